@@ -1,0 +1,57 @@
+package nd
+
+import "strconv"
+
+// An SGE (scatter/gather entry) is one piece of a request's data. Buffer must
+// lie within the registered region that the token names, unless the request is
+// inline. The SDK copies the SGEs during the post, but the bytes they point to
+// belong to it until the request's result arrives.
+type SGE struct {
+	Buffer            []byte
+	MemoryRegionToken LocalToken
+}
+
+// A Result is the outcome of one request posted to a queue pair. Its contexts
+// and type are valid whether or not the request succeeded.
+type Result struct {
+	Status           Status
+	BytesTransferred int // the length of the message, for a successful Receive; otherwise 0
+	QueuePairContext any
+	RequestContext   any
+	RequestType      RequestType
+}
+
+// Err returns nil if the request succeeded. A failure has ended the
+// connection, and the queue pair's Err method says why.
+func (r Result) Err() error {
+	if r.Status == Success {
+		return nil
+	}
+	return r.RequestType.failure(r.Status)
+}
+
+// A RequestType says which method of the queue pair posted a request.
+type RequestType uint32
+
+// The request types.
+const (
+	RequestTypeReceive RequestType = iota
+	RequestTypeSend
+	RequestTypeBind
+	RequestTypeInvalidate
+	RequestTypeRead
+	RequestTypeWrite
+)
+
+// String returns the name of the method, such as "Send".
+func (t RequestType) String() string {
+	names := [...]string{"Receive", "Send", "Bind", "Invalidate", "Read", "Write"}
+	if int(t) < len(names) {
+		return names[t]
+	}
+	return "RequestType(" + strconv.Itoa(int(t)) + ")"
+}
+
+func (t RequestType) failure(status Status) error {
+	return &Error{Op: t.String(), Status: status, Detail: "the connection has ended; QueuePair.Err tells why"}
+}

@@ -1,0 +1,97 @@
+package wv
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// A Provider is one way to move work requests.
+type Provider interface {
+	sealed.Interface
+	// Name returns "ibv", "iwarp" or "shm".
+	Name() string
+	// Addresses lists the local addresses that the provider claims.
+	Addresses() ([]netip.Addr, error)
+	// Claim returns nil if local is the provider's to serve, even if Open is
+	// bound to fail, and otherwise why it is not.
+	Claim(local netip.Addr) error
+	// Open opens the device that serves local, which is an address of this host.
+	Open(local netip.Addr, options Options, owner DeviceOwner) (Device, error)
+}
+
+// Options tune a device. A provider ignores those that do not apply to it.
+type Options struct {
+	// Strict makes a Send that finds no Receive fatal at once.
+	Strict bool
+	// CRC says whether to ask the peer for checksums.
+	CRC bool
+	// KeepAlive is how long a link may stay silent before it counts as dead.
+	// Zero means for ever.
+	KeepAlive time.Duration
+	// FirstFrameDelay holds back the connecting side's first frame on iWARP.
+	FirstFrameDelay time.Duration
+}
+
+// A DeviceOwner hears of a device's events.
+type DeviceOwner interface {
+	// Removed reports that the device is gone. The owner then stops every
+	// queue pair, without waiting. No lock may be held.
+	Removed(cause error)
+}
+
+// A Device is an open port of an adapter, with one protection domain.
+type Device interface {
+	sealed.Interface
+	// Info returns the identity and limits, which never change.
+	Info() nd.AdapterInfo
+	// Addresses lists the local addresses of the device.
+	Addresses() ([]netip.Addr, error)
+
+	// CreateCompletionQueue makes a queue for depth results that are not silent.
+	CreateCompletionQueue(depth int, affinity nd.Affinity, owner CompletionQueueOwner) (CompletionQueue, error)
+	CreateSharedReceiveQueue(config SharedReceiveQueueConfig) (SharedReceiveQueue, error)
+	// CreateQueuePair makes a queue pair that accepts Receives at once.
+	CreateQueuePair(config QueuePairConfig) (QueuePair, error)
+
+	// Register makes buffer, which is not empty, usable in requests and windows.
+	// Flags has MRAllowLocalWrite wherever another flag implies it.
+	Register(buffer []byte, flags nd.MRFlags) (Region, error)
+	CreateWindow() (Window, error)
+
+	// CreateListener takes a port that is not 0 on one of the device's
+	// addresses, or fails with nd.SharingViolation.
+	CreateListener(local netip.AddrPort) (Listener, error)
+	// CreateConnector does the same for an outgoing connection. With port 0
+	// the provider picks one, from 49152 up where the system lets it.
+	CreateConnector(local netip.AddrPort) (Connector, error)
+
+	// Close returns, in bounded time, once nothing of the device is left.
+	Close() error
+}
+
+// A Region is registered memory.
+type Region interface {
+	sealed.Interface
+	LocalKey() Key
+	RemoteKey() Key
+	// Close returns once the provider will touch the memory no more. Requests
+	// that still name it fail with nd.AccessViolation.
+	Close() error
+}
+
+// A Window grants one queue pair's peer a part of a region, from an OpBind
+// until an OpInvalidate. It is prepared again only after that has succeeded;
+// after any failure it is closed.
+type Window interface {
+	sealed.Interface
+	// Prepare sets what the next OpBind grants, and returns the key that the
+	// peer will use. Rights holds only nd.OpAllowRead and nd.OpAllowWrite. The
+	// queue pair's lock is held.
+	Prepare(region Region, buffer []byte, rights nd.OpFlags) (Key, error)
+	// Close takes the grant back, in any state, before the region or the queue
+	// pair is closed. The queue pair's lock may be held.
+	Close() error
+}
