@@ -1,0 +1,17 @@
+//go:build !linux
+
+package ibv
+
+import (
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const noDeviceRemedy = "the ibv provider needs Linux; use the iwarp provider here"
+
+func open(netip.Addr, wv.Options, wv.DeviceOwner) (wv.Device, error) {
+	return nil, fault.New(nd.NotSupported, noDeviceRemedy)
+}
