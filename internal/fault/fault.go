@@ -77,3 +77,8 @@ func Range(status nd.Status, name string, value, low, high int) error {
 	}
 	return nil
 }
+
+// Foreign is the error for an argument that must be an object of the same adapter.
+func Foreign(status nd.Status, name string) error {
+	return New(status, "%s is nil, or belongs to another adapter", name)
+}

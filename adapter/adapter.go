@@ -1,0 +1,81 @@
+// Package adapter finds and opens adapters. An [Adapter] creates every other
+// object of the SDK.
+//
+// An adapter is named by a local IP address, and served by one of three providers:
+//
+//	ibv    an InfiniBand, RoCE or iWARP device, through libibverbs
+//	iwarp  standard iWARP over TCP, in pure Go
+//	shm    shared memory between the processes of one Linux host
+//
+// An address that an RDMA device owns gets ibv; if that device cannot be opened,
+// that is an error, and never a quiet drop to software. Otherwise a loopback
+// address gets shm where that exists, and any other local address iwarp. Both
+// ends of a connection must use the same transport.
+package adapter
+
+import (
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/host"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// An Adapter is IND2Adapter. Objects of different adapters do not mix, even on
+// one device. Its methods are safe for concurrent use.
+type Adapter struct {
+	host *host.Host
+}
+
+// Open opens the adapter that serves local, as NdOpenAdapter does. An address
+// that is not this host's is [nd.InvalidAddress]; [ResolveAddress] finds the
+// local address that leads to a peer.
+func Open(local netip.Addr, options ...Option) (*Adapter, error) {
+	h, err := open(local.Unmap(), options)
+	if err != nil {
+		return nil, fault.In("Open", err)
+	}
+	return &Adapter{host: h}, nil
+}
+
+func open(local netip.Addr, options []Option) (*host.Host, error) {
+	settings, err := newSettings(options)
+	if err != nil {
+		return nil, err
+	}
+	provider, err := settings.choose(local)
+	if err != nil {
+		return nil, err
+	}
+	h, err := host.Open(provider, local, settings.forDevice(local))
+	if err != nil {
+		return nil, fault.About(local.String()+" on provider "+provider.Name(), err)
+	}
+	return h, nil
+}
+
+// Provider returns "ibv", "iwarp" or "shm".
+func (a *Adapter) Provider() string { return a.host.Provider }
+
+// Query returns the adapter's identity and limits.
+func (a *Adapter) Query() (info nd.AdapterInfo, err error) {
+	err = a.host.Use(func() error {
+		info = a.host.Info
+		return nil
+	})
+	return info, fault.In("Query", err)
+}
+
+// QueryAddressList returns the adapter's local addresses.
+func (a *Adapter) QueryAddressList() (addresses []netip.Addr, err error) {
+	err = a.host.Use(func() error {
+		addresses, err = a.host.Device.Addresses()
+		return err
+	})
+	return addresses, fault.In("QueryAddressList", err)
+}
+
+// Close closes every object that the adapter created, and then the adapter.
+// Like every Close in the SDK it wakes all waiters, ends in bounded time, and is
+// safe in any order, twice, and beside other calls.
+func (a *Adapter) Close() error { return a.host.Close() }

@@ -1,0 +1,77 @@
+package adapter
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const allQueryFlags = nd.QueryExcludeEmulatorAddresses | nd.QueryExcludeNDv1Addresses | nd.QueryExcludeNDv2Addresses
+
+// QueryAddressList returns the local addresses that some provider serves, those
+// of RDMA devices first, as NdQueryAddressList does.
+func QueryAddressList(flags nd.QueryFlags) ([]netip.Addr, error) {
+	addresses, err := addressList(flags)
+	return addresses, fault.In("QueryAddressList", err)
+}
+
+func addressList(flags nd.QueryFlags) ([]netip.Addr, error) {
+	if unknown := flags &^ allQueryFlags; unknown != 0 {
+		return nil, fault.New(nd.InvalidParameter, "%#x is not among the query flags", uint32(unknown))
+	}
+	candidates, err := defaultCandidates()
+	if err != nil || flags&nd.QueryExcludeNDv2Addresses != 0 {
+		return nil, err
+	}
+	if flags&nd.QueryExcludeEmulatorAddresses != 0 {
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(p wv.Provider) bool { return p != hardware })
+	}
+	return addressesOf(candidates)
+}
+
+// addressesOf lists, once each, the addresses that the providers claim.
+func addressesOf(providers []wv.Provider) (list []netip.Addr, err error) {
+	for _, provider := range providers {
+		addresses, err := provider.Addresses()
+		if err != nil {
+			return nil, err
+		}
+		for _, address := range addresses {
+			if !slices.Contains(list, address) {
+				list = append(list, address)
+			}
+		}
+	}
+	return list, nil
+}
+
+// ResolveAddress returns the local address from which the routing table reaches
+// remote, as NdResolveAddress does. It sends nothing.
+func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
+	const op = "ResolveAddress"
+	if remote = remote.Unmap(); !remote.IsValid() || remote.IsUnspecified() || remote.IsMulticast() {
+		return netip.Addr{}, fault.In(op, fault.New(nd.InvalidAddress, "%v is not the address of a host", remote))
+	}
+	source, err := local.Source(remote)
+	if err == nil {
+		err = CheckAddress(source)
+	}
+	if err != nil {
+		return netip.Addr{}, fault.In(op, err)
+	}
+	return source, nil
+}
+
+// CheckAddress returns nil if some provider serves the local address, as
+// NdCheckAddress does. Otherwise the status is [nd.InvalidAddress].
+func CheckAddress(local netip.Addr) error {
+	settings, err := newSettings(nil)
+	if err == nil {
+		_, err = settings.choose(local.Unmap())
+	}
+	return fault.In("CheckAddress", err)
+}

@@ -1,0 +1,106 @@
+package adapter
+
+import (
+	"net/netip"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const defaultKeepAlive = 30 * time.Second
+
+// An Option changes how an adapter is chosen or behaves. Each has an
+// environment variable, which the option overrides.
+type Option func(*settings)
+
+type settings struct {
+	provider string
+	crcIsSet bool
+	device   wv.Options
+}
+
+// WithProvider insists on the provider "ibv", "iwarp" or "shm". The empty name
+// changes nothing. Its variable is ND_PROVIDER.
+func WithProvider(name string) Option {
+	return func(s *settings) {
+		if name != "" {
+			s.provider = name
+		}
+	}
+}
+
+// WithStrict makes a Send that finds no Receive end the connection at once, as
+// iWARP devices do. Otherwise it waits about a second, and for ever on a shared
+// receive queue. Test with it to be sure of running on any card. Its variable is
+// ND_STRICT.
+func WithStrict(strict bool) Option { return func(s *settings) { s.device.Strict = strict } }
+
+// WithCRC says whether the iwarp provider asks for CRC32C on every frame, which
+// by default it does except on loopback. If either side asks, both use it. Its
+// variable is ND_CRC.
+func WithCRC(crc bool) Option { return func(s *settings) { s.device.CRC, s.crcIsSet = crc, true } }
+
+// WithKeepAlive sets about how long the iwarp provider bears a silent network
+// before it ends a connection with [nd.IOTimeout]. The default is 30 seconds, the
+// least in effect is 2, and 0 leaves it to TCP. A peer that is only idle or
+// stopped does not count as silent. Its variable is ND_KEEPALIVE.
+func WithKeepAlive(limit time.Duration) Option {
+	return func(s *settings) { s.device.KeepAlive = limit }
+}
+
+// WithFirstFrameDelay holds back the first frame of each outgoing iWARP
+// connection. Linux's Soft-iWARP can overlook a frame that follows its
+// handshake at once; 100 ms is enough. Its variable is ND_FIRST_FRAME_DELAY.
+func WithFirstFrameDelay(delay time.Duration) Option {
+	return func(s *settings) { s.device.FirstFrameDelay = delay }
+}
+
+func newSettings(options []Option) (*settings, error) {
+	s := &settings{provider: os.Getenv("ND_PROVIDER"), device: wv.Options{KeepAlive: defaultKeepAlive}}
+	const boolean, duration = "1 or 0", "a duration such as 100ms"
+	for _, err := range []error{
+		fromEnvironment(s, "ND_STRICT", boolean, strconv.ParseBool, WithStrict),
+		fromEnvironment(s, "ND_CRC", boolean, strconv.ParseBool, WithCRC),
+		fromEnvironment(s, "ND_KEEPALIVE", duration, time.ParseDuration, WithKeepAlive),
+		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, time.ParseDuration, WithFirstFrameDelay),
+	} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, option := range options {
+		if option != nil {
+			option(s)
+		}
+	}
+	if d := s.device; d.KeepAlive < 0 || d.FirstFrameDelay < 0 {
+		return nil, fault.New(nd.InvalidParameter,
+			"the keep-alive is %v and the first-frame delay %v, and neither may be below 0", d.KeepAlive, d.FirstFrameDelay)
+	}
+	return s, nil
+}
+
+func fromEnvironment[T bool | time.Duration](s *settings, name, expected string, parse func(string) (T, error), option func(T) Option) error {
+	text := os.Getenv(name)
+	if text == "" {
+		return nil
+	}
+	value, err := parse(text)
+	if err != nil {
+		return fault.New(nd.InvalidParameter, "%s is %q, and must be %s", name, text, expected)
+	}
+	option(value)(s)
+	return nil
+}
+
+func (s *settings) forDevice(local netip.Addr) wv.Options {
+	options := s.device
+	if !s.crcIsSet {
+		options.CRC = !local.IsLoopback()
+	}
+	return options
+}

@@ -1,0 +1,165 @@
+// Package cm connects queue pairs.
+//
+// The active side calls [Connector.Connect], looks at the answer, and calls
+// [Connector.CompleteConnect]. The passive side gets each request from a
+// [Listener] into a connector of its own, and calls [Connector.Accept]. Either
+// may call [Connector.Reject] instead. Post Receives before connecting, because
+// the peer may send at once.
+//
+// A call that waits takes a context, and has an Async twin that completes an
+// [nd.Overlapped] instead.
+package cm
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/connect"
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// Params are one side's terms for a connection.
+type Params struct {
+	// InboundReadLimit is how many of the peer's Reads this side serves at once,
+	// and OutboundReadLimit how many of its own it has under way. Zero allows
+	// none. Each is lowered to what the adapter and the peer allow, and then
+	// holds for the connection's life.
+	InboundReadLimit, OutboundReadLimit int
+	// PrivateData goes to the peer: up to the adapter's MaxCallerData bytes in
+	// Connect, and MaxCalleeData in Accept. It is copied during the call.
+	PrivateData []byte
+}
+
+func (p Params) terms() wv.Terms {
+	return wv.Terms{Inbound: p.InboundReadLimit, Outbound: p.OutboundReadLimit, PrivateData: p.PrivateData}
+}
+
+// A Connector is IND2Connector: one end of one connection. An adapter creates
+// it. Its methods are safe for concurrent use.
+type Connector connect.Connector
+
+func (c *Connector) inner() *connect.Connector { return (*connect.Connector)(c) }
+
+// Bind chooses the local address and port for Connect, and is optional. Port 0,
+// and the port of one of the adapter's own listeners, mean any free port.
+func (c *Connector) Bind(local netip.AddrPort) error { return fault.In("Bind", c.inner().Bind(local)) }
+
+// Connect asks the listener at remote for a connection, and returns when the
+// peer has called Accept or Reject, however long that takes. After a failure the
+// queue pair is unchanged, and the connector may try again.
+//
+// [nd.ConnectionRefused] means no listener on this provider, a full backlog, or a
+// Reject, whose data GetPrivateData then returns.
+func (c *Connector) Connect(ctx context.Context, pair *qp.QueuePair, remote netip.AddrPort, params Params) error {
+	return c.await(ctx, "Connect", func(ov *nd.Overlapped) error { return c.ConnectAsync(pair, remote, params, ov) })
+}
+
+// ConnectAsync starts a Connect that completes ov.
+func (c *Connector) ConnectAsync(pair *qp.QueuePair, remote netip.AddrPort, params Params, ov *nd.Overlapped) error {
+	return c.inner().Connect((*queue.Pair)(pair), remote, params.terms(), ov)
+}
+
+// CompleteConnect takes the peer's answer and establishes the connection. A
+// failure spends the connector and ends the queue pair.
+func (c *Connector) CompleteConnect(ctx context.Context) error {
+	return c.await(ctx, "CompleteConnect", c.CompleteConnectAsync)
+}
+
+// CompleteConnectAsync starts a CompleteConnect that completes ov.
+func (c *Connector) CompleteConnectAsync(ov *nd.Overlapped) error { return c.inner().Complete(ov) }
+
+// Accept answers the request that the connector holds, and returns when the
+// connection is established. It fails with [nd.ConnectionAborted] if the peer gave
+// up or rejected the answer. That spends the connector and ends the queue pair;
+// a wrong argument does neither.
+func (c *Connector) Accept(ctx context.Context, pair *qp.QueuePair, params Params) error {
+	return c.await(ctx, "Accept", func(ov *nd.Overlapped) error { return c.AcceptAsync(pair, params, ov) })
+}
+
+// AcceptAsync starts an Accept that completes ov.
+func (c *Connector) AcceptAsync(pair *qp.QueuePair, params Params, ov *nd.Overlapped) error {
+	return c.inner().Accept((*queue.Pair)(pair), params.terms(), ov)
+}
+
+// Reject refuses the peer, in place of Accept or CompleteConnect, with up to
+// MaxCalleeData bytes of private data. In place of CompleteConnect it ends the
+// queue pair, and iWARP cannot carry the data.
+func (c *Connector) Reject(privateData []byte) error {
+	return fault.In("Reject", c.inner().Reject(privateData))
+}
+
+// GetReadLimits returns the read limits in the local view: those that the peer
+// offers before Accept, and those agreed after Accept or Connect.
+func (c *Connector) GetReadLimits() (inbound, outbound int, err error) {
+	inbound, outbound, err = c.inner().ReadLimits()
+	return inbound, outbound, fault.In("GetReadLimits", err)
+}
+
+// GetPrivateData returns a copy of what the peer sent with its latest Connect,
+// Accept or Reject. InfiniBand and RoCE pad it with zeros.
+func (c *Connector) GetPrivateData() ([]byte, error) {
+	data, err := c.inner().PrivateData()
+	return data, fault.In("GetPrivateData", err)
+}
+
+// GetLocalAddress returns this end's address, once there is a peer.
+func (c *Connector) GetLocalAddress() (netip.AddrPort, error) {
+	local, _, err := c.inner().Addresses()
+	return local, fault.In("GetLocalAddress", err)
+}
+
+// GetPeerAddress returns the peer's address, once there is one.
+func (c *Connector) GetPeerAddress() (netip.AddrPort, error) {
+	_, peer, err := c.inner().Addresses()
+	return peer, fault.In("GetPeerAddress", err)
+}
+
+// NotifyDisconnect waits until the connection has ended, which may be so
+// already, and every request has its result. It returns nil if the peer
+// disconnected or went away. Otherwise it returns what the queue pair's Err does:
+// [nd.ConnectionDisconnected] after a Disconnect on this side, or the fault.
+func (c *Connector) NotifyDisconnect(ctx context.Context) error {
+	return c.await(ctx, "NotifyDisconnect", c.NotifyDisconnectAsync)
+}
+
+// NotifyDisconnectAsync starts a NotifyDisconnect that completes ov.
+func (c *Connector) NotifyDisconnectAsync(ov *nd.Overlapped) error {
+	return c.inner().NotifyDisconnect(ov)
+}
+
+// Disconnect ends the connection, cancels the outstanding requests on both
+// sides, and waits a bounded time for the peer's provider to confirm. Sends and
+// Writes that had succeeded are still delivered. Both sides may call it, at once
+// or in turn, and the peer need not.
+func (c *Connector) Disconnect(ctx context.Context) error {
+	return c.await(ctx, "Disconnect", c.DisconnectAsync)
+}
+
+// DisconnectAsync starts a Disconnect that completes ov.
+func (c *Connector) DisconnectAsync(ov *nd.Overlapped) error { return c.inner().Disconnect(ov) }
+
+// CancelOverlappedRequests returns once every pending call, blocking or Async,
+// has completed: with [nd.Canceled], unless it had just succeeded.
+func (c *Connector) CancelOverlappedRequests() error {
+	c.inner().Cancel(pending.ErrCanceled)
+	return nil
+}
+
+// GetOverlappedResult returns the outcome of ov's call. While that is under
+// way, it waits if told to, and otherwise returns [nd.Pending].
+func (c *Connector) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
+	return pending.Result(ov, wait)
+}
+
+// Close cancels the pending calls, and ends the connection or refuses the
+// request that the connector holds.
+func (c *Connector) Close() error { return c.inner().Close() }
+
+func (c *Connector) await(ctx context.Context, op string, call func(*nd.Overlapped) error) error {
+	return pending.Await(ctx, op, call, c.inner().Withdraw)
+}

@@ -1,0 +1,61 @@
+package cm
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/connect"
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// A Listener is IND2Listener: it takes connection requests on a port. An adapter
+// creates it. Its methods are safe for concurrent use.
+type Listener connect.Listener
+
+func (l *Listener) inner() *connect.Listener { return (*connect.Listener)(l) }
+
+// Bind takes a port on one of the adapter's addresses. An unspecified address
+// means all that the adapter has of that family, and port 0 a free port from
+// 49152 up. A port in use is [nd.SharingViolation]; iWARP shares TCP's ports.
+func (l *Listener) Bind(local netip.AddrPort) error { return fault.In("Bind", l.inner().Bind(local)) }
+
+// Listen starts to take requests. Up to backlog of them wait for
+// GetConnectionRequest, and more are refused; 0 means the most, 16384.
+func (l *Listener) Listen(backlog int) error { return fault.In("Listen", l.inner().Listen(backlog)) }
+
+// GetLocalAddress returns the address given to Bind, with the port that it took.
+func (l *Listener) GetLocalAddress() (netip.AddrPort, error) {
+	local, err := l.inner().Address()
+	return local, fault.In("GetLocalAddress", err)
+}
+
+// GetConnectionRequest waits for the next request and puts it in connector, an
+// unused one of the same adapter. Several calls may wait; the oldest is served first.
+func (l *Listener) GetConnectionRequest(ctx context.Context, connector *Connector) error {
+	return pending.Await(ctx, "GetConnectionRequest",
+		func(ov *nd.Overlapped) error { return l.GetConnectionRequestAsync(connector, ov) }, l.inner().Withdraw)
+}
+
+// GetConnectionRequestAsync starts a GetConnectionRequest that completes ov.
+func (l *Listener) GetConnectionRequestAsync(connector *Connector, ov *nd.Overlapped) error {
+	return l.inner().GetRequest(connector.inner(), ov)
+}
+
+// CancelOverlappedRequests completes every pending GetConnectionRequest with
+// [nd.Canceled] before it returns. The listener and the connectors stay usable.
+func (l *Listener) CancelOverlappedRequests() error {
+	l.inner().Cancel()
+	return nil
+}
+
+// GetOverlappedResult returns the outcome of ov's call. While that is under
+// way, it waits if told to, and otherwise returns [nd.Pending].
+func (l *Listener) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
+	return pending.Result(ov, wait)
+}
+
+// Close frees the port, cancels the pending calls, and refuses the requests that
+// no connector holds. Connections made through the listener live on.
+func (l *Listener) Close() error { return l.inner().Close() }

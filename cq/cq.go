@@ -1,0 +1,110 @@
+// Package cq has the completion queue, where the results of requests arrive.
+//
+// There are three ways to collect them. [CompletionQueue.GetResults] polls, for
+// the lowest latency. [CompletionQueue.Wait] spins briefly and then sleeps, and
+// suits most programs. [CompletionQueue.Notify] and its Async twin are ND2's own.
+package cq
+
+import (
+	"context"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// Config describes a completion queue.
+type Config struct {
+	// Depth is how many results may wait to be taken. One more is an overrun,
+	// which ends the queue and its queue pairs, so make it the sum of the depths
+	// of the queues that report here. Zero means 1024.
+	Depth int
+	// Affinity hints which processors should take the queue's interrupts.
+	Affinity nd.Affinity
+}
+
+// A CompletionQueue is IND2CompletionQueue. An adapter creates it. Its methods
+// are safe for concurrent use, and each result goes to one caller.
+type CompletionQueue queue.Completions
+
+func (c *CompletionQueue) inner() *queue.Completions { return (*queue.Completions)(c) }
+
+// Config returns the configuration, with its defaults and the present depth.
+func (c *CompletionQueue) Config() Config {
+	depth, affinity := c.inner().Config()
+	return Config{Depth: depth, Affinity: affinity}
+}
+
+// GetResults moves up to len(results) results into results, and returns how
+// many. It never blocks. The results of one initiator or receive queue come in
+// posting order. On a software provider the call also moves the data.
+func (c *CompletionQueue) GetResults(results []nd.Result) int { return c.inner().GetResults(results) }
+
+// Wait is GetResults that waits for at least one result. The error concerns the
+// wait alone: each result has its own status.
+func (c *CompletionQueue) Wait(ctx context.Context, results []nd.Result) (int, error) {
+	if len(results) == 0 {
+		return 0, fault.In("Wait", fault.New(nd.InvalidParameter, "results is empty, and needs room for at least 1"))
+	}
+	return c.inner().Wait(ctx, results)
+}
+
+// Notify waits for an event. A result that has arrived since GetResults last
+// came up short counts, so no wake-up is lost; but each counts only once, so
+// drain the queue before the next Notify. One event completes every pending
+// Notify, whatever its type. A verbs device may complete NotifySolicited early.
+//
+// The error is [nd.BufferOverflow] after an overrun.
+func (c *CompletionQueue) Notify(ctx context.Context, event nd.NotifyType) error {
+	return pending.Await(ctx, "Notify",
+		func(ov *nd.Overlapped) error { return c.NotifyAsync(event, ov) }, c.inner().Withdraw)
+}
+
+// NotifyAsync starts a Notify that completes ov.
+func (c *CompletionQueue) NotifyAsync(event nd.NotifyType, ov *nd.Overlapped) error {
+	return c.inner().NotifyAsync(event, ov)
+}
+
+// Resize changes the depth, also under traffic. It fails with
+// [nd.BufferOverflow] if more results than that are waiting, and with
+// [nd.NotSupported] if the adapter lacks [nd.AdapterCQResize].
+func (c *CompletionQueue) Resize(depth int) error {
+	h := c.inner().Host()
+	err := fault.Range(nd.InvalidParameter, "the depth", depth, 1, h.Info.MaxCompletionQueueDepth)
+	switch {
+	case err != nil:
+	case h.Info.AdapterFlags&nd.AdapterCQResize == 0:
+		err = fault.New(nd.NotSupported, "the device cannot resize a completion queue; create it at its full depth")
+	default:
+		err = c.inner().Resize(depth)
+	}
+	return fault.In("Resize", err)
+}
+
+// GetNotifyAffinity returns the processors that take the queue's interrupts, or
+// [nd.NotSupported] where there are none.
+func (c *CompletionQueue) GetNotifyAffinity() (nd.Affinity, error) {
+	affinity, err := c.inner().Affinity()
+	return affinity, fault.In("GetNotifyAffinity", err)
+}
+
+// Err returns why the queue has failed, such as an overrun, or nil.
+func (c *CompletionQueue) Err() error { return c.inner().Err() }
+
+// CancelOverlappedRequests completes every pending Notify and sleeping Wait with
+// [nd.Canceled], oldest first, before it returns. The queue stays usable.
+func (c *CompletionQueue) CancelOverlappedRequests() error {
+	c.inner().Cancel()
+	return nil
+}
+
+// GetOverlappedResult returns the outcome of ov's call. While that is under
+// way, it waits if told to, and otherwise returns [nd.Pending].
+func (c *CompletionQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
+	return pending.Result(ov, wait)
+}
+
+// Close wakes the waiters with [nd.Canceled], drops the results, and ends the
+// connections of the queue pairs that still use the queue.
+func (c *CompletionQueue) Close() error { return c.inner().Close() }

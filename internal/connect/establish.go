@@ -1,0 +1,101 @@
+package connect
+
+import (
+	"context"
+	"slices"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// checkTerms returns terms within the adapter's limits, with a copy of the data.
+func (c *Connector) checkTerms(pair *queue.Pair, terms wv.Terms, dataLimitName string, dataLimit int) (wv.Terms, error) {
+	switch {
+	case pair == nil || pair.Host() != c.host:
+		return terms, fault.Foreign(nd.InvalidParameter1, "the queue pair")
+	case terms.Inbound < 0 || terms.Outbound < 0:
+		return terms, fault.New(nd.InvalidParameter,
+			"the read limits are %d inbound and %d outbound, and neither may be below 0", terms.Inbound, terms.Outbound)
+	}
+	terms.Inbound = min(terms.Inbound, c.host.Info.MaxInboundReadLimit)
+	terms.Outbound = min(terms.Outbound, c.host.Info.MaxOutboundReadLimit)
+	terms.PrivateData = slices.Clone(terms.PrivateData)
+	return terms, checkData(terms.PrivateData, dataLimitName, dataLimit)
+}
+
+func checkData(data []byte, limitName string, limit int) error {
+	if len(data) > limit {
+		return fault.New(nd.InvalidBufferSize,
+			"%d bytes of private data are more than the adapter's %s of %d", len(data), limitName, limit)
+	}
+	return nil
+}
+
+// Accept starts to answer the request that the connector holds.
+func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) error {
+	return c.start("Accept", ov, func() (err error) {
+		if c.expect(nd.ConnectionInvalid, establishing, established) == nil {
+			return fault.New(nd.ConnectionActive, "the connector has a connection already")
+		}
+		if err = c.expect(nd.ConnectionInvalid, requested); err != nil {
+			return err
+		}
+		if terms, err = c.checkTerms(pair, terms, "MaxCalleeData", c.host.Info.MaxCalleeData); err != nil {
+			return err
+		}
+		device, err := pair.Claim((*watcher)(c), true)
+		if err != nil {
+			return err
+		}
+		terms.Inbound, terms.Outbound = min(terms.Inbound, c.peer.inbound), min(terms.Outbound, c.peer.outbound)
+		pair.LimitReads(terms.Outbound)
+		c.update(func() { c.pair, c.peer.inbound, c.peer.outbound = pair, terms.Inbound, terms.Outbound })
+		passive := c.passive
+		c.establish("Accept", ov, func(ctx context.Context) error {
+			rejectData, err := passive.Accept(ctx, device, terms)
+			if err != nil {
+				c.update(func() { c.hear(rejectData) })
+			}
+			return err
+		})
+		return nil
+	})
+}
+
+// establish runs the last step of the handshake, which connects or spends the pair.
+func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Context) error) {
+	c.update(func() { c.state = establishing })
+	pair, remote := c.pair, c.peer.remote
+	c.tasks.Go(op, ov, func(ctx context.Context) error {
+		if err := step(ctx); err != nil {
+			err = fault.In(op, fault.About("peer "+remote.String(), err))
+			c.update(func() { c.state = spent })
+			_ = c.hangUp(err) // the failure to connect is the one to report
+			return err
+		}
+		pair.Establish()
+		c.update(func() { c.state = established })
+		return nil
+	})
+}
+
+// Reject refuses the peer's request or answer.
+func (c *Connector) Reject(privateData []byte) error {
+	c.starting.Lock()
+	defer c.starting.Unlock()
+	if err := c.expect(nd.ConnectionInvalid, requested, answered); err != nil {
+		return err
+	}
+	if err := checkData(privateData, "MaxCalleeData", c.host.Info.MaxCalleeData); err != nil {
+		return err
+	}
+	var connection wv.Connection
+	c.update(func() { c.state, connection = spent, c.connection() })
+	err := connection.Reject(privateData)
+	if closeErr := c.hangUp(fault.New(nd.ConnectionAborted, "this side rejected the connection")); err == nil {
+		err = closeErr
+	}
+	return err
+}

@@ -1,0 +1,161 @@
+// Package host is the inside of an adapter: the open device, and the objects
+// made from it, which it closes in a safe order and tells of its removal.
+package host
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A Kind is a kind of object. Objects are closed in this order, and told of a
+// removal in the reverse, so that waiters hear the cause before its effects.
+type Kind uint8
+
+// The kinds of object.
+const (
+	Listener Kind = iota
+	QueuePair
+	Connector
+	Window
+	Region
+	SharedReceiveQueue
+	CompletionQueue
+)
+
+// A Child is an object of an adapter.
+type Child interface {
+	// Close returns only once the object is closed, whoever began to close it.
+	Close() error
+	// Failed fails the object's waiters and ends its work, without waiting.
+	Failed(cause error)
+}
+
+// A Host is an open adapter.
+type Host struct {
+	Device   wv.Device
+	Info     nd.AdapterInfo
+	Provider string
+	Local    netip.Addr // the address that it was opened with
+
+	// Bindings guards which window is bound to what.
+	Bindings sync.Mutex
+	// Ports holds the ports of the adapter's listeners.
+	Ports Ports
+
+	life    sync.RWMutex // shared while the device is used, exclusive to close it
+	closed  bool
+	removal atomic.Pointer[error]
+
+	mu       sync.Mutex
+	children map[Child]Kind
+}
+
+// Open opens the device that serves local.
+func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Host, error) {
+	h := &Host{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
+	device, err := provider.Open(local, options, h)
+	if err != nil {
+		return nil, err
+	}
+	h.Device, h.Info = device, device.Info()
+	return h, nil
+}
+
+// Use runs f unless the adapter is closed or removed, and holds off Close meanwhile.
+func (h *Host) Use(f func() error) error {
+	h.life.RLock()
+	defer h.life.RUnlock()
+	if h.closed {
+		return fault.Closed("adapter")
+	}
+	if err := h.Removal(); err != nil {
+		return err
+	}
+	return f()
+}
+
+// Create adopts the object that build returns. The object calls Forget at the
+// end of its Close.
+func Create[C Child](h *Host, kind Kind, build func() (C, error)) (child C, err error) {
+	err = h.Use(func() error {
+		if child, err = build(); err != nil {
+			return err
+		}
+		h.mu.Lock()
+		h.children[child] = kind
+		h.mu.Unlock()
+		if cause := h.Removal(); cause != nil {
+			child.Failed(cause)
+		}
+		return nil
+	})
+	return child, err
+}
+
+// Forget drops a closed object.
+func (h *Host) Forget(child Child) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.children, child)
+}
+
+// Removal returns why the device is gone, or nil.
+func (h *Host) Removal() error {
+	if cause := h.removal.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+// Removed implements wv.DeviceOwner.
+func (h *Host) Removed(cause error) {
+	if h.removal.CompareAndSwap(nil, &cause) {
+		for _, child := range slices.Backward(h.inClosingOrder()) {
+			child.Failed(cause)
+		}
+	}
+}
+
+// Close closes every object, and then the device.
+func (h *Host) Close() error {
+	h.life.Lock()
+	defer h.life.Unlock()
+	if h.closed {
+		return nil
+	}
+	h.closed = true
+	var errs []error
+	for _, child := range h.inClosingOrder() {
+		errs = append(errs, child.Close())
+	}
+	return errors.Join(append(errs, h.Device.Close())...)
+}
+
+func (h *Host) inClosingOrder() []Child {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(h.children), func(a, b Child) int {
+		return cmp.Compare(h.children[a], h.children[b])
+	})
+}
+
+// A Closer runs an object's teardown once. Other callers wait for it, and get nil.
+type Closer struct{ once sync.Once }
+
+// Do runs teardown, and then drops child from h.
+func (c *Closer) Do(h *Host, child Child, teardown func() error) (err error) {
+	c.once.Do(func() {
+		err = fault.In("Close", teardown())
+		h.Forget(child)
+	})
+	return err
+}

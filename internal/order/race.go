@@ -1,0 +1,6 @@
+//go:build race
+
+package order
+
+// Race is whether the race detector is built in.
+const Race = true

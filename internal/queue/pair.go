@@ -1,0 +1,184 @@
+package queue
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/host"
+	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// PairConfig describes a pair. Its values are checked and have their defaults.
+type PairConfig struct {
+	ReceiveCQ, InitiatorCQ *Completions
+	SRQ                    *Shared // may be nil
+	Context                any
+
+	ReceiveDepth, InitiatorDepth               int
+	MaxReceiveSge, MaxInitiatorSge, MaxReadSge int
+	InlineSize, MaxTransferLength              int
+}
+
+type pairState uint8
+
+const (
+	fresh      pairState = iota
+	connecting           // a connector has claimed it
+	accepting            // a Receive may complete now, so posts are taken and held
+	connected
+	stopping // the connection is over, but the provider may still hold requests
+	drained
+)
+
+// A Pair is the inside of a queue pair.
+type Pair struct {
+	mu     sync.Mutex // shared with the provider
+	state  pairState
+	device wv.QueuePair
+
+	sends, receives ring
+	first, last     *wv.Request // posted, but not yet given to the provider
+	inline          []byte      // InlineSize bytes for each slot of sends
+	readLimit       int
+
+	// A malformed request fails in its turn, and nothing after it starts.
+	malformed *slot
+	flaw      error
+
+	cause    error // why it ended
+	refusal  error // why it takes no more posts
+	watcher  Watcher
+	ended    chan struct{} // closed once drained
+	bindings memory.Bindings
+
+	config PairConfig
+	host   *host.Host
+	closer host.Closer
+}
+
+// NewPair makes a queue pair of h.
+func NewPair(h *host.Host, config PairConfig) (*Pair, error) {
+	return host.Create(h, host.QueuePair, func() (*Pair, error) {
+		p := &Pair{
+			host:   h,
+			config: config,
+			inline: make([]byte, config.InitiatorDepth*config.InlineSize),
+			ended:  make(chan struct{}),
+		}
+		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge)
+		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge)
+		if err := p.createDevice(); err != nil {
+			_ = p.leaveQueues() // the failure to create is the one to report
+			return nil, err
+		}
+		return p, nil
+	})
+}
+
+func (p *Pair) createDevice() error {
+	c := &p.config
+	config := wv.QueuePairConfig{
+		ReceiveCQ: c.ReceiveCQ.device, InitiatorCQ: c.InitiatorCQ.device,
+		ReceiveDepth: c.ReceiveDepth, InitiatorDepth: c.InitiatorDepth,
+		MaxReceiveSge: c.MaxReceiveSge, MaxInitiatorSge: c.MaxInitiatorSge,
+		InlineSize: c.InlineSize, Lock: &p.mu, Owner: (*owner)(p),
+	}
+	if c.SRQ != nil {
+		config.SRQ = c.SRQ.device
+	}
+	for _, u := range p.queues() {
+		if err := u.join(p); err != nil {
+			return err
+		}
+	}
+	device, err := p.host.Device.CreateQueuePair(config)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.device = device
+	if p.state == stopping { // one of its queues failed meanwhile
+		device.Stop()
+	}
+	return nil
+}
+
+func (p *Pair) queues() []*users {
+	queues := []*users{&p.config.ReceiveCQ.users, &p.config.InitiatorCQ.users}
+	if p.config.SRQ != nil {
+		queues = append([]*users{&p.config.SRQ.users}, queues...)
+	}
+	return queues
+}
+
+func (p *Pair) leaveQueues() error {
+	var errs []error
+	for _, u := range p.queues() {
+		errs = append(errs, u.leave(p))
+	}
+	return errors.Join(errs...)
+}
+
+// Config returns the configuration, which never changes.
+func (p *Pair) Config() *PairConfig { return &p.config }
+
+// Host returns the adapter that made p.
+func (p *Pair) Host() *host.Host { return p.host }
+
+// Err returns why the connection ended, or nil.
+func (p *Pair) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cause
+}
+
+// End ends the connection from this side, if it has not ended, without waiting.
+func (p *Pair) End(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.end(cause)
+}
+
+// Ended returns a channel that is closed, in bounded time after the end, when
+// every request has its result.
+func (p *Pair) Ended() <-chan struct{} { return p.ended }
+
+// Failed implements host.Child.
+func (p *Pair) Failed(cause error) { p.End(cause) }
+
+// shut is End for a pair that can take no more posts either.
+func (p *Pair) shut(cause, refusal error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusal = refusal
+	p.end(cause)
+}
+
+func (p *Pair) end(cause error) {
+	if p.state >= stopping {
+		return
+	}
+	p.beginStopping(cause)
+	if p.watcher != nil {
+		p.watcher.Stopping(cause)
+	}
+	if p.device != nil {
+		p.device.Stop()
+	}
+}
+
+func (p *Pair) beginStopping(cause error) {
+	p.state, p.cause, p.first, p.last = stopping, cause, nil, nil
+}
+
+// Close cancels the outstanding requests and frees the pair.
+func (p *Pair) Close() error {
+	return p.closer.Do(p.host, p, func() error {
+		p.shut(fault.Closing("queue pair"), fault.Closed("queue pair"))
+		<-p.ended
+		return errors.Join(p.bindings.RevokeAll(p.host), p.device.Close(), p.leaveQueues())
+	})
+}

@@ -1,0 +1,57 @@
+// Package spin keeps polling loops from starving the work they wait for.
+package spin
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	pollsPerClockRead = 32
+	// A peer on the same core runs only when we yield, and one on another core
+	// usually answers sooner than this.
+	yieldInterval = 25 * time.Microsecond
+)
+
+var epoch = time.Now()
+
+// Now reads the monotonic clock alone, which is cheaper than time.Now.
+func Now() time.Duration { return time.Since(epoch) }
+
+// A Streak follows a run of fruitless polls. It is safe for concurrent use.
+type Streak struct {
+	polls   atomic.Uint32
+	yieldAt atomic.Int64
+}
+
+// End notes a poll that found work.
+func (s *Streak) End() {
+	if s.polls.Load() >= pollsPerClockRead {
+		s.polls.Store(0)
+	}
+}
+
+// Extend notes a poll that found none, and now and then gives the processor to
+// other goroutines and processes.
+func (s *Streak) Extend() {
+	if n := s.polls.Add(1); n%pollsPerClockRead == 0 {
+		s.yieldIfDue(n == pollsPerClockRead)
+	}
+}
+
+func (s *Streak) yieldIfDue(first bool) {
+	if !first {
+		if int64(Now()) < s.yieldAt.Load() {
+			return
+		}
+		Yield()
+	}
+	s.yieldAt.Store(int64(Now() + yieldInterval))
+}
+
+// Yield lets other goroutines, and then other threads, run.
+func Yield() {
+	runtime.Gosched()
+	yieldThread()
+}

@@ -1,0 +1,95 @@
+// Package mr has memory regions, which make a buffer usable in requests, and
+// memory windows, which grant one peer a part of a region for a while.
+//
+// Any Go memory can be registered. Memory from [Alloc] is faster between
+// processes of one host, and is no work for the garbage collector.
+package mr
+
+import (
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+const (
+	allFlags = nd.MRAllowRemoteWrite | nd.MRAllowRemoteRead | nd.MRRDMAReadSink | nd.MRDoNotSecureVM
+	// Each of these lets the device write, so it implies MRAllowLocalWrite.
+	writingFlags = nd.MRAllowRemoteWrite | nd.MRRDMAReadSink
+)
+
+// A MemoryRegion is IND2MemoryRegion. An adapter creates it. It holds one buffer
+// at a time, for all of the adapter's queue pairs. Its methods are safe for
+// concurrent use.
+type MemoryRegion memory.Region
+
+func (r *MemoryRegion) inner() *memory.Region { return (*memory.Region)(r) }
+
+// Register makes buffer usable in requests, and keeps it alive until
+// Deregister. A buffer may be in several regions at once. Remote rights hold for
+// the peers of all the adapter's queue pairs; a window grants less.
+//
+// On a verbs device the pages count against the locked-memory limit, and going
+// over it fails with [nd.InsufficientResources].
+func (r *MemoryRegion) Register(buffer []byte, flags nd.MRFlags) error {
+	err := r.check(buffer, flags)
+	if err == nil {
+		if flags&writingFlags != 0 {
+			flags |= nd.MRAllowLocalWrite
+		}
+		err = r.inner().Register(buffer, flags)
+	}
+	return fault.In("Register", err)
+}
+
+// RegisterAsync starts a Register that completes ov.
+func (r *MemoryRegion) RegisterAsync(buffer []byte, flags nd.MRFlags, ov *nd.Overlapped) error {
+	return r.inner().Async("Register", ov,
+		func() error { return r.check(buffer, flags) },
+		func() error { return r.Register(buffer, flags) })
+}
+
+func (r *MemoryRegion) check(buffer []byte, flags nd.MRFlags) error {
+	switch {
+	case buffer == nil:
+		return fault.New(nd.InvalidParameter, "the buffer is nil")
+	case len(buffer) == 0:
+		return fault.New(nd.InvalidBufferSize, "the buffer is empty")
+	case flags&^allFlags != 0:
+		return fault.New(nd.InvalidParameter, "%v is not among the flags of a region", flags&^allFlags)
+	}
+	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, r.inner().Host().Info.MaxRegistrationSize)
+}
+
+// Deregister gives the buffer back: once it returns, the SDK touches the buffer
+// no more, and a request that still needs it fails with [nd.AccessViolation].
+// It fails with [nd.DeviceBusy] while a window is bound to the region.
+func (r *MemoryRegion) Deregister() error { return fault.In("Deregister", r.inner().Deregister()) }
+
+// DeregisterAsync starts a Deregister that completes ov.
+func (r *MemoryRegion) DeregisterAsync(ov *nd.Overlapped) error {
+	return r.inner().Async("Deregister", ov, r.inner().CanDeregister, r.Deregister)
+}
+
+// GetLocalToken returns the token for SGEs in the buffer, or 0 if there is none.
+func (r *MemoryRegion) GetLocalToken() nd.LocalToken { return r.inner().LocalToken() }
+
+// GetRemoteToken returns the token that a peer needs to Read or Write the
+// buffer, or 0 if there is none.
+func (r *MemoryRegion) GetRemoteToken() nd.RemoteToken { return r.inner().RemoteToken() }
+
+// CancelOverlappedRequests returns once every Async call has completed: with
+// [nd.Canceled] if its work had not begun, and otherwise with its outcome.
+func (r *MemoryRegion) CancelOverlappedRequests() error {
+	r.inner().Cancel()
+	return nil
+}
+
+// GetOverlappedResult returns the outcome of ov's call. While that is under
+// way, it waits if told to, and otherwise returns [nd.Pending].
+func (r *MemoryRegion) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
+	return pending.Result(ov, wait)
+}
+
+// Close unbinds any windows from the region, deregisters its buffer, and frees it.
+func (r *MemoryRegion) Close() error { return r.inner().Close() }

@@ -1,0 +1,100 @@
+// Package qp has the queue pair, which carries Send, Receive, Read and Write
+// over one connection.
+//
+// # Requests and results
+//
+// A post returns at once. If it returns nil, the request gets exactly one
+// result on a completion queue, in posting order, unless it is silent and
+// succeeds. The buffers belong to the SDK until then; the slice of SGEs does
+// not. A request counts against its queue's depth until the program has taken
+// its result. With a pointer or nil as the context, a post allocates nothing.
+//
+// A post that returns an error did nothing, and the queue pair stays usable:
+//
+//	nd.NoMoreEntries      the queue is full
+//	nd.DataOverrun        too many SGEs
+//	nd.BufferOverflow     too many bytes, inline or at all
+//	nd.ConnectionInvalid  not connected yet (only Receive may come first)
+//
+// A result that is not [nd.Success] means that the connection has ended. All
+// remaining and later requests then complete with [nd.Canceled], and
+// [QueuePair.Err] tells why.
+//
+// On iWARP and shared memory, a Send or Write succeeds once its buffers are
+// free again, which can be before the peer refuses it. The connection then ends.
+package qp
+
+import (
+	"context"
+
+	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// Config describes a queue pair. With a shared receive queue, the two receive
+// limits are ignored.
+type Config struct {
+	// ReceiveCQ gets the results of Receives, and InitiatorCQ all others. Both
+	// are required, and they may be the same.
+	ReceiveCQ, InitiatorCQ *cq.CompletionQueue
+	// Context comes back in every result.
+	Context any
+
+	// The requests that each queue holds; zero means 64.
+	ReceiveQueueDepth, InitiatorQueueDepth int
+	// The SGEs in one request; zero means 4, or the adapter's limit if lower.
+	MaxReceiveRequestSge, MaxInitiatorRequestSge int
+	// The bytes in one request with nd.OpInline; zero means none.
+	InlineDataSize int
+}
+
+// A QueuePair is IND2QueuePair. An adapter creates it, and a connector connects
+// it, once. Its methods are safe for concurrent use.
+type QueuePair queue.Pair
+
+func (q *QueuePair) inner() *queue.Pair { return (*queue.Pair)(q) }
+
+// Config returns the configuration, with its defaults.
+func (q *QueuePair) Config() Config {
+	c := q.inner().Config()
+	return Config{
+		ReceiveCQ:              (*cq.CompletionQueue)(c.ReceiveCQ),
+		InitiatorCQ:            (*cq.CompletionQueue)(c.InitiatorCQ),
+		Context:                c.Context,
+		ReceiveQueueDepth:      c.ReceiveDepth,
+		InitiatorQueueDepth:    c.InitiatorDepth,
+		MaxReceiveRequestSge:   c.MaxReceiveSge,
+		MaxInitiatorRequestSge: c.MaxInitiatorSge,
+		InlineDataSize:         c.InlineSize,
+	}
+}
+
+// Flush ends the queue pair, and its connection if it has one. When it returns,
+// every outstanding request has a result, [nd.Canceled] unless it had finished.
+func (q *QueuePair) Flush() error {
+	q.inner().End(fault.New(nd.Canceled, "the queue pair was flushed"))
+	<-q.inner().Ended()
+	return nil
+}
+
+// Err returns why the connection ended, as far as the device tells, or nil if
+// it has not. After a Disconnect by either side the status is
+// [nd.ConnectionDisconnected].
+func (q *QueuePair) Err() error { return q.inner().Err() }
+
+// WaitByte spins until a Write of the peer has set *at to want. If that is the
+// last byte of the Write, and the adapter has [nd.AdapterInOrderDMA], all of the
+// Write has then arrived. It fails if the connection or ctx ends first. A wait
+// that lasts more than some milliseconds naps between looks.
+func (q *QueuePair) WaitByte(ctx context.Context, at *byte, want byte) error {
+	if at == nil {
+		return fault.In("WaitByte", fault.New(nd.InvalidParameter, "the pointer to the byte is nil"))
+	}
+	return fault.In("WaitByte", q.inner().WaitByte(ctx, at, want))
+}
+
+// Close is Flush, and then unbinds the queue pair's windows and frees it. Its
+// results stay in their completion queues.
+func (q *QueuePair) Close() error { return q.inner().Close() }

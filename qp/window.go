@@ -1,0 +1,48 @@
+package qp
+
+import (
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// Bind posts a grant of buffer, a part of region, to this queue pair's peer.
+// The window's new token can be read as soon as Bind returns, and sent in any
+// later request. The region needs no remote rights, but MRAllowLocalWrite for
+// OpAllowWrite. Binding a bound window completes with [nd.InvalidDeviceRequest].
+//
+// It takes OpAllowRead, OpAllowWrite, OpSilentSuccess, OpReadFence and OpDefer.
+func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr.MemoryWindow, buffer []byte, flags nd.OpFlags) error {
+	p, r, w := q.inner(), (*memory.Region)(region), (*memory.Window)(window)
+	switch {
+	case r == nil || r.Host() != p.Host():
+		return q.refuseForeign(wv.OpBind, nd.InvalidParameter2, "region")
+	case w == nil || w.Host() != p.Host():
+		return q.refuseForeign(wv.OpBind, nd.InvalidParameter3, "window")
+	case flags&^bindFlags != 0:
+		return q.refuseFlags(wv.OpBind, nd.InvalidParameter6, flags, bindFlags)
+	}
+	return p.Bind(requestContext, r, w, buffer, flags)
+}
+
+// Invalidate posts the end of a window's grant; any later access by the peer
+// ends the connection. The window may be bound again at once. If it is not bound
+// to this queue pair, the request completes with [nd.InvalidDeviceRequest].
+//
+// It takes OpSilentSuccess, OpReadFence and OpDefer.
+func (q *QueuePair) Invalidate(requestContext any, window *mr.MemoryWindow, flags nd.OpFlags) error {
+	p, w := q.inner(), (*memory.Window)(window)
+	switch {
+	case w == nil || w.Host() != p.Host():
+		return q.refuseForeign(wv.OpInvalidate, nd.InvalidParameter2, "window")
+	case flags&^commonFlags != 0:
+		return q.refuseFlags(wv.OpInvalidate, nd.InvalidParameter3, flags, commonFlags)
+	}
+	return p.Invalidate(requestContext, w, flags)
+}
+
+func (q *QueuePair) refuseForeign(op wv.Opcode, status nd.Status, object string) error {
+	return q.inner().Refuse(op, fault.Foreign(status, "the "+object))
+}

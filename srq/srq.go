@@ -1,0 +1,96 @@
+// Package srq has the shared receive queue, which lets many queue pairs draw on
+// one pool of Receives.
+package srq
+
+import (
+	"context"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// Config describes a shared receive queue.
+type Config struct {
+	Depth           int // Receives that may be posted at once; zero means 256
+	MaxRequestSge   int // SGEs in one Receive; zero means 4, or the adapter's limit if lower
+	NotifyThreshold int // Notify completes when fewer Receives than this are left; zero means never
+}
+
+// A SharedReceiveQueue is IND2SharedReceiveQueue. An adapter creates it. Its
+// methods are safe for concurrent use.
+//
+// A Send that finds the queue empty waits for the next Receive, except on iWARP
+// devices and in strict mode, where it ends its connection.
+type SharedReceiveQueue queue.Shared
+
+func (s *SharedReceiveQueue) inner() *queue.Shared { return (*queue.Shared)(s) }
+
+// Config returns the configuration, with its defaults and later changes.
+func (s *SharedReceiveQueue) Config() Config {
+	depth, threshold := s.inner().Config()
+	return Config{Depth: depth, MaxRequestSge: s.inner().MaxSge(), NotifyThreshold: threshold}
+}
+
+// Receive posts buffers for one message to any of the queue pairs. The result
+// arrives on that queue pair's receive completion queue, with its context. The
+// buffers belong to the SDK until then.
+//
+// It fails with [nd.NoMoreEntries] if the queue is full, [nd.DataOverrun] for too
+// many SGEs and [nd.BufferOverflow] for too many bytes.
+func (s *SharedReceiveQueue) Receive(requestContext any, sge []nd.SGE) error {
+	inner, length := s.inner(), queue.Length(sge)
+	if maxLength := inner.Host().Info.MaxTransferLength; len(sge) > inner.MaxSge() || length > maxLength {
+		return fault.In("Receive", queue.Oversize(len(sge), length, "queue's MaxRequestSge", inner.MaxSge(), maxLength))
+	}
+	return inner.Receive(requestContext, sge, length)
+}
+
+// Modify sets the depth and the notify threshold; zero keeps a value. It fails
+// with [nd.BufferOverflow] if more Receives than depth are posted.
+func (s *SharedReceiveQueue) Modify(depth, notifyThreshold int) error {
+	limit := s.inner().Host().Info.MaxSharedReceiveQueueDepth
+	err := fault.Range(nd.InvalidParameter, "the depth", depth, 0, limit)
+	if err == nil {
+		err = fault.Range(nd.InvalidParameter, "the notify threshold", notifyThreshold, 0, limit)
+	}
+	if err == nil {
+		err = s.inner().Modify(depth, notifyThreshold)
+	}
+	return fault.In("Modify", err)
+}
+
+// Notify waits until fewer Receives than the threshold are left, which may be
+// so already.
+func (s *SharedReceiveQueue) Notify(ctx context.Context) error {
+	return pending.Await(ctx, "Notify", s.NotifyAsync, s.inner().Withdraw)
+}
+
+// NotifyAsync starts a Notify that completes ov.
+func (s *SharedReceiveQueue) NotifyAsync(ov *nd.Overlapped) error { return s.inner().NotifyAsync(ov) }
+
+// GetNotifyAffinity fails with [nd.NotSupported]: no provider ties the events
+// of a shared receive queue to a processor.
+func (s *SharedReceiveQueue) GetNotifyAffinity() (nd.Affinity, error) {
+	return nd.Affinity{}, fault.In("GetNotifyAffinity",
+		fault.New(nd.NotSupported, "the events of a shared receive queue are tied to no processor"))
+}
+
+// CancelOverlappedRequests completes every pending Notify with [nd.Canceled]
+// before it returns. The queue stays usable.
+func (s *SharedReceiveQueue) CancelOverlappedRequests() error {
+	s.inner().Cancel()
+	return nil
+}
+
+// GetOverlappedResult returns the outcome of ov's call. While that is under
+// way, it waits if told to, and otherwise returns [nd.Pending].
+func (s *SharedReceiveQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
+	return pending.Result(ov, wait)
+}
+
+// Close wakes the waiters with [nd.Canceled], and ends the connections of the
+// queue pairs that still use the queue. Receives that no queue pair has taken
+// have no completion queue to go to, and get no result.
+func (s *SharedReceiveQueue) Close() error { return s.inner().Close() }
