@@ -1,0 +1,46 @@
+// Package cli is the command line that all samples share: flags in Microsoft's
+// style, addresses, sizes, and the exit status.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// A UsageError is a mistake on the command line.
+type UsageError string
+
+func (e UsageError) Error() string { return string(e) }
+
+// Main runs a program under a context that Ctrl-C ends. It exits with 0 on
+// success, 2 after a [UsageError], and 1 after any other error.
+func Main(name string, program func(ctx context.Context, args []string) error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C kills at once
+
+	err := program(ctx, os.Args[1:])
+	var usage UsageError
+	switch {
+	case err == nil, errors.Is(err, flag.ErrHelp):
+		os.Exit(0)
+	case errors.As(err, &usage):
+		fmt.Fprintf(os.Stderr, "%s: %v; see %[1]s --help\n", name, err)
+		os.Exit(2)
+	case ctx.Err() != nil:
+		err = Errorf(nd.Canceled, "interrupted")
+	}
+	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	os.Exit(1)
+}
+
+// Errorf returns an error that has an ND status and names it, as the SDK's do.
+func Errorf(status nd.Status, format string, args ...any) error {
+	return &nd.Error{Status: status, Detail: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,55 @@
+package endpoint
+
+import (
+	"encoding/binary"
+
+	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
+)
+
+// GrantSize is the length of a Grant on the wire.
+const GrantSize = 16
+
+// A Grant tells a peer how to reach a memory window.
+type Grant struct {
+	Token     nd.RemoteToken
+	ReadLimit int // Reads that the owner serves at once
+	Address   uint64
+}
+
+// Bind opens all of some memory to the peer, through a window. The grant may be
+// sent at once, because a Send takes effect after an earlier Bind.
+func (e *Endpoint) Bind(memory Memory, rights nd.OpFlags) (Grant, error) {
+	window, err := e.Adapter.CreateMemoryWindow()
+	if err != nil {
+		return Grant{}, err
+	}
+	e.onClose(window.Close)
+	if err := e.QP.Bind(nil, memory.region, window, memory.Bytes, rights|nd.OpSilentSuccess); err != nil {
+		return Grant{}, err
+	}
+	return Grant{Token: window.GetRemoteToken(), Address: mr.Address(memory.Bytes)}, nil
+}
+
+// Put writes g to the start of a message, laid out as Microsoft's samples do.
+func (g Grant) Put(message []byte) {
+	token, _ := g.Token.MarshalBinary() // never fails
+	copy(message, token)
+	binary.LittleEndian.PutUint32(message[4:], uint32(g.ReadLimit))
+	binary.LittleEndian.PutUint64(message[8:], g.Address)
+}
+
+// ParseGrant reads what Put wrote.
+func ParseGrant(message []byte) (Grant, error) {
+	if len(message) < GrantSize {
+		return Grant{}, cli.Errorf(nd.InvalidBufferSize,
+			"the peer sent %d bytes, too few to describe a window; does it run the same sample?", len(message))
+	}
+	g := Grant{
+		ReadLimit: int(binary.LittleEndian.Uint32(message[4:])),
+		Address:   binary.LittleEndian.Uint64(message[8:]),
+	}
+	err := g.Token.UnmarshalBinary(message[:4])
+	return g, err
+}

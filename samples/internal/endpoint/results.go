@@ -1,0 +1,71 @@
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// ErrEnded means that requests were canceled because the connection had ended.
+var ErrEnded = errors.New("the connection ended early")
+
+// Wait returns one or more successful results, which are valid until the next
+// call. Once all results before a failed one are returned, it returns an error.
+func (e *Endpoint) Wait(ctx context.Context) ([]nd.Result, error) {
+	return e.wait(ctx, e.results[:])
+}
+
+// Await returns the next result of one type, and drops others that precede it.
+func (e *Endpoint) Await(ctx context.Context, want nd.RequestType) (*nd.Result, error) {
+	for {
+		results, err := e.wait(ctx, e.results[:1])
+		if err != nil {
+			return nil, err
+		}
+		if results[0].RequestType == want {
+			return &results[0], nil
+		}
+	}
+}
+
+// SayGoodbye sends the empty message with which a client ends its run.
+func (e *Endpoint) SayGoodbye(ctx context.Context) error {
+	if err := e.QP.Send(nil, nil, 0); err != nil {
+		return err
+	}
+	_, _ = e.Await(ctx, nd.RequestTypeSend) // the server is free to leave before this completes
+	return nil
+}
+
+func (e *Endpoint) wait(ctx context.Context, results []nd.Result) ([]nd.Result, error) {
+	for e.failure == nil {
+		n := e.cq.GetResults(results)
+		for i := range results[:n] {
+			if results[i].Status != nd.Success {
+				e.failure, n = e.explain(&results[i]), i
+				break
+			}
+		}
+		if n > 0 {
+			return results[:n], nil
+		}
+		// A result that arrives between GetResults and Notify completes the Notify.
+		if e.config.Blocking && e.failure == nil {
+			e.failure = e.cq.Notify(ctx, nd.NotifyAny)
+		}
+	}
+	return nil, e.failure
+}
+
+func (e *Endpoint) explain(failed *nd.Result) error {
+	cause := e.QP.Err()
+	if cause == nil {
+		cause = failed.Status
+	}
+	if failed.Status == nd.Canceled {
+		return fmt.Errorf("%w: %w", ErrEnded, cause)
+	}
+	return fmt.Errorf("%v failed with %v: %w", failed.RequestType, failed.Status, cause)
+}

@@ -1,0 +1,159 @@
+// Ndpingpong measures latency: the client Sends a message, and the server Sends
+// one of the same size back. Latency is half the round trip.
+//
+//	go run ./samples/ndpingpong                    # both ends, on this machine
+//	go run ./samples/ndpingpong -s 192.0.2.7       # the server
+//	go run ./samples/ndpingpong -c 192.0.2.7       # its client
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/transfer"
+)
+
+func main() {
+	transfer.Main(transfer.Program{
+		Name:          "ndpingpong",
+		Summary:       "Measures the latency of Send and Receive, as half a round trip.",
+		Port:          54325,
+		MaxIterations: 100_000,
+		Messages:      2,
+		Server:        server,
+		Client:        client,
+	})
+}
+
+func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+	p, err := newPlayer(e, run)
+	if err != nil {
+		return err
+	}
+	if _, err := e.Connect(ctx, cm.Params{}); err != nil {
+		return err
+	}
+	return run.Measure(ctx, func(round transfer.Round) error {
+		p.setSize(round.Size)
+		for i := range round.Iterations {
+			run.Laps.Mark(i)
+			if err := p.send(); err != nil {
+				return err
+			}
+			if err := p.receive(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+	p, err := newPlayer(e, run)
+	if err != nil {
+		return err
+	}
+	if err := e.Accept(ctx, cm.Params{}); err != nil {
+		return err
+	}
+	for round := range run.Rounds() {
+		p.setSize(round.Size)
+		for range round.Iterations {
+			if err := p.receive(ctx); err != nil {
+				return err
+			}
+			if err := p.send(); err != nil {
+				return err
+			}
+		}
+	}
+	// The client leaves first, so that the last reply is sure to arrive.
+	if _, err := e.Await(ctx, nd.RequestTypeReceive); errors.Is(err, endpoint.ErrEnded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return cli.Errorf(nd.DataError, "the client goes on after the last iteration; give both ends the same schedule")
+}
+
+// batch is the number of Sends that share one result.
+const batch = 16
+
+// A player sends from and receives into one buffer. That is safe because the
+// ends take turns: a reply proves that the Send before it has been read.
+type player struct {
+	*endpoint.Endpoint
+	run      *transfer.Run
+	memory   endpoint.Memory
+	inbound  []nd.SGE
+	outbound []nd.SGE
+	size     int
+	flags    nd.OpFlags
+	posted   int    // Receives that are outstanding
+	sent     uint64 // Sends so far
+	messages uint64 // in both directions so far, with --verify
+}
+
+func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
+	memory, err := e.Register(run.LargestSize(), nd.MRAllowLocalWrite)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.CreateQueuePair(2, 4*batch); err != nil {
+		return nil, err
+	}
+	p := &player{Endpoint: e, run: run, memory: memory, inbound: memory.SGEs(0, len(memory.Bytes), run.SGEs)}
+	return p, p.postReceives()
+}
+
+func (p *player) setSize(size int) {
+	p.size, p.outbound, p.flags = size, p.memory.SGEs(0, size, p.run.SGEs), p.Inline(size)
+}
+
+func (p *player) send() error {
+	if p.run.Verify {
+		p.messages++
+		pattern.Fill(p.memory.Bytes[:p.size], p.messages)
+	}
+	flags := p.flags
+	if p.sent++; p.sent%batch != 0 {
+		flags |= nd.OpSilentSuccess
+	}
+	if err := p.QP.Send(nil, p.outbound, flags); err != nil {
+		return err
+	}
+	return p.postReceives()
+}
+
+// postReceives keeps one Receive ahead of need, so that replacing a used one
+// can wait until the next message is on its way.
+func (p *player) postReceives() error {
+	for ; p.posted < 2; p.posted++ {
+		if err := p.QP.Receive(nil, p.inbound); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *player) receive(ctx context.Context) error {
+	result, err := p.Await(ctx, nd.RequestTypeReceive)
+	if err != nil {
+		return err
+	}
+	p.posted--
+	if result.BytesTransferred != p.size {
+		return cli.Errorf(nd.DataError, "the peer sent %d bytes, not %d; give both ends the same schedule",
+			result.BytesTransferred, p.size)
+	}
+	if p.run.Verify {
+		p.messages++
+		return pattern.Check(p.memory.Bytes[:p.size], p.messages)
+	}
+	return nil
+}

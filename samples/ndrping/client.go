@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/transfer"
+)
+
+// An initiator Writes and Reads the server's window.
+type initiator struct {
+	*endpoint.Endpoint
+	memory              endpoint.Memory
+	window              endpoint.Grant
+	depth               int // requests that may be outstanding
+	writeSGEs, readSGEs int
+	verified            uint64 // messages so far
+}
+
+func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+	c := &initiator{
+		Endpoint:  e,
+		depth:     e.Depth(run.Pipeline, 1),
+		writeSGEs: run.SGEs,
+		readSGEs:  min(run.SGEs, e.Info.MaxReadSge),
+	}
+	if err := c.connect(ctx, max(greetingSize, run.LargestSize())); err != nil {
+		return err
+	}
+	if c.readSGEs < run.SGEs && (reading || run.Verify) {
+		run.Notef("This adapter's MaxReadSge is %d, so Reads use no more SGEs than that.", c.readSGEs)
+	}
+	err := run.Measure(ctx, func(round transfer.Round) error {
+		switch {
+		case run.Verify:
+			return c.verify(ctx, round)
+		case reading:
+			return c.read(ctx, round.Size, round.Iterations, 1)
+		}
+		return c.write(ctx, round.Size, round.Iterations, 1)
+	})
+	if err != nil {
+		return err
+	}
+	return e.SayGoodbye(ctx)
+}
+
+func (c *initiator) connect(ctx context.Context, memorySize int) (err error) {
+	readLimit := 1 // for the empty Read that ends a stream of Writes
+	if reading {
+		c.depth = min(c.depth, c.Info.MaxOutboundReadLimit)
+		readLimit = c.depth
+	}
+	if c.memory, err = c.Register(memorySize, nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
+		return err
+	}
+	if err := c.CreateQueuePair(1, c.depth+1); err != nil {
+		return err
+	}
+	if err := c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)); err != nil {
+		return err
+	}
+	if _, err := c.Connect(ctx, cm.Params{OutboundReadLimit: readLimit}); err != nil {
+		return err
+	}
+	greeting, err := c.Await(ctx, nd.RequestTypeReceive)
+	if err != nil {
+		return err
+	}
+	if c.window, err = endpoint.ParseGrant(c.memory.Bytes[:greeting.BytesTransferred]); err != nil {
+		return err
+	}
+	if reading {
+		c.depth = max(1, min(c.depth, c.window.ReadLimit))
+	}
+	return nil
+}
+
+func (c *initiator) write(ctx context.Context, size, count, slots int) error {
+	return c.stream(ctx, c.QP.Write, c.Inline(size), c.memory.Slots(slots, size, c.writeSGEs), size, count)
+}
+
+func (c *initiator) read(ctx context.Context, size, count, slots int) error {
+	return c.stream(ctx, c.QP.Read, 0, c.memory.Slots(slots, size, c.readSGEs), size, count)
+}
+
+// A request is the queue pair's Write or Read method.
+type request func(requestContext any, sge []nd.SGE, address uint64, token nd.RemoteToken, flags nd.OpFlags) error
+
+// stream posts count requests, which take the slots in turn, here and in the
+// window. It returns once the last byte has arrived.
+func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, slots [][]nd.SGE, size, count int) error {
+	pipeline, slot := endpoint.NewPipeline(c.depth, size), 0
+	for range count {
+		for !pipeline.HasRoom() {
+			results, err := c.Wait(ctx)
+			if err != nil {
+				return err
+			}
+			for range results {
+				pipeline.Retire()
+			}
+		}
+		address := c.window.Address + uint64(slot*size)
+		if err := post(nil, slots[slot], address, c.window.Token, flags|pipeline.Next()); err != nil {
+			return err
+		}
+		if slot++; slot == len(slots) {
+			slot = 0
+		}
+	}
+
+	// A Write may complete while its bytes are still on their way, but the peer
+	// answers a Read only after all that came before it.
+	if err := c.QP.Read(c, nil, c.window.Address, c.window.Token, 0); err != nil {
+		return err
+	}
+	for {
+		results, err := c.Wait(ctx)
+		if err != nil || results[len(results)-1].RequestContext == c {
+			return err
+		}
+	}
+}
+
+// verify Writes each message and Reads it back, since the server's program
+// never learns of either.
+func (c *initiator) verify(ctx context.Context, round transfer.Round) error {
+	for left := round.Iterations; left > 0; {
+		count := min(left, c.depth, len(c.memory.Bytes)/round.Size)
+		for i := range count {
+			pattern.Fill(c.memory.Bytes[i*round.Size:][:round.Size], c.verified+uint64(i))
+		}
+		if err := c.write(ctx, round.Size, count, count); err != nil {
+			return err
+		}
+		clear(c.memory.Bytes[:count*round.Size])
+		if err := c.read(ctx, round.Size, count, count); err != nil {
+			return err
+		}
+		for i := range count {
+			if err := pattern.Check(c.memory.Bytes[i*round.Size:][:round.Size], c.verified); err != nil {
+				return err
+			}
+			c.verified++
+		}
+		left -= count
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+// Ndrping measures the bandwidth of Write or Read. The server binds a memory
+// window and Sends its description; the client streams requests at it, in which
+// the server's program takes no part, and ends with an empty Send.
+//
+//	go run ./samples/ndrping                       # both ends, on this machine
+//	go run ./samples/ndrping -r -s 192.0.2.7       # the server, for Reads
+//	go run ./samples/ndrping -r -c 192.0.2.7       # its client
+package main
+
+import (
+	"context"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/transfer"
+)
+
+// greetingSize is the length of the server's first message. Only its start
+// means anything, but Microsoft's server sends its whole buffer.
+const greetingSize = transfer.MaxDefaultSize + endpoint.HeaderSize
+
+var reading bool
+
+func main() {
+	transfer.Main(transfer.Program{
+		Name:          "ndrping",
+		Summary:       "Measures the bandwidth and message rate of a stream of Writes or Reads.",
+		Port:          54326,
+		MaxIterations: 500_000,
+		Messages:      1,
+		Flags: func(flags *cli.Flags) {
+			flags.Bool(new(bool), "-w, --write", "measure Write (the default)")
+			flags.Bool(&reading, "-r, --read", "measure Read; give it to both ends")
+			flags.Exclusive("w", "r")
+		},
+		Server: server,
+		Client: client,
+	})
+}
+
+func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+	memory, err := e.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite)
+	if err != nil {
+		return err
+	}
+	if err := e.CreateQueuePair(1, 2); err != nil {
+		return err
+	}
+	if err := e.QP.Receive(nil, nil); err != nil { // for the client's goodbye
+		return err
+	}
+	if err := e.Accept(ctx, cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit}); err != nil {
+		return err
+	}
+
+	rights := nd.OpAllowWrite
+	if run.Verify {
+		rights |= nd.OpAllowRead
+	} else if reading {
+		rights = nd.OpAllowRead
+	}
+	grant, err := e.Bind(memory, rights)
+	if err != nil {
+		return err
+	}
+	grant.ReadLimit = e.Info.MaxInboundReadLimit
+	grant.Put(memory.Bytes)
+	if err := e.QP.Send(nil, memory.SGEs(0, greetingSize, 1), 0); err != nil {
+		return err
+	}
+	_, err = e.Await(ctx, nd.RequestTypeReceive)
+	return err
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/transfer"
+)
+
+// batch is the number of Writes that share one result.
+const batch = 16
+
+// A player Writes from the same memory that its peer Writes to. That is safe
+// because the ends take turns: an answer proves that the Write before it has
+// been read. The memory ends with the peer's grant and its own.
+type player struct {
+	*endpoint.Endpoint
+	run      *transfer.Run
+	memory   endpoint.Memory
+	peer     endpoint.Grant
+	watchdog watchdog
+
+	sges     []nd.SGE
+	flags    nd.OpFlags
+	body     []byte // the message but for its last byte
+	last     *byte
+	written  uint64 // Writes so far
+	messages uint64 // in both directions so far, with --verify
+}
+
+func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
+	if e.Info.AdapterFlags&nd.AdapterInOrderDMA == 0 && !force {
+		return nil, cli.Errorf(nd.NotSupported,
+			"the adapter does not promise in-order DMA, so the last byte of a Write may not land last; --force runs regardless")
+	}
+	size := max(run.LargestSize(), transfer.MaxDefaultSize) + endpoint.HeaderSize + 2*endpoint.GrantSize
+	memory, err := e.Register(size, nd.MRAllowLocalWrite)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.CreateQueuePair(2, 4*batch); err != nil {
+		return nil, err
+	}
+	p := &player{Endpoint: e, run: run, memory: memory}
+	return p, e.QP.Receive(nil, p.mailbox(inbound))
+}
+
+const (
+	outbound = iota + 1
+	inbound
+)
+
+// mailbox describes the place of the inbound or the outbound grant.
+func (p *player) mailbox(which int) []nd.SGE {
+	return p.memory.SGEs(len(p.memory.Bytes)-which*endpoint.GrantSize, endpoint.GrantSize, 1)
+}
+
+func (p *player) sendGrant() error {
+	grant, err := p.Bind(p.memory, nd.OpAllowWrite)
+	if err != nil {
+		return err
+	}
+	message := p.mailbox(outbound)
+	grant.Put(message[0].Buffer)
+	return p.QP.Send(nil, message, nd.OpSilentSuccess)
+}
+
+func (p *player) receiveGrant(ctx context.Context) error {
+	result, err := p.Await(ctx, nd.RequestTypeReceive)
+	if err != nil {
+		return err
+	}
+	p.peer, err = endpoint.ParseGrant(p.mailbox(inbound)[0].Buffer[:result.BytesTransferred])
+	return err
+}
+
+// begin prepares a round, and returns the last bytes of its messages.
+func (p *player) begin(round transfer.Round) (ping, pong byte) {
+	p.sges, p.flags = p.memory.SGEs(0, round.Size, p.run.SGEs), p.Inline(round.Size)
+	p.body, p.last = p.memory.Bytes[:round.Size-1], &p.memory.Bytes[round.Size-1]
+	if round.Warmup {
+		return 'A', 'B'
+	}
+	return 'X', 'Y'
+}
+
+func (p *player) write(ctx context.Context, last byte) error {
+	if p.run.Verify {
+		p.messages++
+		pattern.Fill(p.body, p.messages)
+	}
+	*p.last = last
+	flags := p.flags
+	if p.written++; p.written%batch != 0 {
+		flags |= nd.OpSilentSuccess
+	}
+	if err := p.QP.Write(nil, p.sges, p.peer.Address, p.peer.Token, flags); err != nil {
+		return err
+	}
+	p.watchdog.feed()
+	// The result of a batch is collected half a batch later, when it costs no wait.
+	if p.written%batch == batch/2 && p.written > batch {
+		_, err := p.Await(ctx, nd.RequestTypeWrite)
+		return err
+	}
+	return nil
+}
+
+func (p *player) await(ctx context.Context, last byte) error {
+	if err := p.QP.WaitByte(ctx, p.last, last); err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return fmt.Errorf("%w: %w", endpoint.ErrEnded, err)
+	}
+	if !p.run.Verify {
+		return nil
+	}
+	p.messages++
+	err := pattern.Check(p.body, p.messages)
+	if err != nil && p.Info.AdapterFlags&nd.AdapterInOrderDMA == 0 {
+		time.Sleep(time.Second) // the rest of the message may still be landing
+		return pattern.Check(p.body, p.messages)
+	}
+	return err
+}
