@@ -52,13 +52,14 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 		if terms, err = c.checkTerms(pair, terms, "MaxCallerData", c.host.Info.MaxCallerData); err != nil {
 			return err
 		}
-		device, err := pair.Claim((*watcher)(c), false)
+		device, err := c.claim(pair)
 		if err != nil {
 			return err
 		}
-		c.update(func() { c.state, c.data, c.ending, c.own = connecting, nil, nil, false })
+		c.update(func() { c.state, c.data = connecting, nil })
 		c.tasks.Go("Connect", ov, func(ctx context.Context) error {
-			if err := c.connect(ctx, pair, device, local, remote, terms); err != nil {
+			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, device, local, remote, terms) })
+			if err != nil {
 				pair.Unclaim()
 				c.update(func() { c.state = unused })
 				return fault.About(fmt.Sprintf("%v on provider %s", remote, c.host.Provider), err)
@@ -85,7 +86,6 @@ func (c *Connector) connect(ctx context.Context, pair *queue.Pair, device wv.Que
 		}
 		return err
 	}
-	pair.LimitReads(min(answer.Outbound, terms.Outbound))
 	c.update(func() {
 		c.state, c.active, c.pair = answered, active, pair
 		c.meet(active, answer, terms.Inbound, terms.Outbound)

@@ -5,6 +5,7 @@
 package connect
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"sync"
@@ -60,10 +61,10 @@ type Connector struct {
 	pair     *queue.Pair
 	listener *Listener // while listening
 
-	peer   *peer  // nil until there is one
-	data   []byte // the peer's private data; nil until it has spoken
-	ending error  // why the pair ended, once it has drained
-	own    bool   // this side ended it
+	peer    *peer  // nil until there is one
+	data    []byte // the peer's private data; nil until it has spoken
+	stopped error  // why this side ended the pair, if it did
+	ending  error  // why the pair ended, once it has drained
 
 	tasks   pending.Tasks
 	waiters pending.List[struct{}] // NotifyDisconnect
@@ -108,6 +109,21 @@ func (c *Connector) start(op string, ov *nd.Overlapped, begin func() error) erro
 		defer c.starting.Unlock()
 		return begin()
 	})
+}
+
+// claim makes pair the connector's, in place of any that an earlier Connect tried.
+func (c *Connector) claim(pair *queue.Pair) (wv.QueuePair, error) {
+	c.update(func() { c.stopped, c.ending = nil, nil })
+	return pair.Claim((*watcher)(c))
+}
+
+// attempt runs a step of the handshake as a task's work. A stop of the pair
+// interrupts the task, unless it came before there was one.
+func (c *Connector) attempt(ctx context.Context, step func(context.Context) error) (err error) {
+	if c.update(func() { err = c.stopped }); err != nil {
+		return err
+	}
+	return pending.Blame(ctx, step(ctx))
 }
 
 func (c *Connector) update(change func()) {

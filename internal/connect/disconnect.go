@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/pending"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -24,7 +25,7 @@ func (c *Connector) Disconnect(ov *nd.Overlapped) error {
 			<-pair.Ended()
 			c.lingering.Lock()
 			defer c.lingering.Unlock()
-			return connection.Linger(ctx)
+			return pending.Blame(ctx, connection.Linger(ctx))
 		})
 		return nil
 	})
@@ -49,7 +50,7 @@ func (c *Connector) announceEnd() {
 	status := nd.StatusOf(c.ending)
 	switch {
 	case c.ending == nil:
-	case !c.own && (status == nd.ConnectionDisconnected || status == nd.ConnectionAborted):
+	case c.stopped == nil && (status == nd.ConnectionDisconnected || status == nd.ConnectionAborted):
 		c.waiters.FinishAll(nil)
 	case status == nd.Canceled: // by Flush or Close; here that status means a canceled wait
 		c.waiters.FinishAll(fault.As(nd.ConnectionDisconnected, "this side disconnected", c.ending))
@@ -66,7 +67,7 @@ func (w *watcher) Stopping(cause error) {
 	c := (*Connector)(w)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.own = true
+	c.stopped = cause
 	if c.state == connecting || c.state == establishing {
 		c.tasks.Interrupt(cause)
 	}

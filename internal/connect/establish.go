@@ -45,12 +45,11 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 		if terms, err = c.checkTerms(pair, terms, "MaxCalleeData", c.host.Info.MaxCalleeData); err != nil {
 			return err
 		}
-		device, err := pair.Claim((*watcher)(c), true)
+		device, err := c.claim(pair)
 		if err != nil {
 			return err
 		}
 		terms.Inbound, terms.Outbound = min(terms.Inbound, c.peer.inbound), min(terms.Outbound, c.peer.outbound)
-		pair.LimitReads(terms.Outbound)
 		c.update(func() { c.pair, c.peer.inbound, c.peer.outbound = pair, terms.Inbound, terms.Outbound })
 		passive := c.passive
 		c.establish("Accept", ov, func(ctx context.Context) error {
@@ -68,8 +67,9 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Context) error) {
 	c.update(func() { c.state = establishing })
 	pair, remote := c.pair, c.peer.remote
+	pair.BeginEstablishing(c.peer.outbound)
 	c.tasks.Go(op, ov, func(ctx context.Context) error {
-		if err := step(ctx); err != nil {
+		if err := c.attempt(ctx, step); err != nil {
 			err = fault.In(op, fault.About("peer "+remote.String(), err))
 			c.update(func() { c.state = spent })
 			_ = c.hangUp(err) // the failure to connect is the one to report

@@ -157,7 +157,9 @@ func (l *Listener) Failed(cause error) { l.shut(cause, cause) }
 
 func (l *Listener) shut(cause, refusal error) {
 	l.mu.Lock()
-	l.refusal = refusal
+	if nd.StatusOf(l.refusal) != nd.InvalidHandle { // closed is final
+		l.refusal = refusal
+	}
 	l.mu.Unlock()
 	l.release(cause, func(*nd.Overlapped, *Connector) bool { return true })
 }

@@ -27,7 +27,10 @@ type Window struct {
 func NewWindow(h *host.Host) (*Window, error) {
 	return host.Create(h, host.Window, func() (*Window, error) {
 		w := &Window{host: h}
-		return w, w.addSpare()
+		if err := w.addSpare(); err != nil {
+			return nil, err
+		}
+		return w, nil
 	})
 }
 

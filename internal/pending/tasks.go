@@ -21,8 +21,16 @@ type task struct {
 	done   chan struct{}
 }
 
-// Go finishes ov with the outcome of work. Work that fails after it was
-// canceled reports the reason for the cancellation.
+// Blame returns the reason why a task was canceled in place of the error that
+// this caused, and otherwise err.
+func Blame(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Go finishes ov with the outcome of work.
 func (t *Tasks) Go(op string, ov *nd.Overlapped, work func(context.Context) error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	self := &task{ov, cancel, make(chan struct{})}
@@ -31,9 +39,6 @@ func (t *Tasks) Go(op string, ov *nd.Overlapped, work func(context.Context) erro
 	t.running = append(t.running, self)
 	go func() {
 		err := work(ctx)
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
 		cancel(nil)
 		t.mu.Lock()
 		defer t.mu.Unlock()

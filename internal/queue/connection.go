@@ -15,7 +15,7 @@ type Watcher interface {
 }
 
 // Claim reserves the pair for one connection, and returns the provider's half.
-func (p *Pair) Claim(watcher Watcher, passive bool) (wv.QueuePair, error) {
+func (p *Pair) Claim(watcher Watcher) (wv.QueuePair, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -27,9 +27,6 @@ func (p *Pair) Claim(watcher Watcher, passive bool) (wv.QueuePair, error) {
 		return nil, fault.New(nd.ConnectionActive, "the queue pair has a connection already")
 	}
 	p.state, p.watcher = connecting, watcher
-	if passive {
-		p.state = accepting
-	}
 	return p.device, nil
 }
 
@@ -43,11 +40,14 @@ func (p *Pair) Unclaim() {
 	}
 }
 
-// LimitReads records the outbound read limit, before the first post.
-func (p *Pair) LimitReads(outbound int) {
+// BeginEstablishing has the pair take posts, which it holds until Establish.
+func (p *Pair) BeginEstablishing(outboundReadLimit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.readLimit = outbound
+	p.readLimit = outboundReadLimit
+	if p.state < stopping {
+		p.state = establishing
+	}
 }
 
 // Establish lets requests flow, unless the connection has ended already.

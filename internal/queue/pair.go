@@ -24,9 +24,9 @@ type PairConfig struct {
 type pairState uint8
 
 const (
-	fresh      pairState = iota
-	connecting           // a connector has claimed it
-	accepting            // a Receive may complete now, so posts are taken and held
+	fresh        pairState = iota
+	connecting             // a connector has claimed it
+	establishing           // a Receive may complete now, so posts are taken and held
 	connected
 	stopping // the connection is over, but the provider may still hold requests
 	drained

@@ -113,7 +113,7 @@ func (p *Pair) admit(r *ring, op wv.Opcode) error {
 	switch {
 	case p.refusal != nil:
 		err = named(op, p.refusal)
-	case op != wv.OpReceive && p.state < accepting:
+	case op != wv.OpReceive && p.state < establishing:
 		err = named(op, fault.New(nd.ConnectionInvalid,
 			"the queue pair is not connected; only Receive may come before Accept or CompleteConnect"))
 	case op == wv.OpRead && p.readLimit == 0 && p.state < stopping:
