@@ -3,7 +3,8 @@ module github.com/netdirect-go/netdirect
 go 1.25.0
 
 require (
+	github.com/ebitengine/purego v0.11.3
 	github.com/google/go-cmp v0.7.0 // indirect
-	golang.org/x/sys v0.47.0 // indirect
+	golang.org/x/sys v0.47.0
 	pgregory.net/rapid v1.3.0 // indirect
 )

@@ -78,6 +78,12 @@ const (
 	AdapterMultiEngine           AdapterFlags = 0x8     // completion queues progress in parallel
 	AdapterCQResize              AdapterFlags = 0x100   // completion queues can be resized
 	AdapterLoopbackConnections   AdapterFlags = 0x10000 // the adapter can connect to itself
+
+	// AdapterWindowsUnconfined, which ND2 lacks, says that the device has no
+	// memory windows, so that a Bind registers its bytes once more. Rights and
+	// bounds hold, but any peer of the adapter can use the token, and the bytes
+	// count again towards the limit on locked memory.
+	AdapterWindowsUnconfined AdapterFlags = 0x40000000
 )
 
 // String lists the flags by name.
@@ -88,6 +94,7 @@ func (f AdapterFlags) String() string {
 		{AdapterMultiEngine, "AdapterMultiEngine"},
 		{AdapterCQResize, "AdapterCQResize"},
 		{AdapterLoopbackConnections, "AdapterLoopbackConnections"},
+		{AdapterWindowsUnconfined, "AdapterWindowsUnconfined"},
 	})
 }
 

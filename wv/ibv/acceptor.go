@@ -1,0 +1,72 @@
+//go:build linux
+
+package ibv
+
+import (
+	"context"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+type acceptor struct {
+	*endpoint
+	offer wv.Terms
+}
+
+func (d *device) newAcceptor(request verbs.CMEvent) *acceptor {
+	return &acceptor{d.newEndpoint(request.ID, undecided), d.termsIn(request)}
+}
+
+func (a *acceptor) Offer() wv.Terms { return a.offer }
+
+func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
+	q := pair.(*queuePair)
+	ch, err := q.holdChannel()
+	if err != nil {
+		return nil, err
+	}
+	defer ch.life.release()
+	q.setAccepting(a.endpoint)
+	defer q.setAccepting(nil)
+
+	if err := a.answer(ch, terms); err != nil {
+		if a.device.isGone() {
+			err = a.device.errRemoved()
+		}
+		return nil, err
+	}
+	event, err := a.next(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A disconnect can overtake the confirmation, and shows that it was sent.
+	if event.Type != verbs.CMEstablished && event.Type != verbs.CMDisconnected {
+		return a.device.dataIn(event), explainAbort(event)
+	}
+	a.join(q, established, terms)
+	return nil, nil
+}
+
+func (a *acceptor) answer(ch *channel, terms wv.Terms) error {
+	if err := ch.aim(a.id, terms); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.device.traits.iwarp {
+		a.stage = idle // it has one answer to give, and this is it
+	}
+	if err := a.id.Accept(ch.offer(terms)); err != nil {
+		return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")
+	}
+	return nil
+}
+
+func (q *queuePair) setAccepting(e *endpoint) {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	q.accepting = e
+}

@@ -1,0 +1,172 @@
+//go:build linux
+
+package ibv
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+const (
+	// resolveLimit outlasts the three seconds that ARP takes to give up.
+	resolveLimit = 5 * time.Second
+
+	firstDynamicPort, dynamicPorts = 49152, 16384
+	portAttempts                   = 16
+)
+
+type connector struct {
+	*endpoint
+	anyPort bool     // the port is ours to choose
+	terms   wv.Terms // the read limits, once agreed
+	dial    *dial    // an iWARP request that has no answer yet
+}
+
+func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
+	e, err := d.bindConnector(local)
+	if err != nil {
+		return nil, err
+	}
+	return &connector{endpoint: e, anyPort: local.Port() == 0}, nil
+}
+
+func (d *device) bindConnector(local netip.AddrPort) (*endpoint, error) {
+	for attempt := 0; ; attempt++ {
+		candidate := local
+		if local.Port() == 0 && attempt < portAttempts { // and then whichever the kernel has
+			candidate = netip.AddrPortFrom(local.Addr(), firstDynamicPort+rand.N[uint16](dynamicPorts))
+		}
+		id, err := d.bind(candidate)
+		if err == nil {
+			return d.newEndpoint(id, idle), nil
+		}
+		if candidate == local || !errors.Is(err, nd.SharingViolation) {
+			return nil, err
+		}
+	}
+}
+
+func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
+	for attempt := 1; ; attempt++ {
+		answer, err := c.connect(ctx, pair.(*queuePair), remote, terms)
+		if err != nil && c.device.isGone() {
+			return answer, c.device.errRemoved()
+		}
+		// Only now does an iWARP driver learn that TCP has the port.
+		isTaken := errors.Is(err, nd.SharingViolation) || errors.Is(err, nd.AddressAlreadyExists)
+		if !isTaken || !c.anyPort || attempt == portAttempts {
+			return answer, err
+		}
+		other, err := c.device.bindConnector(netip.AddrPortFrom(c.local.Addr(), 0))
+		if err != nil {
+			return wv.Terms{}, err
+		}
+		_ = c.Close() // nothing hangs on the old port
+		c.endpoint = other
+	}
+}
+
+func (c *connector) connect(ctx context.Context, q *queuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
+	if err := c.resolve(ctx, remote); err != nil {
+		return wv.Terms{}, err
+	}
+	ch, err := q.holdChannel()
+	if err != nil {
+		return wv.Terms{}, err
+	}
+	defer ch.life.release()
+
+	request, success, stage := c.request, verbs.CMConnectResponse, undecided
+	if c.device.traits.iwarp {
+		request, success, stage = c.requestOverTCP, verbs.CMEstablished, established
+	}
+	event, err := request(ctx, ch, terms)
+	if err != nil {
+		return wv.Terms{}, err
+	}
+	answer := c.device.termsIn(event)
+	if event.Type != success {
+		return wv.Terms{PrivateData: answer.PrivateData}, explainRefusal(event)
+	}
+	if t := c.device.traits; t.siw {
+		answer.Inbound, answer.Outbound = answer.Outbound, answer.Inbound // it reports the peer's view
+	} else if t.iwarp {
+		// Cards agree on the limits, but no two drivers report them alike.
+		answer.Inbound, answer.Outbound = terms.Inbound, terms.Outbound
+	}
+	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
+	c.terms = answer
+	c.local, c.peer = c.id.Addresses()
+	c.join(q, stage, answer)
+	return answer, nil
+}
+
+// resolve finds the peer's device, and the path to it.
+func (c *connector) resolve(ctx context.Context, remote netip.AddrPort) error {
+	await := func(started error, success verbs.CMEventType) error {
+		if started != nil {
+			return explainResolution(started)
+		}
+		event, err := c.next(ctx)
+		if err == nil && event.Type != success {
+			return explainRefusal(event)
+		}
+		return err
+	}
+	if err := await(c.id.ResolveAddress(remote, resolveLimit), verbs.CMAddressResolved); err != nil {
+		return err
+	}
+	return await(c.id.ResolveRoute(resolveLimit), verbs.CMRouteResolved)
+}
+
+// request asks for a connection on InfiniBand or RoCE, which leaves ch untouched.
+func (c *connector) request(ctx context.Context, ch *channel, terms wv.Terms) (verbs.CMEvent, error) {
+	if err := c.id.Connect(ch.offer(terms)); err != nil {
+		return verbs.CMEvent{}, c.device.cannot("send a connection request", err)
+	}
+	return c.next(ctx)
+}
+
+func (c *connector) Complete(ctx context.Context) error {
+	if c.device.traits.iwarp {
+		return c.completeOverTCP(ctx)
+	}
+	ch, err := c.pair.holdChannel()
+	if err == nil {
+		defer ch.life.release()
+		err = ch.aim(c.id, c.terms)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.device.isGone():
+		return c.device.errRemoved()
+	case c.farewell.ID != nil:
+		return explainAbort(c.farewell)
+	case err != nil:
+		return err
+	case c.stage != undecided:
+		return fault.New(nd.ConnectionAborted, "the queue pair has ended")
+	}
+	if err := c.id.Establish(); err != nil {
+		return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")
+	}
+	c.stage = established
+	return nil
+}
+
+func (c *connector) Close() error {
+	if c.dial != nil {
+		c.abandon()
+		return nil
+	}
+	return c.endpoint.Close()
+}

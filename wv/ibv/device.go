@@ -1,0 +1,122 @@
+//go:build linux
+
+package ibv
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+// closeLimit outlasts the 10 seconds for which siw holds on to a connection
+// request that was given up before its answer.
+const closeLimit = 15 * time.Second
+
+// A device is an open port, with a context and a protection domain of its own.
+type device struct {
+	sealed.Impl
+	options wv.Options
+	owner   wv.DeviceOwner
+
+	name   string
+	port   uint8
+	traits traits
+	info   nd.AdapterInfo
+
+	context *verbs.Context
+	pd      *verbs.PD
+	manager *manager
+	// anchor ties the connection manager to the device, which is how a removal
+	// is heard of on every driver. It is in the datagram port space, so it takes
+	// no port from a connection.
+	anchor *verbs.ID
+
+	events      *watcher
+	takingEvent sync.Mutex
+	subscribers registry[verbs.Handle, subscriber]
+	regions     registry[wv.Key, *region] // also keeps pinned memory alive
+	nextVector  atomic.Uint32
+
+	removal sync.Once
+	gone    chan struct{} // closed by the removal
+
+	children sync.WaitGroup // library objects, some of which outlive their Close
+	work     sync.WaitGroup // goroutines that end by themselves
+}
+
+func newDevice(options wv.Options, owner wv.DeviceOwner) *device {
+	return &device{options: options, owner: owner, gone: make(chan struct{})}
+}
+
+func (d *device) Info() nd.AdapterInfo { return d.info }
+
+func (d *device) Addresses() ([]netip.Addr, error) {
+	return addressesOf(slices.DeleteFunc(sysfs.System.Ports(), func(p sysfs.Port) bool {
+		return p.Device != d.name || p.Number != int(d.port)
+	}))
+}
+
+// remove records that the device is gone, and tells the owner.
+func (d *device) remove() {
+	d.removal.Do(func() {
+		close(d.gone)
+		d.work.Go(func() { d.owner.Removed(d.errRemoved()) })
+	})
+}
+
+func (d *device) isGone() bool { return isClosed(d.gone) }
+
+func (d *device) errRemoved() error {
+	return fault.New(nd.DeviceRemoved, "%s was removed or has failed; close the adapter, and open it again once the device is back", d.name)
+}
+
+func (d *device) Close() error {
+	freed := make(chan error, 1)
+	go func() { freed <- d.free() }()
+	select {
+	case err := <-freed:
+		return err
+	case <-time.After(closeLimit):
+		return fault.New(nd.DeviceBusy,
+			"after %v the kernel still waits for a peer of %s; the device will close when it gives up", closeLimit, d.name)
+	}
+}
+
+func (d *device) free() error {
+	d.children.Wait()
+	var errs []error
+	if d.manager != nil {
+		if d.anchor != nil {
+			errs = append(errs, d.anchor.Destroy())
+		}
+		d.manager.close()
+	}
+	d.events.stop()
+	d.work.Wait()
+	if d.pd != nil {
+		errs = append(errs, d.pd.Destroy())
+	}
+	if d.context != nil {
+		errs = append(errs, d.context.Destroy())
+	}
+	return d.freed("the device", errors.Join(errs...))
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,167 @@
+//go:build linux
+
+package verbs
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// CreateEventChannel opens the connection manager.
+func CreateEventChannel() (*EventChannel, error) { return create[EventChannel](rdma.createChannel) }
+
+// Destroy closes the channel, which has no IDs left.
+func (ch *EventChannel) Destroy() { _, _ = rdma.destroyChannel.call(ch) }
+
+// A CMEvent is a copy of an event of the connection manager.
+type CMEvent struct {
+	Type CMEventType
+	// Status is a negative errno, or, for CMRejected on InfiniBand and RoCE, the
+	// peer's reason.
+	Status            int32
+	ID, Listener      *ID // a request has a new ID and names its Listener
+	Inbound, Outbound int
+	PrivateData       []byte
+}
+
+// NextEvent takes an event, if FD does not block, and shows it to visit. The
+// IDs that it names stay valid until visit returns: their Destroy waits.
+func (ch *EventChannel) NextEvent(visit func(CMEvent)) error {
+	var e *cmEvent
+	if err := rdma.getEvent.try(ch, &e); err != nil {
+		return err
+	}
+	visit(CMEvent{e.kind, e.status, e.id, e.listener, int(e.param.inbound), int(e.param.outbound), bytes.Clone(e.param.privateData())})
+	return rdma.ackEvent.try(e)
+}
+
+// CreateID makes an ID whose events arrive on the channel.
+func (ch *EventChannel) CreateID(space PortSpace) (*ID, error) {
+	var id *ID
+	err := rdma.createID.try(ch, &id, nil, space)
+	return id, err
+}
+
+// Destroy frees the ID, and refuses or disconnects its peer. On iWARP it blocks
+// while a Connect has no answer.
+func (id *ID) Destroy() error { return rdma.destroyID.try(id) }
+
+// Bind takes a port, and finds the device that owns the address.
+func (id *ID) Bind(local netip.AddrPort) error { return rdma.bind.try(id, sockaddrOf(local)) }
+
+// Addresses returns both ends, as far as they are known.
+func (id *ID) Addresses() (local, peer netip.AddrPort) {
+	return id.local.addrPort(), id.peer.addrPort()
+}
+
+// Listen starts to produce CMConnectRequest events.
+func (id *ID) Listen(backlog int) error { return rdma.listen.try(id, backlog) }
+
+// ResolveAddress leads to CMAddressResolved or CMAddressError.
+func (id *ID) ResolveAddress(remote netip.AddrPort, timeout time.Duration) error {
+	return rdma.resolveAddress.try(id, nil, sockaddrOf(remote), timeout.Milliseconds())
+}
+
+// ResolveRoute leads to CMRouteResolved or CMRouteError.
+func (id *ID) ResolveRoute(timeout time.Duration) error {
+	return rdma.resolveRoute.try(id, timeout.Milliseconds())
+}
+
+// QPAttr returns the attributes that move the connection's queue pair to a state.
+func (id *ID) QPAttr(state QPState) (*QPAttr, QPMask, error) {
+	attr, mask := &QPAttr{State: state}, QPMask(0)
+	err := rdma.initQPAttr.try(id, attr, &mask)
+	return attr, mask, err
+}
+
+// An Offer is what one side tells the other in Connect or Accept.
+type Offer struct {
+	QPNumber          uint32
+	HasSRQ            bool
+	Inbound, Outbound uint8
+	Retries           uint8 // for both sides; only Connect's counts
+	RNRRetries        uint8 // for the peer's Sends
+	PrivateData       []byte
+}
+
+func (o Offer) param() *connParam {
+	p := &connParam{
+		qpNumber: o.QPNumber, srq: o.HasSRQ, inbound: o.Inbound, outbound: o.Outbound,
+		retries: o.Retries, rnrRetries: o.RNRRetries, dataLength: uint8(len(o.PrivateData)),
+	}
+	if len(o.PrivateData) > 0 {
+		p.data = &o.PrivateData[0]
+	}
+	return p
+}
+
+// Connect sends a request. On siw it blocks until TCP has connected.
+func (id *ID) Connect(offer Offer) error { return rdma.connect.try(id, offer.param()) }
+
+// Accept answers a request.
+func (id *ID) Accept(offer Offer) error { return rdma.accept.try(id, offer.param()) }
+
+// Reject refuses a request or, except on iWARP, an answer.
+func (id *ID) Reject(privateData []byte) error {
+	return rdma.reject.try(id, privateData, len(privateData))
+}
+
+// Establish confirms a CMConnectResponse.
+func (id *ID) Establish() error { return rdma.establish.try(id) }
+
+// NoteFirstPacket stands in for a confirmation that data has overtaken.
+func (id *ID) NoteFirstPacket() error { return rdma.notify.try(id, EventFirstPacket) }
+
+// Disconnect ends the connection, or answers the peer who has.
+func (id *ID) Disconnect() error { return rdma.disconnect.try(id) }
+
+func sockaddrOf(address netip.AddrPort) *sockaddr {
+	s := new(sockaddr)
+	binary.BigEndian.PutUint16(s.port[:], address.Port())
+	if ip := address.Addr().Unmap(); ip.Is4() {
+		s.family, s.ip4 = unix.AF_INET, ip.As4()
+	} else {
+		s.family, s.ip6, s.scope = unix.AF_INET6, ip.As16(), scopeOf(ip.Zone())
+	}
+	return s
+}
+
+func (s *sockaddr) addrPort() netip.AddrPort {
+	port := binary.BigEndian.Uint16(s.port[:])
+	switch s.family {
+	case unix.AF_INET:
+		return netip.AddrPortFrom(netip.AddrFrom4(s.ip4), port)
+	case unix.AF_INET6:
+		ip := netip.AddrFrom16(s.ip6).Unmap()
+		if ip.IsLinkLocalUnicast() {
+			ip = ip.WithZone(zoneOf(s.scope))
+		}
+		return netip.AddrPortFrom(ip, port)
+	}
+	return netip.AddrPort{}
+}
+
+// scopeOf returns 0 for an unknown zone, which the kernel refuses where it needs one.
+func scopeOf(zone string) uint32 {
+	if zone == "" {
+		return 0
+	}
+	if link, err := net.InterfaceByName(zone); err == nil {
+		return uint32(link.Index)
+	}
+	index, _ := strconv.ParseUint(zone, 10, 32)
+	return uint32(index)
+}
+
+func zoneOf(scope uint32) string {
+	if link, err := net.InterfaceByIndex(int(scope)); err == nil {
+		return link.Name
+	}
+	return ""
+}

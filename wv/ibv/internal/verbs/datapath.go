@@ -1,0 +1,156 @@
+//go:build linux
+
+package verbs
+
+// The types here post and poll with one call into C and no allocation. Each
+// holds the arrays that C reads and fills, linked ahead of time, and serves one
+// goroutine at a time. Their constructors are not inlined, which keeps those
+// arrays off a stack that could move.
+
+// A Sender posts batches of work requests to a send queue.
+type Sender struct {
+	post    preparedCall
+	refused uintptr
+	wrs     []SendWR
+	sges    []SGE
+	maxSGE  int
+}
+
+// NewSender prepares for batches of up to size requests.
+//
+//go:noinline
+func (qp *QP) NewSender(size, maxSGE int) *Sender {
+	s := &Sender{wrs: make([]SendWR, size), sges: make([]SGE, size*maxSGE), maxSGE: maxSGE}
+	for i := range s.wrs {
+		s.wrs[i].sges = addressOf(&s.sges[i*maxSGE])
+		if i > 0 {
+			s.wrs[i-1].next = addressOf(&s.wrs[i])
+		}
+	}
+	s.post = preparedCall{qp.context.postSend, [3]uintptr{addressOf(qp), addressOf(&s.wrs[0]), addressOf(&s.refused)}}
+	return s
+}
+
+// Size returns how many requests fit in a batch.
+func (s *Sender) Size() int { return len(s.wrs) }
+
+// At returns a request of the batch, as its last use left it, and its SGEs.
+func (s *Sender) At(i int) (*SendWR, []SGE) { return &s.wrs[i], s.sges[i*s.maxSGE:] }
+
+// Post posts the first count requests. If it fails, it returns how many of them
+// the device is known to have taken.
+func (s *Sender) Post(count int) (taken int, err error) {
+	last := &s.wrs[count-1]
+	next := last.next
+	last.next = 0
+	code := s.post.run()
+	last.next = next
+	if code == 0 {
+		return count, nil
+	}
+	for i := range count {
+		if addressOf(&s.wrs[i]) == s.refused {
+			taken = i
+		}
+	}
+	return taken, errnoOf(code)
+}
+
+// A Receiver posts Receives to a queue pair or a shared receive queue.
+type Receiver struct {
+	post    preparedCall
+	refused uintptr
+	wr      receiveWR
+	SGEs    []SGE // for the next Post
+}
+
+// NewReceiver prepares to post to the queue pair.
+func (qp *QP) NewReceiver(maxSGE int) *Receiver {
+	return newReceiver(qp.context.postReceive, HandleOf(qp), maxSGE)
+}
+
+// NewReceiver prepares to post to the queue.
+func (s *SRQ) NewReceiver(maxSGE int) *Receiver {
+	return newReceiver(s.context.postSRQ, HandleOf(s), maxSGE)
+}
+
+//go:noinline
+func newReceiver(post function, queue Handle, maxSGE int) *Receiver {
+	r := &Receiver{SGEs: make([]SGE, maxSGE)}
+	r.wr.sges = addressOf(&r.SGEs[0])
+	r.post = preparedCall{post, [3]uintptr{uintptr(queue), addressOf(&r.wr), addressOf(&r.refused)}}
+	return r
+}
+
+// Post posts a Receive into the first sgeCount of the SGEs.
+func (r *Receiver) Post(id uint64, sgeCount int) error {
+	r.wr.id, r.wr.sgeCount = id, int32(sgeCount)
+	if code := r.post.run(); code != 0 {
+		return errnoOf(code)
+	}
+	return nil
+}
+
+// PollBatch is the most completions that one Poll returns.
+const PollBatch = 32
+
+// A Poller polls and arms a completion queue.
+type Poller struct {
+	poll, arm   preparedCall
+	completions [PollBatch]Completion
+}
+
+// NewPoller prepares to poll the queue.
+//
+//go:noinline
+func (cq *CQ) NewPoller() *Poller {
+	p := new(Poller)
+	p.poll = preparedCall{cq.context.pollCQ, [3]uintptr{addressOf(cq), PollBatch, addressOf(&p.completions)}}
+	p.arm = preparedCall{cq.context.notifyCQ, [3]uintptr{addressOf(cq)}}
+	return p
+}
+
+// Poll returns completions, which are valid until the next Poll. It reports
+// false if the queue is broken; drivers do not say why.
+func (p *Poller) Poll() (_ []Completion, ok bool) {
+	count := p.poll.run()
+	return p.completions[:max(count, 0)], count >= 0
+}
+
+// Arm asks for one event, on the next completion that the device adds, or on
+// the next that is solicited or a failure.
+func (p *Poller) Arm(solicitedOnly bool) error {
+	p.arm.args[1] = 0
+	if solicitedOnly {
+		p.arm.args[1] = 1
+	}
+	if code := p.arm.run(); code != 0 {
+		return errnoOf(code)
+	}
+	return nil
+}
+
+// An EventTaker takes the events of a completion queue that has a channel to itself.
+type EventTaker struct {
+	take, ack preparedCall
+	ignored   [2]uintptr
+}
+
+// NewEventTaker prepares to take the queue's events. The channel must not block.
+//
+//go:noinline
+func (cq *CQ) NewEventTaker() *EventTaker {
+	t := new(EventTaker)
+	t.take = preparedCall{ibv.getCQEvent, [3]uintptr{addressOf(cq.channel), addressOf(&t.ignored[0]), addressOf(&t.ignored[1])}}
+	t.ack = preparedCall{ibv.ackCQEvents, [3]uintptr{addressOf(cq), 1}}
+	return t
+}
+
+// Take takes and acknowledges one event, and reports whether there was one.
+func (t *EventTaker) Take() bool {
+	if t.take.run() != 0 {
+		return false
+	}
+	t.ack.run()
+	return true
+}

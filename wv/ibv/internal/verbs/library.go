@@ -1,0 +1,128 @@
+//go:build linux
+
+package verbs
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// ErrStatic says that this build has neither cgo nor purego.
+var ErrStatic = errors.New("this program was built without cgo")
+
+var ibv struct {
+	openDevice, closeDevice, queryDevice, queryPort function
+	getAsyncEvent, ackAsyncEvent                    function
+	allocPD, deallocPD, regMR, deregMR              function
+	createChannel, destroyChannel                   function
+	createCQ, resizeCQ, destroyCQ                   function
+	getCQEvent, ackCQEvents                         function
+	createSRQ, modifySRQ, destroySRQ                function
+	createQP, modifyQP, queryQP, destroyQP          function
+	statusText                                      function
+	dataInOrder                                     function // 0 before rdma-core 35
+}
+
+var rdma struct {
+	createChannel, destroyChannel, getEvent, ackEvent function
+	createID, destroyID, bind, listen                 function
+	resolveAddress, resolveRoute, initQPAttr          function
+	connect, accept, reject, establish                function
+	notify, disconnect                                function
+}
+
+var loading struct {
+	sync.Mutex
+	done bool
+}
+
+// Load loads the libraries, for good. It must succeed before any other call, and
+// may be tried again.
+func Load() error {
+	loading.Lock()
+	defer loading.Unlock()
+	if loading.done {
+		return nil
+	}
+	if err := loadVerbs(); err != nil {
+		return err
+	}
+	if err := loadConnectionManager(); err != nil {
+		return err
+	}
+	loading.done = true
+	return nil
+}
+
+func loadVerbs() error {
+	const name = "libibverbs.so.1"
+	lookup, err := openLibrary(name)
+	if err != nil {
+		return err
+	}
+	ibv.dataInOrder = lookup("ibv_query_qp_data_in_order")
+	return resolve(name, lookup, map[string]*function{
+		"ibv_open_device":          &ibv.openDevice,
+		"ibv_close_device":         &ibv.closeDevice,
+		"ibv_query_device":         &ibv.queryDevice,
+		"ibv_query_port":           &ibv.queryPort,
+		"ibv_get_async_event":      &ibv.getAsyncEvent,
+		"ibv_ack_async_event":      &ibv.ackAsyncEvent,
+		"ibv_alloc_pd":             &ibv.allocPD,
+		"ibv_dealloc_pd":           &ibv.deallocPD,
+		"ibv_reg_mr":               &ibv.regMR,
+		"ibv_dereg_mr":             &ibv.deregMR,
+		"ibv_create_comp_channel":  &ibv.createChannel,
+		"ibv_destroy_comp_channel": &ibv.destroyChannel,
+		"ibv_create_cq":            &ibv.createCQ,
+		"ibv_resize_cq":            &ibv.resizeCQ,
+		"ibv_destroy_cq":           &ibv.destroyCQ,
+		"ibv_get_cq_event":         &ibv.getCQEvent,
+		"ibv_ack_cq_events":        &ibv.ackCQEvents,
+		"ibv_create_srq":           &ibv.createSRQ,
+		"ibv_modify_srq":           &ibv.modifySRQ,
+		"ibv_destroy_srq":          &ibv.destroySRQ,
+		"ibv_create_qp":            &ibv.createQP,
+		"ibv_modify_qp":            &ibv.modifyQP,
+		"ibv_query_qp":             &ibv.queryQP,
+		"ibv_destroy_qp":           &ibv.destroyQP,
+		"ibv_wc_status_str":        &ibv.statusText,
+	})
+}
+
+func loadConnectionManager() error {
+	const name = "librdmacm.so.1"
+	lookup, err := openLibrary(name)
+	if err != nil {
+		return err
+	}
+	return resolve(name, lookup, map[string]*function{
+		"rdma_create_event_channel":  &rdma.createChannel,
+		"rdma_destroy_event_channel": &rdma.destroyChannel,
+		"rdma_get_cm_event":          &rdma.getEvent,
+		"rdma_ack_cm_event":          &rdma.ackEvent,
+		"rdma_create_id":             &rdma.createID,
+		"rdma_destroy_id":            &rdma.destroyID,
+		"rdma_bind_addr":             &rdma.bind,
+		"rdma_listen":                &rdma.listen,
+		"rdma_resolve_addr":          &rdma.resolveAddress,
+		"rdma_resolve_route":         &rdma.resolveRoute,
+		"rdma_init_qp_attr":          &rdma.initQPAttr,
+		"rdma_connect":               &rdma.connect,
+		"rdma_accept":                &rdma.accept,
+		"rdma_reject":                &rdma.reject,
+		"rdma_establish":             &rdma.establish,
+		"rdma_notify":                &rdma.notify,
+		"rdma_disconnect":            &rdma.disconnect,
+	})
+}
+
+func resolve(library string, lookup func(string) function, symbols map[string]*function) error {
+	for symbol, f := range symbols {
+		if *f = lookup(symbol); *f == 0 {
+			return fmt.Errorf("%s is too old to have %s", library, symbol)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+//go:build linux
+
+package ibv
+
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+// A receiveQueue tracks a queue pair's Receives.
+type receiveQueue struct {
+	receiver *verbs.Receiver
+	requests []*wv.Request // a ring by number; nil once completed
+	next     uint32        // the number of the next
+	due      int           // completions that the channel owes
+	flushed  []*wv.Request // taken from an SRQ, and to be returned to it
+}
+
+func (r *receiveQueue) at(number uint32) **wv.Request {
+	return &r.requests[number&uint32(len(r.requests)-1)]
+}
+
+func (q *queuePair) PostReceive(request *wv.Request) {
+	if q.ending.begun {
+		return
+	}
+	r := &q.receives
+	*r.at(r.next) = request
+	q.postNumbered(r.next, request)
+	r.next++
+}
+
+func (q *queuePair) postNumbered(number uint32, request *wv.Request) {
+	if err := postReceive(q.receives.receiver, newID(receiveWork, number), request); err != nil {
+		q.sawRefusal(err)
+		return
+	}
+	q.receives.due++
+}
+
+// repostReceives gives a new channel the Receives that the old one had.
+func (q *queuePair) repostReceives() {
+	r := &q.receives
+	r.due = 0
+	for number := r.next - uint32(len(r.requests)); number != r.next; number++ {
+		if request := *r.at(number); request != nil {
+			q.postNumbered(number, request)
+		}
+	}
+}
+
+func postReceive(receiver *verbs.Receiver, id uint64, request *wv.Request) error {
+	copySGEs(receiver.SGEs, request.SGEs)
+	return receiver.Post(id, len(request.SGEs))
+}
+
+func copySGEs(to []verbs.SGE, from []nd.SGE) {
+	to = to[:len(from)]
+	for i := range from {
+		sge := &from[i]
+		to[i].Address, to[i].Length, to[i].Key = verbs.Address(sge.Buffer), uint32(len(sge.Buffer)), uint32(sge.MemoryRegionToken)
+	}
+}
+
+func (q *queuePair) completeReceive(number uint32, c *verbs.Completion) {
+	r := &q.receives
+	var request *wv.Request
+	if q.shared != nil {
+		request = q.shared.take(number)
+	} else {
+		request = *r.at(number)
+		r.due--
+		if c.Status != verbs.Flushed { // or else it may yet go to a new channel
+			*r.at(number) = nil
+		}
+	}
+	switch {
+	case request == nil:
+	case c.Status == verbs.Success:
+		// No completion says whether its Send was solicited.
+		q.owner.Complete(wv.Completion{Request: request, Length: int(c.Length), Solicited: true})
+	case c.Status == verbs.Flushed:
+		if q.shared != nil {
+			r.flushed = append(r.flushed, request)
+		}
+		q.sawFlush()
+	default:
+		q.fail(request, q.device.explainCompletion(request, c))
+	}
+}

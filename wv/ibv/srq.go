@@ -1,0 +1,135 @@
+//go:build linux
+
+package ibv
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+type sharedQueue struct {
+	sealed.Impl
+	device   *device
+	owner    wv.SharedReceiveQueueOwner
+	life     lifetime
+	srq      *verbs.SRQ
+	capacity atomic.Int32
+
+	lock     *sync.Mutex // the owner's
+	receiver *verbs.Receiver
+	requests []*wv.Request // by slot
+
+	mu  sync.Mutex
+	cqs map[*completionQueue]int // where its Receives complete, and through how many channels
+}
+
+func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (wv.SharedReceiveQueue, error) {
+	maxSge := max(1, config.MaxSge)
+	srq, capacity, err := d.pd.CreateSRQ(config.Depth, maxSge)
+	if err != nil {
+		return nil, d.cannot(fmt.Sprintf("create a shared receive queue of depth %d with %d SGEs", config.Depth, maxSge), err)
+	}
+	s := &sharedQueue{
+		device: d, owner: config.Owner, srq: srq, lock: config.Lock,
+		receiver: srq.NewReceiver(maxSge), requests: make([]*wv.Request, config.Depth),
+		cqs: map[*completionQueue]int{},
+	}
+	s.capacity.Store(int32(capacity))
+	s.life.begin(d, func() error {
+		d.subscribers.remove(verbs.HandleOf(srq))
+		return d.freed("a shared receive queue", srq.Destroy())
+	})
+	d.subscribers.add(verbs.HandleOf(srq), s)
+	return s, nil
+}
+
+func (s *sharedQueue) Post(request *wv.Request) error {
+	if err := postReceive(s.receiver, newID(receiveWork, request.Slot), request); err != nil {
+		return s.device.cannot("post a shared Receive", err)
+	}
+	s.requests[request.Slot] = request
+	return nil
+}
+
+// take returns the request that has completed in a slot.
+func (s *sharedQueue) take(slot uint32) *wv.Request {
+	s.lock.Lock()
+	request := s.requests[slot]
+	s.requests[slot] = nil
+	s.lock.Unlock()
+	return request
+}
+
+func (s *sharedQueue) Grow(depth int) error {
+	if capacity := int(s.capacity.Load()); depth > capacity {
+		if !s.device.traits.srqResize {
+			return fault.New(nd.NotSupported,
+				"%s cannot grow a shared receive queue from a depth of %d to %d; create it as deep as it will need to be",
+				s.device.name, capacity, depth)
+		}
+		if err := s.srq.Resize(depth); err != nil {
+			return s.device.cannot(fmt.Sprintf("grow a shared receive queue to a depth of %d", depth), err)
+		}
+		s.capacity.Store(int32(depth))
+	}
+	s.requests = slices.Grow(s.requests, depth-len(s.requests))[:depth]
+	return nil
+}
+
+func (s *sharedQueue) Arm(threshold int) error {
+	if !s.life.hold() {
+		return nil
+	}
+	defer s.life.release()
+	if err := s.srq.Arm(min(threshold, int(s.capacity.Load()))); err != nil {
+		return s.device.cannot(fmt.Sprintf("watch a shared receive queue for a threshold of %d", threshold), err)
+	}
+	s.deliver() // the device speaks up only when it takes the next Receive
+	return nil
+}
+
+// deliver brings the owner's count up to date.
+func (s *sharedQueue) deliver() {
+	s.mu.Lock()
+	cqs := make([]*completionQueue, 0, len(s.cqs))
+	for c := range s.cqs {
+		cqs = append(cqs, c)
+	}
+	s.mu.Unlock()
+	for _, c := range cqs {
+		c.deliver()
+	}
+}
+
+// countChannels records that more or fewer channels complete Receives in c.
+func (s *sharedQueue) countChannels(c *completionQueue, change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cqs[c] += change; s.cqs[c] == 0 {
+		delete(s.cqs, c)
+	}
+}
+
+func (s *sharedQueue) notice(event verbs.EventType) {
+	switch event {
+	case verbs.EventSRQLimit:
+		s.device.work.Go(func() {
+			s.owner.Low()
+			s.deliver()
+		})
+	case verbs.EventSRQError:
+		s.device.work.Go(func() {
+			s.owner.Failed(fault.New(nd.InternalError, "%s reports a fault of the shared receive queue", s.device.name))
+		})
+	}
+}
+
+func (s *sharedQueue) Close() error { return s.life.close() }

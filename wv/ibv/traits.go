@@ -1,0 +1,51 @@
+//go:build linux
+
+package ibv
+
+import (
+	"math"
+	"os"
+
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+// The vendor IDs of the kernel's software devices.
+const (
+	vendorRXE = 0xffffff
+	vendorSIW = 0x626d74
+)
+
+// traits are the ways in which devices differ and AdapterInfo does not show.
+type traits struct {
+	iwarp     bool
+	rxe, siw  bool
+	windows   bool // of type 2
+	srqResize bool
+}
+
+func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr) traits {
+	return traits{
+		iwarp:     transport == verbs.TransportIWARP,
+		rxe:       attr.VendorID == vendorRXE,
+		siw:       attr.VendorID == vendorSIW,
+		windows:   attr.MaxWindows > 0 && attr.Flags&(verbs.DeviceWindowType2A|verbs.DeviceWindowType2B) != 0,
+		srqResize: attr.Flags&verbs.DeviceSRQResize != 0,
+	}
+}
+
+func (t traits) software() bool { return t.rxe || t.siw }
+
+// armsForSolicited reports whether a queue that is armed for solicited
+// completions wakes for all of them and for every failure. rxe sleeps through a
+// failed Send, and siw through every Receive.
+func (t traits) armsForSolicited() bool { return !t.iwarp && !t.rxe }
+
+// alwaysSignalFrom returns the size from which even a silent request is signalled.
+// siw lends the pages of a long unsignalled one to TCP, which may still read
+// them after a later request has completed and the program has reused them.
+func (t traits) alwaysSignalFrom() int {
+	if t.siw {
+		return os.Getpagesize()
+	}
+	return math.MaxInt
+}
