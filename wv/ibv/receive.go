@@ -32,7 +32,7 @@ func (q *queuePair) PostReceive(request *wv.Request) {
 }
 
 func (q *queuePair) postNumbered(number uint32, request *wv.Request) {
-	if err := postReceive(q.receives.receiver, newID(receiveWork, number), request); err != nil {
+	if err := q.device.postReceive(q.receives.receiver, newID(receiveWork, number), request); err != nil {
 		q.sawRefusal(err)
 		return
 	}
@@ -50,7 +50,11 @@ func (q *queuePair) repostReceives() {
 	}
 }
 
-func postReceive(receiver *verbs.Receiver, id uint64, request *wv.Request) error {
+func (d *device) postReceive(receiver *verbs.Receiver, id uint64, request *wv.Request) error {
+	if len(request.SGEs) == 0 && d.traits.siw { // which refuses a Receive without SGEs
+		receiver.SGEs[0] = verbs.SGE{}
+		return receiver.Post(id, 1)
+	}
 	copySGEs(receiver.SGEs, request.SGEs)
 	return receiver.Post(id, len(request.SGEs))
 }

@@ -194,9 +194,9 @@ func (q *queuePair) describeRead(wr *verbs.SendWR, sges []verbs.SGE) {
 	wr.Opcode = verbs.OpRead
 	if q.device.traits.iwarp {
 		wr.Flags &^= verbs.SendFence // admit has seen to it
-		if wr.SGECount == 0 {        // siw would use whatever its slot held last
-			wr.SGECount, sges[0] = 1, verbs.SGE{}
-		}
+	}
+	if wr.SGECount == 0 && q.device.traits.siw { // which would use the last SGE in that slot
+		wr.SGECount, sges[0] = 1, verbs.SGE{}
 	}
 }
 

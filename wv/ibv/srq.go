@@ -52,7 +52,7 @@ func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (w
 }
 
 func (s *sharedQueue) Post(request *wv.Request) error {
-	if err := postReceive(s.receiver, newID(receiveWork, request.Slot), request); err != nil {
+	if err := s.device.postReceive(s.receiver, newID(receiveWork, request.Slot), request); err != nil {
 		return s.device.cannot("post a shared Receive", err)
 	}
 	s.requests[request.Slot] = request

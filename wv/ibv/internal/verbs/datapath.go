@@ -154,3 +154,9 @@ func (t *EventTaker) Take() bool {
 	t.ack.run()
 	return true
 }
+
+// StandInQP returns a queue pair without a device, for which posting calls the
+// C function at an address. It is for measuring our own share of a post.
+func StandInQP(post uintptr) *QP {
+	return &QP{context: &Context{postSend: function(post), postReceive: function(post)}}
+}
