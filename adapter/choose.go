@@ -10,12 +10,13 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv"
+	"github.com/netdirect-go/netdirect/wv/iwarp"
 )
 
 var (
 	hardware = ibv.New()
 	// The first provider to claim an address gets it.
-	providers = []wv.Provider{hardware}
+	providers = []wv.Provider{hardware, iwarp.New()}
 )
 
 // candidates returns the providers that the settings allow, best first.

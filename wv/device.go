@@ -65,7 +65,7 @@ type Device interface {
 	// addresses, or fails with nd.SharingViolation.
 	CreateListener(local netip.AddrPort) (Listener, error)
 	// CreateConnector does the same for an outgoing connection. With port 0
-	// the provider picks one, from 49152 up where the system lets it.
+	// the provider picks one.
 	CreateConnector(local netip.AddrPort) (Connector, error)
 
 	// Close returns, in bounded time, once nothing of the device is left.

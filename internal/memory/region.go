@@ -69,6 +69,9 @@ func (r *Region) Register(buffer []byte, flags nd.MRFlags) error {
 		return fault.New(nd.InvalidDeviceState, "the region holds a buffer of %d bytes already; call Deregister first", len(r.buffer))
 	}
 	block := shareable.Retain(buffer)
+	if r.host.Provider == "ibv" {
+		block.Pin()
+	}
 	device, err := r.host.Device.Register(buffer, flags)
 	if err != nil {
 		block.Release()

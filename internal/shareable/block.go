@@ -15,8 +15,12 @@ import (
 // A Block is one allocation.
 type Block struct {
 	data    []byte // what Alloc returned
+	regions int    // guarded by registry
+
+	lending sync.Mutex
 	mapping mapping
-	regions int // guarded by registry
+	loans   map[Loan]uint32 // each with the key that grants it
+	pinned  bool
 }
 
 var registry struct {

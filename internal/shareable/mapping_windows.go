@@ -6,7 +6,10 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-type mapping struct{ address uintptr }
+type mapping struct {
+	unshared
+	address uintptr
+}
 
 func (m *mapping) create(size int) (_ []byte, err error) {
 	m.address, err = windows.VirtualAlloc(0, uintptr(size), windows.MEM_COMMIT|windows.MEM_RESERVE, windows.PAGE_READWRITE)

@@ -1,0 +1,114 @@
+package iwarp
+
+import (
+	"github.com/netdirect-go/netdirect/internal/soft"
+)
+
+// violate ends the connection over a frame that breaks the protocol.
+func (l *link) violate(code terminateCode) {
+	l.rx.violation = code
+	l.pair.Refuse(soft.Malformed, "%v", code)
+}
+
+// admit parses a frame's header, and checks all that needs no memory.
+func (l *link) admit(frame []byte) bool {
+	s := &l.rx.segment
+	s.parse(frame)
+	l.rx.hasHeader = true
+	if code, violated := l.check(s); violated {
+		l.violate(code)
+		return false
+	}
+	return true
+}
+
+func (l *link) check(s *segment) (code terminateCode, violated bool) {
+	c, op := s.control, s.control.op()
+	switch {
+	case c&ddpVersionMask != ddpVersion && c.tagged():
+		return codeTaggedVersion, true
+	case c&ddpVersionMask != ddpVersion:
+		return codeUntaggedVersion, true
+	case c&rdmapMask != rdmapVersion:
+		return codeRDMAPVersion, true
+	case op > opTerminate, op.isTagged() != c.tagged():
+		return codeUnexpectedOpcode, true
+	case op == opWrite, op == opTerminate: // a Terminate is never answered with one
+		return 0, false
+	case op == opReadResponse && l.pair.OutstandingRead(0) == nil:
+		return codeUnexpectedOpcode, true
+	case op == opReadResponse:
+		return codeTaggedBadKey, s.key != sinkKey(l.rx.responses+1) && s.payload > 0
+	case s.queue != op.queue():
+		return codeBadQueue, true
+	case op == opReadRequest && s.number != l.rx.reads+1, op.isSend() && s.number != l.rx.sends+1:
+		return codeBadNumber, true
+	case op.isSend():
+		return codeBadOffset, s.offset != uint64(l.pair.SendOffset())
+	case s.offset != 0:
+		return codeBadOffset, true
+	}
+	return codeTooLong, s.payload > 0 || !c.last() // a Read Request is one bare header
+}
+
+// sink returns where the rest of the segment's payload goes. It returns nil if
+// the connection has ended, or a Send must wait for a Receive.
+func (l *link) sink() *soft.Cursor {
+	s, placed := &l.rx.segment, l.rx.placed
+	left := s.payload - placed
+	switch s.control.op() {
+	case opWrite:
+		return l.pair.PlaceWrite(soft.Target{Key: s.key, Address: s.offset + uint64(placed), Length: left})
+	case opReadResponse:
+		return l.pair.PlaceResponse(s.offset+uint64(placed), left, s.control.last())
+	default:
+		return l.pair.PlaceSend(left)
+	}
+}
+
+// deliver acts on a checked segment, given the part of its payload that is not
+// placed yet. It reports whether the segment is done with.
+func (l *link) deliver(rest []byte) bool {
+	r, s := &l.rx, &l.rx.segment
+	switch op := s.control.op(); op {
+	case opTerminate:
+		l.terminated(rest)
+		return false
+	case opReadRequest:
+		read := soft.Response{Source: s.read.source, SinkKey: s.read.sinkKey, SinkAddress: s.read.sinkAddress, Number: s.number}
+		if isSignal := l.awaitsSignal && !r.heard && read.Source.Length == 0; !l.pair.QueueRead(read, isSignal) {
+			return false
+		}
+		r.reads++
+	default:
+		sink := l.sink()
+		if sink == nil {
+			return false
+		}
+		if op == opWrite {
+			sink.FinishFrom(rest)
+		} else if sink.CopyFrom(rest); s.control.last() {
+			l.finishMessage(op)
+		}
+	}
+	if !r.heard {
+		r.heard = true
+		if l.responder {
+			l.handshake.Establish()
+		}
+	}
+	return true
+}
+
+func (l *link) finishMessage(op opcode) {
+	if op == opReadResponse {
+		l.rx.responses++
+		l.pair.Responded()
+		return
+	}
+	if (op == opSendInvalidate || op == opSendSolicitedInvalidate) && !l.pair.Invalidate(l.rx.segment.key) {
+		return
+	}
+	l.rx.sends++
+	l.pair.Received(op >= opSendSolicited)
+}

@@ -1,0 +1,128 @@
+package iwarp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// linkMode is what the MPA frames settled.
+type linkMode struct {
+	crc          bool
+	responder    bool // may transmit only after the initiator's first frame
+	awaitsSignal bool // that frame is a ready signal, which establishes the connection
+}
+
+// An interest is a set of things to wait for, besides a broken socket.
+type interest uint32
+
+const (
+	wantRead interest = 1 << iota
+	wantWrite
+)
+
+// A link is a soft.Link over one TCP connection.
+type link struct {
+	linkMode
+	pair   *soft.QueuePair
+	device *device
+	socket *socket
+
+	rx        receiver
+	tx        transmitter
+	interest  atomic.Uint32
+	handshake soft.Handshake
+	signal    wv.Request // the ready signal
+	silence   soft.Timer
+	onSilence func()
+
+	closed   chan struct{} // closed with the socket
+	closeErr error
+}
+
+func newLink(d *device, pair *soft.QueuePair, conn net.Conn, mode linkMode) (_ *link, err error) {
+	l := &link{linkMode: mode, pair: pair, device: d, handshake: soft.NewHandshake(), closed: make(chan struct{})}
+	fired := func() { l.socket.fired() }
+	if l.socket, err = newSocket(d.poller, conn, func() { pair.Serve(fired) }); err != nil {
+		return nil, err
+	}
+	l.onSilence = l.checkSilence
+	l.tx.frameSize = frameSizeFor(l.socket.segmentSize())
+	l.interest.Store(uint32(wantRead))
+	if mode.responder && !mode.awaitsSignal {
+		l.handshake.Establish()
+	}
+	return l, nil
+}
+
+// signalReady sends the initiator's first frame.
+func (l *link) signalReady(op wv.Opcode) error {
+	l.pair.Serve(func() {
+		l.signal = wv.Request{Op: op, RemoteKey: 1} // some cards refuse the key 0
+		l.pair.Inject(&l.signal)
+		l.handshake.Establish()
+	})
+	return l.handshake.Await(context.Background()) // over by now, one way or the other
+}
+
+func (l *link) want(what interest, wanted bool) {
+	if old := interest(l.interest.Load()); wanted != (old&what != 0) {
+		l.interest.Store(uint32(old ^ what))
+	}
+}
+
+// Ready implements soft.Link. Asking costs a system call as reading would, but
+// takes neither our lock from a poster nor the socket's from the kernel.
+func (l *link) Ready() bool { return l.socket.ready(interest(l.interest.Load())) }
+
+// Sleep implements soft.Link. A sleeping link keeps only buffers that hold data.
+func (l *link) Sleep() {
+	l.rx.releaseIfEmpty()
+	l.tx.releaseIfEmpty()
+	l.socket.arm(interest(l.interest.Load()))
+}
+
+// Wake implements soft.Link. The event that is armed costs less to let fire once.
+func (l *link) Wake() {}
+
+// lost ends the connection over an error of the socket.
+func (l *link) lost(err error) {
+	switch {
+	case !errors.Is(err, io.EOF):
+		cause := fault.System(err, "the TCP connection broke")
+		if status := nd.StatusOf(cause); status == nd.HostUnreachable || status == nd.NetworkUnreachable {
+			cause = fault.As(nd.IOTimeout, "the peer went silent", cause) // TCP gave up, and quotes the last ICMP error
+		}
+		l.pair.Lost(cause)
+	case l.rx.midFrame():
+		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer went away in the middle of a frame"))
+	default:
+		l.pair.Disconnected()
+	}
+}
+
+// watchSilence is called after a write. TCP's keep-alive covers only an idle
+// connection, and its user timeout would also end one whose peer is merely stopped.
+func (l *link) watchSilence() {
+	const looks = 4
+	if limit := l.device.silenceLimit(); limit > 0 && !l.silence.Running() {
+		l.silence.Start(l.pair, limit/looks, l.onSilence)
+	}
+}
+
+func (l *link) checkSilence() {
+	limit := l.device.silenceLimit()
+	switch owed, silent := l.socket.silentFor(limit); {
+	case silent:
+		l.pair.Lost(fault.New(nd.IOTimeout, "the peer's host has acknowledged nothing for %v", limit))
+	case owed:
+		l.watchSilence()
+	}
+}

@@ -1,0 +1,178 @@
+//go:build !ndportable
+
+package iwarp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/epoll"
+	"github.com/netdirect-go/netdirect/internal/order"
+)
+
+type poller = epoll.Poller
+
+func acquirePoller() (*poller, error) { return epoll.Acquire() }
+
+// A socket is a TCP connection whose calls never block, so that they can skip the
+// scheduler. The queue pair's lock guards it, except for ready.
+type socket struct {
+	fd      int
+	watch   epoll.Watch
+	suspect time.Time // since when the peer has owed an acknowledgement
+}
+
+// newSocket takes over conn. It calls notify once after each arm.
+func newSocket(p *poller, conn net.Conn, notify func()) (_ *socket, err error) {
+	s := new(socket)
+	if s.fd, err = epoll.Adopt(conn); err != nil {
+		return nil, err
+	}
+	if s.watch, err = p.Watch(s.fd, notify); err != nil {
+		_ = unix.Close(s.fd)
+		return nil, err
+	}
+	return s, nil
+}
+
+func (i interest) events() (events epoll.Events) {
+	if i&wantRead != 0 {
+		events |= epoll.Readable
+	}
+	if i&wantWrite != 0 {
+		events |= epoll.Writable
+	}
+	return events
+}
+
+func (s *socket) arm(i interest) { s.watch.Arm(i.events()) }
+func (s *socket) fired()         { s.watch.Fired() }
+
+// ready does no harm if the descriptor has been closed or reused meanwhile.
+func (s *socket) ready(i interest) bool { return epoll.Probe(s.fd, i.events()) != 0 }
+
+// broken returns the socket's error without reading from it.
+func (s *socket) broken() error {
+	if epoll.Probe(s.fd, 0) == 0 {
+		return nil
+	}
+	if errno, err := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_ERROR); err == nil && errno != 0 {
+		return syscall.Errno(errno)
+	}
+	return unix.ECONNRESET
+}
+
+// read fills the pieces, none of them empty. It returns 0 if nothing has arrived.
+func (s *socket) read(pieces [][]byte) (int, error) {
+	n, errno := s.transfer(unix.SYS_RECVFROM, unix.SYS_RECVMSG, pieces)
+	order.Sync()
+	if n == 0 && errno == 0 {
+		return 0, io.EOF
+	}
+	return n, fatal(errno)
+}
+
+// write returns how much of the pieces the kernel had room for.
+func (s *socket) write(pieces [][]byte) (int, error) {
+	order.Sync()
+	n, errno := s.transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, pieces)
+	return n, fatal(errno)
+}
+
+func fatal(errno syscall.Errno) error {
+	if errno == 0 || errno == unix.EAGAIN || errno == unix.EINTR {
+		return nil
+	}
+	return errno
+}
+
+const transferFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
+
+func (s *socket) transfer(single, vectored uintptr, pieces [][]byte) (int, syscall.Errno) {
+	var n uintptr
+	var errno syscall.Errno
+	if len(pieces) == 1 {
+		n, _, errno = unix.RawSyscall6(single, uintptr(s.fd), uintptr(unsafe.Pointer(&pieces[0][0])), uintptr(len(pieces[0])), transferFlags, 0, 0)
+	} else {
+		n, errno = s.transferVector(vectored, pieces)
+	}
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
+}
+
+func (s *socket) transferVector(call uintptr, pieces [][]byte) (uintptr, syscall.Errno) {
+	var vector [maxPieces]unix.Iovec
+	for i, piece := range pieces {
+		vector[i].Base = &piece[0]
+		vector[i].SetLen(len(piece))
+	}
+	message := unix.Msghdr{Iov: &vector[0]}
+	message.SetIovlen(len(pieces))
+	n, _, errno := unix.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), transferFlags)
+	return n, errno
+}
+
+func (s *socket) segmentSize() int {
+	size, _ := unix.GetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG) // 0 gets the floor
+	return size
+}
+
+// silentFor reports whether the kernel still has data to deliver, and whether it
+// has been trying for limit without an answer. A peer whose program is stopped
+// shuts its window, but its kernel answers.
+func (s *socket) silentFor(limit time.Duration) (owed, silent bool) {
+	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return false, false
+	}
+	quiet := time.Duration(info.Last_ack_recv) * time.Millisecond
+	unanswered := info.Probes > 0 || info.Unacked > 0 && info.Last_data_sent <= info.Last_ack_recv
+	switch {
+	case !unanswered:
+		s.suspect = time.Time{}
+	case s.suspect.IsZero() || quiet < time.Since(s.suspect):
+		s.suspect = time.Now()
+	}
+	// The first look comes up to a quarter of the limit late.
+	return info.Unacked > 0 || info.Notsent_bytes > 0, unanswered && time.Since(s.suspect) >= limit-limit/4
+}
+
+// detach ends the socket's events, and returns what closes it in order.
+func (s *socket) detach() func(ctx context.Context, farewell []byte, await bool) {
+	s.watch.Remove()
+	return func(ctx context.Context, farewell []byte, await bool) {
+		closeWrite := func() { _ = unix.Shutdown(s.fd, unix.SHUT_WR) }
+		closeInOrder(ctx, os.NewFile(uintptr(s.fd), "iwarp"), closeWrite, farewell, await)
+	}
+}
+
+// prepareDial lets a chosen port be used again while it is in TIME_WAIT. Without
+// one it has the kernel pick at connect, not at bind, so that connections to
+// different peers can share a port.
+func prepareDial(port uint16) func(_, _ string, raw syscall.RawConn) error {
+	return func(_, _ string, raw syscall.RawConn) error {
+		return raw.Control(func(fd uintptr) {
+			if port != 0 {
+				_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+				return
+			}
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1)
+		})
+	}
+}
+
+// isAddressTaken reports whether a dial failed for want of a local port.
+func isAddressTaken(err error) bool {
+	var call *os.SyscallError
+	return errors.As(err, &call) && call.Syscall == "connect" && errors.Is(err, unix.EADDRNOTAVAIL)
+}

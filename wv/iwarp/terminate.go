@@ -1,0 +1,197 @@
+package iwarp
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A terminateCode is the layer, the error type and the error code of a Terminate
+// message, in 4, 4 and 8 bits (RFC 5040 section 4.8).
+type terminateCode uint16
+
+const (
+	codeLocalCatastrophe terminateCode = 0x0000
+
+	codeBadKey           terminateCode = 0x0100
+	codeOutOfBounds      terminateCode = 0x0101
+	codeNoRights         terminateCode = 0x0102
+	codeWrongStream      terminateCode = 0x0103
+	codeWraps            terminateCode = 0x0104
+	codeCannotInvalidate terminateCode = 0x0109
+
+	codeRDMAPVersion       terminateCode = 0x0205
+	codeUnexpectedOpcode   terminateCode = 0x0206
+	codeStreamCatastrophe  terminateCode = 0x0207
+	codeCannotInvalidateOp terminateCode = 0x0209
+
+	codeDDPCatastrophe terminateCode = 0x1000
+
+	codeTaggedBadKey      terminateCode = 0x1100
+	codeTaggedOutOfBounds terminateCode = 0x1101
+	codeTaggedWrongStream terminateCode = 0x1102
+	codeTaggedWraps       terminateCode = 0x1103
+	codeTaggedVersion     terminateCode = 0x1104
+
+	codeBadQueue        terminateCode = 0x1201
+	codeNoBuffer        terminateCode = 0x1202
+	codeBadNumber       terminateCode = 0x1203
+	codeBadOffset       terminateCode = 0x1204
+	codeTooLong         terminateCode = 0x1205
+	codeUntaggedVersion terminateCode = 0x1206
+
+	codeBadCRC          terminateCode = 0x2002
+	codeInsufficientIRD terminateCode = 0x2006
+	codeNoMatchingRTR   terminateCode = 0x2007
+)
+
+var terminateCodes = map[terminateCode]struct {
+	refusal soft.Refusal
+	name    string
+}{
+	codeLocalCatastrophe:   {soft.LocalFault, "RDMAP local catastrophic error"},
+	codeBadKey:             {soft.BadToken, "RDMAP invalid STag"},
+	codeOutOfBounds:        {soft.OutOfBounds, "RDMAP base or bounds violation"},
+	codeNoRights:           {soft.NoRights, "RDMAP access rights violation"},
+	codeWrongStream:        {soft.WrongPair, "RDMAP STag not associated with the stream"},
+	codeWraps:              {soft.AddressWraps, "RDMAP offset wrap"},
+	codeCannotInvalidate:   {soft.CannotInvalidate, "RDMAP STag cannot be invalidated"},
+	codeRDMAPVersion:       {soft.Malformed, "invalid RDMAP version"},
+	codeUnexpectedOpcode:   {soft.Malformed, "unexpected RDMAP opcode"},
+	codeStreamCatastrophe:  {soft.Malformed, "RDMAP catastrophic error on the stream"},
+	codeCannotInvalidateOp: {soft.CannotInvalidate, "RDMAP STag cannot be invalidated"},
+	codeDDPCatastrophe:     {soft.BadReceive, "DDP local catastrophic error"},
+	codeTaggedBadKey:       {soft.BadToken, "DDP invalid STag"},
+	codeTaggedOutOfBounds:  {soft.OutOfBounds, "DDP base or bounds violation"},
+	codeTaggedWrongStream:  {soft.WrongPair, "DDP STag not associated with the stream"},
+	codeTaggedWraps:        {soft.AddressWraps, "DDP offset wrap"},
+	codeTaggedVersion:      {soft.Malformed, "invalid DDP version"},
+	codeBadQueue:           {soft.Malformed, "DDP invalid queue number"},
+	codeNoBuffer:           {soft.NoReceive, "DDP no buffer available"},
+	codeBadNumber:          {soft.Malformed, "DDP message number out of range"},
+	codeBadOffset:          {soft.Malformed, "DDP invalid message offset"},
+	codeTooLong:            {soft.TooLong, "DDP message too long for the buffer"},
+	codeUntaggedVersion:    {soft.Malformed, "invalid DDP version"},
+	codeBadCRC:             {soft.Malformed, "MPA CRC error"},
+	codeInsufficientIRD:    {soft.TooManyReads, "MPA insufficient inbound read resources"},
+	codeNoMatchingRTR:      {soft.Malformed, "MPA no matching ready signal"},
+}
+
+func (c terminateCode) String() string {
+	name := "an unlisted error"
+	if known, ok := terminateCodes[c]; ok {
+		name = known.name
+	}
+	return fmt.Sprintf("%s; Terminate layer %d, type %d, code %d", name, uint16(c>>12), uint16(c>>8&0xf), uint16(c&0xff))
+}
+
+// codeFor returns the code for one of the engine's refusals. DDP answers for the
+// placement of a Write, and RDMAP for the source of a Read.
+func codeFor(refusal soft.Refusal, ofRead bool) terminateCode {
+	codes := map[soft.Refusal][2]terminateCode{
+		soft.NoReceive:          {codeNoBuffer, codeNoBuffer},
+		soft.TooManyReads:       {codeNoBuffer, codeNoBuffer},
+		soft.TooLong:            {codeTooLong, codeTooLong},
+		soft.BadReceive:         {codeDDPCatastrophe, codeDDPCatastrophe},
+		soft.BadToken:           {codeTaggedBadKey, codeBadKey},
+		soft.WrongPair:          {codeTaggedWrongStream, codeWrongStream},
+		soft.NoRights:           {codeNoRights, codeNoRights},
+		soft.OutOfBounds:        {codeTaggedOutOfBounds, codeOutOfBounds},
+		soft.AddressWraps:       {codeTaggedWraps, codeWraps},
+		soft.UnexpectedResponse: {codeTaggedOutOfBounds, codeTaggedOutOfBounds},
+		soft.CannotInvalidate:   {codeCannotInvalidate, codeCannotInvalidate},
+	}[refusal]
+	if ofRead {
+		return codes[1]
+	}
+	return codes[0]
+}
+
+// After the code, flags say what the message quotes of the offending segment.
+const (
+	quotesLength = 0x8000
+	quotesDDP    = 0x4000
+	quotesRDMAP  = 0x2000
+
+	terminateHeaderSize = 4
+)
+
+// appendTerminate appends a whole frame. The offender may be nil.
+func appendTerminate(b []byte, code terminateCode, offender *segment, crc bool) []byte {
+	frame := make([]byte, untaggedSize+terminateHeaderSize+readRequestSize+2*crcSize)
+	body := frame[untaggedSize:]
+	s, quotes := newSegment(opTerminate), uint16(0)
+	s.control, s.number, s.payload = s.control|lastBit, 1, terminateHeaderSize
+	const ofRDMAP, ofMPA = 0, 2
+	if layer, errorType := code>>12, code>>8&0xf; offender != nil && layer != ofMPA && errorType != 0 {
+		quotes = quotesLength | quotesDDP
+		size := offender.put(body[terminateHeaderSize:])
+		if size == readRequestSize && layer == ofRDMAP {
+			quotes |= quotesRDMAP
+		} else {
+			size = min(size, untaggedSize)
+		}
+		s.payload += size
+	}
+	binary.BigEndian.PutUint16(body, uint16(code))
+	binary.BigEndian.PutUint16(body[2:], quotes)
+	size := s.put(frame) + s.payload
+	size += putTrailer(frame[size:], size, crc32.Checksum(frame[:size], castagnoli), crc)
+	return append(b, frame[:size]...)
+}
+
+// parseTerminate reads the payload of a Terminate. The offender may be nil.
+func parseTerminate(payload []byte) (code terminateCode, offender *segment) {
+	code = terminateCode(binary.BigEndian.Uint16(payload))
+	quotes, quoted := binary.BigEndian.Uint16(payload[2:]), payload[terminateHeaderSize:]
+	// Linux's siw swaps the layer and the type on little-endian hosts.
+	swapped := code>>4&0x0f00 | code<<4&0xf000 | code&0xff
+	_, known := terminateCodes[code]
+	if _, swapIsKnown := terminateCodes[swapped]; swapIsKnown && (!known || quotes&quotesRDMAP != 0 && swapped>>12 == 0) {
+		code = swapped
+	}
+	if quotes&(quotesDDP|quotesRDMAP) != 0 && len(quoted) >= controlSize && len(quoted) >= min(controlOf(quoted).headerSize(), untaggedSize) {
+		offender = new(segment)
+		offender.parse(quoted)
+	}
+	return code, offender
+}
+
+// terminated ends the connection over a peer's Terminate.
+func (l *link) terminated(payload []byte) {
+	if len(payload) < terminateHeaderSize {
+		l.pair.Refused(soft.Malformed, nil, " (its Terminate has no code)")
+		return
+	}
+	code, offender := parseTerminate(payload)
+	refusal := terminateCodes[code].refusal
+	switch {
+	case offender == nil:
+	case offender.control.op() == opReadResponse && refusal != soft.Malformed:
+		refusal = soft.UnexpectedResponse
+	case offender.control.op() == opReadRequest && refusal == soft.NoReceive:
+		refusal = soft.TooManyReads
+	}
+	l.pair.Refused(refusal, l.culprit(offender), " ("+code.String()+")")
+}
+
+// culprit returns the outstanding request that a segment was part of, or nil.
+func (l *link) culprit(offender *segment) *wv.Request {
+	if offender == nil {
+		return nil
+	}
+	op, r := offender.control.op(), l.pair.InTransit()
+	switch {
+	case op == opReadRequest:
+		return l.pair.OutstandingRead(offender.number - (l.rx.responses + 1))
+	case r == nil:
+	case op.isSend() && r.Op == wv.OpSend && offender.number == l.tx.sendsDone+1:
+		return r
+	case op == opWrite && r.Op == wv.OpWrite && offender.key == r.RemoteKey && offender.offset-r.RemoteAddress <= uint64(r.Length):
+		return r
+	}
+	return nil
+}
