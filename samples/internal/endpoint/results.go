@@ -67,5 +67,5 @@ func (e *Endpoint) explain(failed *nd.Result) error {
 	if failed.Status == nd.Canceled {
 		return fmt.Errorf("%w: %w", ErrEnded, cause)
 	}
-	return fmt.Errorf("%v failed with %v: %w", failed.RequestType, failed.Status, cause)
+	return fmt.Errorf("%v failed with %w: %w", failed.RequestType, failed.Status, cause)
 }

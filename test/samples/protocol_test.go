@@ -1,0 +1,138 @@
+package samples
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+// These tests play Microsoft's side of each protocol with code of their own, so
+// that a mistake which both ends of a sample share does not go unseen.
+
+const microsoftsBuffer = 4<<20 + 40
+
+func newPeer(t *testing.T) *fixture.End {
+	t.Helper()
+	return fixture.Open(t, fixture.Target{Provider: iwarp.provider, Address: iwarp.ip}).NewEnd(qp.Config{})
+}
+
+// dial connects to a sample's server and returns its private data.
+func dial(t *testing.T, peer *fixture.End, server *process) []byte {
+	t.Helper()
+	address := netip.MustParseAddrPort(server.address())
+	fixture.Must(t, peer.Connector.Connect(fixture.Context(t), peer.QueuePair, address, cm.Params{}))
+	data, err := peer.Connector.GetPrivateData()
+	fixture.Must(t, err)
+	fixture.Must(t, peer.Connector.CompleteConnect(fixture.Context(t)))
+	return data
+}
+
+// answer starts a sample's client and accepts it.
+func answer(t *testing.T, peer *fixture.End, line string, params cm.Params) *process {
+	t.Helper()
+	listener := peer.Listen(0)
+	client := iwarp.client(t, line, listener.Address.String())
+	fixture.Must(t, listener.GetConnectionRequest(fixture.Context(t), peer.Connector))
+	fixture.Must(t, peer.Connector.Accept(fixture.Context(t), peer.QueuePair, params))
+	return client
+}
+
+func send(t *testing.T, peer *fixture.End, sges []nd.SGE) {
+	t.Helper()
+	fixture.Must(t, peer.Send(nil, sges, 0))
+	peer.Expect(fixture.Sent(nil))
+}
+
+func describe(message []byte, window fixture.Buffer) {
+	token, _ := window.Token().MarshalBinary()
+	copy(message, token)
+	binary.LittleEndian.PutUint64(message[8:], window.At(0))
+}
+
+func described(t *testing.T, message []byte) (address uint64, token nd.RemoteToken) {
+	t.Helper()
+	fixture.Must(t, token.UnmarshalBinary(message[:4]))
+	return binary.LittleEndian.Uint64(message[8:]), token
+}
+
+func TestNdpingClientSpendsOnlyItsCredits(t *testing.T) {
+	const depth = 9
+	peer := newPeer(t)
+	buffer := peer.Zeros(8)
+	for range depth {
+		fixture.Must(t, peer.Receive(nil, buffer.All()))
+	}
+	client := answer(t, peer, "ndping --size 8 --iters 11 --warmup 0", cm.Params{PrivateData: []byte{depth - 1, 0, 0, 0}})
+	for range depth - 1 {
+		peer.Expect(fixture.Received(nil, 8))
+		fixture.Must(t, peer.Receive(nil, buffer.All()))
+	}
+	peer.ExpectNothing()
+
+	send(t, peer, peer.Zeros(1).All())
+	peer.Expect(fixture.Received(nil, 8), fixture.Received(nil, 8), fixture.Received(nil, 8), fixture.Received(nil, 0))
+	send(t, peer, nil)
+	client.succeeds()
+}
+
+func TestNdpingServerGrantsHalfItsCredits(t *testing.T) {
+	server, peer := iwarp.server(t, "ndping"), newPeer(t)
+	buffer := peer.Zeros(4 << 20)
+	fixture.Must(t, peer.Receive("grant", buffer.All()))
+	fixture.Must(t, peer.Receive("answer", buffer.All()))
+	credits := int(binary.LittleEndian.Uint32(dial(t, peer, server)))
+	fixture.Equal(t, "the remainder of credits by two", credits%2, 0)
+
+	send(t, peer, buffer.All())
+	for range credits/2 - 1 {
+		send(t, peer, buffer.SGEs(0, 1))
+	}
+	peer.Expect(fixture.Received("grant", 1))
+	send(t, peer, nil)
+	peer.Expect(fixture.Received("answer", 0))
+	fixture.Must(t, peer.Connector.Disconnect(fixture.Context(t)))
+	server.succeeds()
+}
+
+func TestNdrpingServerDescribesItsWindow(t *testing.T) {
+	server, peer := iwarp.server(t, "ndrping"), newPeer(t)
+	buffer := peer.Zeros(microsoftsBuffer)
+	fixture.Must(t, peer.Receive(nil, buffer.All()))
+	dial(t, peer, server)
+	peer.Expect(fixture.Received(nil, microsoftsBuffer))
+	fixture.Equal(t, "read limit", int(binary.LittleEndian.Uint32(buffer.Bytes[4:])), peer.Info.MaxInboundReadLimit)
+
+	address, token := described(t, buffer.Bytes)
+	fixture.Must(t, peer.Write(nil, buffer.All(), address, token, nd.OpSilentSuccess))
+	fixture.Must(t, peer.Send(nil, nil, 0))
+	server.succeeds()
+}
+
+func TestNdrpingpongClientWritesItsLetters(t *testing.T) {
+	peer := newPeer(t)
+	window, inbound, outbound := peer.Zeros(microsoftsBuffer+32), peer.Zeros(16), peer.Zeros(16)
+	fixture.Must(t, peer.Receive("window", inbound.All()))
+	fixture.Must(t, peer.Receive("goodbye", inbound.All()))
+	client := answer(t, peer, "ndrpingpong --size 8 --iters 1 --warmup 1", cm.Params{})
+	peer.Expect(fixture.Received("window", 16))
+	address, token := described(t, inbound.Bytes)
+	describe(outbound.Bytes, window)
+	send(t, peer, outbound.All())
+
+	for _, turn := range []struct {
+		size       int
+		ping, pong byte
+	}{{40, 'A', 'B'}, {8, 'X', 'Y'}} {
+		fixture.Must(t, peer.WaitByte(fixture.Context(t), &window.Bytes[turn.size-1], turn.ping))
+		reply := peer.Zeros(turn.size)
+		reply.Bytes[turn.size-1] = turn.pong
+		fixture.Must(t, peer.Write(nil, reply.All(), address, token, nd.OpSilentSuccess))
+	}
+	peer.Expect(fixture.Received("goodbye", 0))
+	client.succeeds()
+}
