@@ -7,6 +7,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/host"
 	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -146,14 +147,17 @@ func (p *Pair) End(cause error) {
 // every request has its result.
 func (p *Pair) Ended() <-chan struct{} { return p.ended }
 
-// Failed implements host.Child.
-func (p *Pair) Failed(cause error) { p.End(cause) }
+// Failed implements host.Child. Posts are refused, because no wait would
+// return their results.
+func (p *Pair) Failed(cause error) { p.shut(cause, cause) }
 
 // shut is End for a pair that can take no more posts either.
 func (p *Pair) shut(cause, refusal error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.refusal = refusal
+	if nd.StatusOf(p.refusal) != nd.InvalidHandle { // closed is final
+		p.refusal = refusal
+	}
 	p.end(cause)
 }
 

@@ -78,7 +78,8 @@ func (s *Shared) Receive(context any, sges []nd.SGE, length int) error {
 	}
 	if s.posted() >= s.depth {
 		if s.full == nil {
-			s.full = named(wv.OpReceive, fault.New(nd.NoMoreEntries, "the %s is full at its depth of %d", sharedName, s.depth))
+			s.full = named(wv.OpReceive, fault.New(nd.NoMoreEntries,
+				"the %s is full at its depth of %d; post again after a message has arrived, or Modify the depth", sharedName, s.depth))
 		}
 		return s.full
 	}
