@@ -1,0 +1,150 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/srq"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+func TestClosingInAnyOrderBesideOtherCalls(t *testing.T) {
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
+		for seed := range rounds(target, 24, 6) {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+				b := newBustle(t, target)
+				objects := append(b.objects, b.objects...)
+				random := rand.New(rand.NewPCG(uint64(seed), 0))
+				random.Shuffle(len(objects), func(i, j int) { objects[i], objects[j] = objects[j], objects[i] })
+				if seed%4 == 0 { // in the other runs an adapter closes late, or it would hide all other orders
+					objects = append([]io.Closer{b.nodes[0].Adapter}, objects...)
+				}
+				objects = append(objects, b.nodes[0].Adapter, b.nodes[1].Adapter, b.nodes[0].Adapter)
+
+				closers := 1 + seed%3
+				var waits []func() error
+				for first := range closers {
+					waits = append(waits, fixture.Go(t, func() (err error) {
+						for i := first; i < len(objects); i += closers {
+							err = errors.Join(err, objects[i].Close())
+							runtime.Gosched()
+						}
+						return err
+					}))
+				}
+				for _, wait := range waits {
+					must(t, wait())
+				}
+				for name, wait := range b.workers {
+					if err := wait(); err == nil || errors.Is(err, context.DeadlineExceeded) || nd.StatusOf(err) == nd.Unsuccessful {
+						t.Errorf("%s ended with %v, want an error of the SDK", name, err)
+					}
+				}
+				for name, ov := range b.pending {
+					if errors.Is(ov.Err(), nd.Pending) {
+						t.Errorf("%s is still pending", name)
+					}
+				}
+			})
+		}
+	})
+}
+
+func TestAdaptersCloseClosesEverythingItMade(t *testing.T) {
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
+		end, _ := fixture.Pair(t, target, qp.Config{})
+		a, ctx := end.Adapter, fixture.Context(t)
+		shared, region, listener := end.NewSRQ(srq.Config{}), end.Zeros(1).Region, end.Listen(0)
+		must(t, a.Close())
+		for call, err := range map[string]error{
+			"Query":                    errorOf(a.Query()),
+			"QueryAddressList":         errorOf(a.QueryAddressList()),
+			"CreateCompletionQueue":    errorOf(a.CreateCompletionQueue(cq.Config{})),
+			"CreateSharedReceiveQueue": errorOf(a.CreateSharedReceiveQueue(srq.Config{})),
+			"CreateQueuePair":          errorOf(a.CreateQueuePair(end.Config())),
+			"CreateMemoryRegion":       errorOf(a.CreateMemoryRegion()),
+			"CreateMemoryWindow":       errorOf(a.CreateMemoryWindow()),
+			"CreateConnector":          errorOf(a.CreateConnector()),
+			"CreateListener":           errorOf(a.CreateListener()),
+			"Wait":                     errorOf(end.ReceiveCQ.Wait(ctx, make([]nd.Result, 1))),
+			"GetNotifyAffinity":        errorOf(end.ReceiveCQ.GetNotifyAffinity()),
+			"Send":                     end.Send(nil, nil, 0),
+			"Receive":                  shared.Receive(nil, nil),
+			"Modify":                   shared.Modify(1, 0),
+			"Register":                 region.Register([]byte{0}, 0),
+			"Deregister":               region.Deregister(),
+			"Disconnect":               end.Connector.Disconnect(ctx),
+			"GetPeerAddress":           errorOf(end.Connector.GetPeerAddress()),
+			"Bind":                     listener.Bind(end.AnyPort()),
+			"Listen":                   listener.Listen(0),
+		} {
+			want(t, err, nd.InvalidHandle, call+":", "is closed")
+		}
+	})
+}
+
+func TestClosingAQueueEndsTheQueuePairsThatUseIt(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		shared, clients, servers := sharing(t, target, srq.Config{}, 2)
+		must(t, clients[0].Receive("in", nil))
+		must(t, clients[0].InitiatorCQ.Close())
+		clients[0].Expect(canceled(opReceive, "in"))
+		want(t, clients[0].Err(), nd.Canceled, "completion queue was closed")
+		want(t, clients[0].Receive(nil, nil), nd.InvalidHandle, "completion queue is closed")
+		want(t, servers[0].AwaitEnd(), nd.ConnectionDisconnected)
+
+		must(t, shared.Close())
+		want(t, servers[1].Err(), nd.Canceled, "shared receive queue was closed")
+		want(t, clients[1].AwaitEnd(), nd.ConnectionDisconnected)
+	})
+}
+
+func TestClosingDuringTheHandshakeEndsEveryCall(t *testing.T) {
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
+		near, far := fixture.Open(t, target), fixture.Open(t, target)
+		for round := range rounds(target, 120, 20) {
+			client, server, listener, ctx := near.NewEnd(qp.Config{}), far.NewEnd(qp.Config{}), far.Listen(0), fixture.Context(t)
+			objects := []io.Closer{client.QueuePair, client.Connector, server.QueuePair, server.Connector, listener}
+			reached := make(chan struct{}, 5)
+			steps := func(steps ...func() error) func() error {
+				return fixture.Go(t, func() error {
+					for _, step := range steps {
+						reached <- struct{}{}
+						if err := step(); err != nil {
+							return err
+						}
+					}
+					return nil
+				})
+			}
+			waits := []func() error{
+				steps(func() error { return client.Connector.Connect(ctx, client.QueuePair, listener.Address, cm.Params{}) },
+					func() error { return client.Connector.CompleteConnect(ctx) }),
+				steps(func() error { return listener.GetConnectionRequest(ctx, server.Connector) },
+					func() error { return server.Connector.Accept(ctx, server.QueuePair, cm.Params{}) }),
+			}
+			for range 1 + round%4 {
+				select {
+				case <-reached:
+				case <-ctx.Done():
+					t.Fatalf("the handshake stalled: %v, %v", waits[0](), waits[1]())
+				}
+			}
+			for i := range objects {
+				must(t, objects[(round+i)%len(objects)].Close())
+			}
+			for _, wait := range waits {
+				fixture.WantOneOf(t, wait(), nd.Success, nd.Canceled, nd.InvalidHandle, nd.ConnectionInvalid, nd.ConnectionRefused, nd.ConnectionAborted)
+			}
+		}
+	})
+}
