@@ -14,23 +14,22 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-// The limit binds only a process without privileges, and those cannot be had
-// back, so the test runs itself again.
+// The limit binds only a process without privileges, so the test runs itself again.
 func TestRegistrationBeyondTheLockedMemoryLimitNamesTheRemedy(t *testing.T) {
 	const inChild, nobody, limit = "ND_TEST_UNPRIVILEGED", 65534, mib
 	devices := rig.NeedDevices(t)
 	if os.Getenv(inChild) == "" {
-		child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		child := exec.Command("/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), inChild+"=1")
+		if os.Getuid() == 0 {
+			child.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
 		if output, err := child.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
 			t.Fatalf("%v\n%s", err, output)
 		}
 		return
 	}
 	must(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit, Max: limit}))
-	if os.Getuid() == 0 {
-		must(t, syscall.Setuid(nobody))
-	}
 	for _, address := range devices {
 		region := fixture.Open(t, fixture.DeviceTarget(address)).NewRegion()
 		want(t, region.Register(make([]byte, 3*limit), 0), nd.InsufficientResources, "3145728", "1048576", "ulimit -l")

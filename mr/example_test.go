@@ -1,0 +1,43 @@
+package mr_test
+
+import (
+	"fmt"
+	"log"
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func Example() {
+	a, err := adapter.Open(netip.MustParseAddr("127.0.0.1"))
+	check(err)
+	defer a.Close()
+
+	buffer, err := mr.Alloc(1 << 20) // make([]byte, 1<<20) would do too
+	check(err)
+	region, err := a.CreateMemoryRegion()
+	check(err)
+	check(region.Register(buffer, nd.MRAllowRemoteRead))
+
+	// A peer needs the token and the address to Read the second half.
+	token, err := region.GetRemoteToken().MarshalBinary()
+	check(err)
+	address := mr.Address(buffer[1<<19:])
+	fmt.Println(len(token), "bytes of token, offset", address-mr.Address(buffer))
+
+	fmt.Println(nd.StatusOf(mr.Free(buffer)))
+	check(region.Deregister())
+	fmt.Println(nd.StatusOf(mr.Free(buffer)))
+	// Output:
+	// 4 bytes of token, offset 524288
+	// ND_DEVICE_BUSY
+	// ND_SUCCESS
+}
