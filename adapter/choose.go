@@ -11,12 +11,13 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv"
 	"github.com/netdirect-go/netdirect/wv/iwarp"
+	"github.com/netdirect-go/netdirect/wv/shm"
 )
 
 var (
 	hardware = ibv.New()
 	// The first provider to claim an address gets it.
-	providers = []wv.Provider{hardware, iwarp.New()}
+	providers = []wv.Provider{hardware, shm.New(), iwarp.New()}
 )
 
 // candidates returns the providers that the settings allow, best first.

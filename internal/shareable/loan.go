@@ -32,21 +32,22 @@ func Whole(buffer []byte) *Block {
 func (b *Block) Data() []byte { return b.data }
 
 // Lend records a loan under the key that grants it, if the block can be lent
-// just now and offer, which gets the block's file, succeeds. It never waits.
-func (b *Block) Lend(key uint32, loan Loan, offer func(fd int) bool) bool {
+// just now. Offer gets the block's file, and returns the loan or nil. It never waits.
+func (b *Block) Lend(key uint32, offer func(fd int) Loan) {
 	if !b.lending.TryLock() {
-		return false
+		return
 	}
 	defer b.lending.Unlock()
 	fd, ok := b.mapping.file()
-	if !ok || b.pinned || !offer(fd) {
-		return false
+	if !ok || b.pinned {
+		return
 	}
 	if b.loans == nil {
 		b.loans = map[Loan]uint32{}
 	}
-	b.loans[loan] = key
-	return true
+	if loan := offer(fd); loan != nil {
+		b.loans[loan] = key
+	}
 }
 
 // Recall ends the loans made under key. Once it returns, their borrowers cannot

@@ -133,6 +133,14 @@ func (q *QueuePair) QueueRead(read Response, exempt bool) bool {
 	return true
 }
 
+// ResponseOffset returns how much of the answer to the oldest Read has been placed.
+func (q *QueuePair) ResponseOffset() int {
+	if !q.reading {
+		return 0
+	}
+	return q.readCursor.Done
+}
+
 // PlaceResponse returns where length bytes of the answer to the oldest Read go,
 // if offset is where they belong and last says truly whether they end it.
 func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Cursor {

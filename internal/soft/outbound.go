@@ -46,6 +46,9 @@ func (q *QueuePair) hasOutbound() bool {
 	return q.waiting.head != nil || q.hasMessage || q.responseCount > 0 || q.backlog
 }
 
+// HasWaiting reports whether a request has yet to begin.
+func (q *QueuePair) HasWaiting() bool { return q.waiting.head != nil }
+
 // SetBacklog tells whether the link has bytes of its own left to transmit.
 func (q *QueuePair) SetBacklog(backlog bool) { q.backlog = backlog }
 
@@ -149,22 +152,17 @@ func (q *QueuePair) Emitted() {
 	q.hasMessage, m.rest = false, nil
 }
 
+// Rewind starts a request's message afresh.
+func (m *Message) Rewind() { m.start(m.Request.SGEs, m.epoch) }
+
 // Performed is Emitted for a Read or Write that the link has carried out itself.
 func (q *QueuePair) Performed() {
 	q.hasMessage, q.message.rest = false, nil
 	q.complete(q.message.Request, nd.Success)
 }
 
-// Sent completes the oldest Send or Write that was Emitted: the link needs its
-// buffers no more.
+// Sent completes the oldest Send or Write that was Emitted.
 func (q *QueuePair) Sent() { q.complete(q.unsent.pop(), nd.Success) }
-
-// SentAll is Sent for all of them.
-func (q *QueuePair) SentAll() {
-	for q.unsent.head != nil {
-		q.Sent()
-	}
-}
 
 func (q *QueuePair) complete(r *wv.Request, status nd.Status) {
 	if r != q.hidden {

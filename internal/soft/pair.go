@@ -63,12 +63,13 @@ type QueuePair struct {
 	cause   error // nil if the owner asked for the end
 	culprit *wv.Request
 
+	depth  int // of the initiator queue
 	device *Device
 }
 
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, pins: make([]pin, 0, 8)}
+	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, depth: config.InitiatorDepth, pins: make([]pin, 0, 8)}
 	q.shared, _ = config.SRQ.(*sharedQueue)
 	receive, _ := config.ReceiveCQ.(*completionQueue)
 	initiator, _ := config.InitiatorCQ.(*completionQueue)
@@ -108,6 +109,9 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 	link.Sleep()
 	return nil
 }
+
+// Depth returns how many initiator requests may be outstanding.
+func (q *QueuePair) Depth() int { return q.depth }
 
 // Ended reports whether the connection is over.
 func (q *QueuePair) Ended() bool { return q.state >= ending }

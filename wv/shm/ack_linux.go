@@ -1,0 +1,66 @@
+package shm
+
+import "github.com/netdirect-go/netdirect/internal/order"
+
+// The peer acknowledges slots in two ways: in its consumed, and in passing in
+// each slot that it sends. The second costs no cache miss.
+
+// isFilling reports whether silent requests must be seen to, before they fill the queue.
+func (t *transmitter) isFilling(depth int) bool { return 2*t.unacked >= depth }
+
+// readAcks looks at the peer's consumed.
+func (l *link) readAcks() {
+	t := &l.tx
+	consumed := l.peer.consumed.Load()
+	if consumed > t.produced || consumed < t.published {
+		l.malformed("the peer claims to have taken %d slots of %d", consumed, t.produced)
+		return
+	}
+	t.published, t.acked = consumed, max(t.acked, consumed)
+}
+
+// takeAcks follows a look at the peer's ring, whose latest slot had ack. It reports
+// whether requests completed. Silent ones can wait until the next transmission,
+// when nobody is waiting for us.
+func (l *link) takeAcks(ack uint16, hadSlots bool) bool {
+	t := &l.tx
+	if ahead := uint64(ack - uint16(t.acked)); ahead <= t.produced-t.acked {
+		t.acked += ahead
+	}
+	if l.awaitedAck.Load() == 0 {
+		return false
+	}
+	if !hadSlots || t.acked < t.awaited {
+		l.readAcks()
+	}
+	return l.completeAcked()
+}
+
+// reclaim makes what room it can, and reports whether it made any.
+func (l *link) reclaim() bool {
+	l.readAcks()
+	return l.completeAcked()
+}
+
+// completeAcked frees the acknowledged slots, and reports whether there were any.
+func (l *link) completeAcked() bool {
+	t := &l.tx
+	before := t.reclaimed
+	order.Sync()
+	for ; t.reclaimed < t.acked; t.reclaimed++ {
+		m := t.marks[t.reclaimed%slotCount]
+		if t.bulkTail = m.bulkHead; m.completes {
+			t.unacked--
+			t.completed++
+			l.pair.Sent()
+		}
+	}
+	var awaited uint64
+	if t.blocked || t.acked < t.awaited || t.isFilling(l.pair.Depth()) {
+		awaited = t.acked + 1
+	}
+	if l.awaitedAck.Load() != awaited {
+		l.awaitedAck.Store(awaited)
+	}
+	return t.reclaimed != before
+}

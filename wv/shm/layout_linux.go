@@ -1,0 +1,113 @@
+package shm
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/netdirect-go/netdirect/internal/soft"
+)
+
+// This file is version 1 of the shared memory's format. The peer can change any
+// of it at any time, so each value is read once, and checked before it is used.
+
+const (
+	slotCount = 256
+	bulkSize  = 512 << 10
+	maxLoans  = 64
+	pageSize  = 4096
+	lineSize  = 64
+)
+
+// An area is the memory of one connection. Index 0 is the connector's, and 1 the
+// acceptor's; each side writes its own ring and bulk.
+type area struct {
+	sides [2]side
+	_     [pageSize - 2*unsafe.Sizeof(side{})]byte
+	rings [2][slotCount]slot
+	_     [64<<10 - pageSize - 2*slotCount*lineSize]byte // so that bulk starts on a page of any size
+	bulks [2][bulkSize]byte
+}
+
+const areaSize = int(unsafe.Sizeof(area{}))
+
+// A side is what one end publishes. Words that change at different times have
+// 128 bytes to themselves, since processors fetch lines in pairs.
+type side struct {
+	consumed atomic.Uint64 // slots of the peer's ring that are dealt with
+	_        [120]byte
+	farewell atomic.Uint64 // 0 while the connection lasts
+	asleep   atomic.Uint32 // the news to wake this side for; the peer clears it as it does
+	_        [116]byte
+	copying  atomic.Uint32 // 1 + the index of the peer's loan that this side is using
+	_        [124]byte
+	loans    [maxLoans]atomic.Uint64 // the serial number of each live loan, or 0
+}
+
+// News is what a sleeping side waits for.
+type news uint32
+
+const (
+	newSlots news = 1 << iota
+	newAcks
+)
+
+// abandoned replaces copying when the lender has given up waiting.
+const abandoned = ^uint32(0)
+
+// A slot is one cache line, and carries one fragment of a message. The body of a
+// Write or Read starts with a target. The fragment's data follows, or else the
+// offset of that data in the bulk.
+type slot struct {
+	header uint64 // written last
+	body   [lineSize - 8]byte
+}
+
+// A target is an address, a key, and the bytes left in the message: 8, 4 and 4
+// bytes in little-endian order.
+const targetSize = 16
+
+// A header has, from the lowest bit: the slot's number, from 1 (16 bits); the
+// sender's consumed (16); the kind (4); flags (4); and the fragment's length (24).
+type header uint64
+
+const (
+	ackShift    = 16
+	kindShift   = 32
+	lengthShift = 40
+
+	lastFlag      header = 1 << 36
+	solicitedFlag header = 1 << 37
+	bulkFlag      header = 1 << 38
+)
+
+type kind uint8
+
+const (
+	kindSend kind = iota
+	kindWrite
+	kindRead
+	kindResponse
+)
+
+func (s *slot) load() header { return header(atomic.LoadUint64(&s.header)) }
+
+// follows reports whether h is that of the slot after count others.
+func (h header) follows(count uint64) bool { return uint16(h) == uint16(count+1) }
+
+func (h header) ack() uint16 { return uint16(h >> ackShift) }
+func (h header) kind() kind  { return kind(h >> kindShift & 0xf) }
+func (h header) length() int { return int(h >> lengthShift) }
+
+// A farewell has, from the lowest bit: the number of the refused message (32
+// bits), the soft.Refusal (8), and flags. Reads are numbered from 1; Sends and
+// Writes together from 0.
+type farewell uint64
+
+const (
+	refusalShift          = 32
+	ofReadFlag   farewell = 1 << 62
+	endedFlag    farewell = 1 << 63
+)
+
+func (f farewell) number() uint32        { return uint32(f) }
+func (f farewell) refusal() soft.Refusal { return soft.Refusal(f >> refusalShift) }

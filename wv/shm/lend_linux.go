@@ -1,0 +1,121 @@
+package shm
+
+import (
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/shareable"
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/spin"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A peer that uses a key for all of a block from mr.Alloc has shown that it was
+// granted the block. It is then lent a mapping, and makes its later Reads and
+// Writes itself.
+
+// An offer is the packet's type, the loan's index, whether it allows Reads and
+// whether Writes, and then in little-endian order the key (4 bytes), the serial
+// number, the address and the size (8 each).
+const offerSize = 32
+
+type lender struct {
+	loans  []*loan // by index
+	serial uint64
+}
+
+// A loan is a shareable.Loan. Its methods run without the queue pair's lock.
+type loan struct {
+	link    *link
+	block   *shareable.Block
+	key     wv.Key
+	index   int
+	settled atomic.Bool // frees the index
+}
+
+// lend offers the peer the block that key grants, if it is one and not lent yet.
+func (l *link) lend(key wv.Key) {
+	block, rights := l.pair.Lendable(key)
+	if block == nil || slices.ContainsFunc(l.loans, func(o *loan) bool { return o.key == key && !o.settled.Load() }) {
+		return
+	}
+	index := slices.IndexFunc(l.loans, func(o *loan) bool { return o.settled.Load() })
+	if index < 0 {
+		index = len(l.loans)
+	}
+	if index == maxLoans {
+		return
+	}
+	block.Lend(uint32(key), func(file int) shareable.Loan {
+		l.serial++
+		l.mine.loans[index].Store(l.serial)
+		if l.offer(index, key, rights, block.Data(), file) != nil {
+			l.mine.loans[index].Store(0)
+			return nil // the ring serves as before
+		}
+		if index == len(l.loans) {
+			l.loans = append(l.loans, nil)
+		}
+		l.loans[index] = &loan{link: l, block: block, key: key, index: index}
+		return l.loans[index]
+	})
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (l *link) offer(index int, key wv.Key, rights soft.Rights, memory []byte, file int) (err error) {
+	writable := rights&soft.RemoteWrite != 0
+	if !writable {
+		if file, err = unix.Open("/proc/self/fd/"+strconv.Itoa(file), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return err
+		}
+		defer unix.Close(file)
+	}
+	b := []byte{byte(packetLoan), byte(index), flag(rights&soft.RemoteRead != 0), flag(writable)}
+	b = le.AppendUint64(le.AppendUint32(b, uint32(key)), l.serial)
+	b = le.AppendUint64(le.AppendUint64(b, order.Address(memory)), uint64(len(memory)))
+	return sendPacket(l.fd, b, file)
+}
+
+// withdrawLoans withdraws all, and returns those that are not settled.
+func (l *link) withdrawLoans() []*loan {
+	open := slices.DeleteFunc(l.loans, func(o *loan) bool { return o.settled.Load() })
+	for _, o := range open {
+		o.Withdraw()
+	}
+	l.loans = nil
+	return open
+}
+
+// Withdraw implements shareable.Loan. The borrower announces a copy and then
+// checks the loan, so either it sees this or Settle sees its copy.
+func (o *loan) Withdraw() { o.link.mine.loans[o.index].Store(0) }
+
+// Settle implements shareable.Loan.
+func (o *loan) Settle(deadline time.Time) bool {
+	defer o.settled.Store(true)
+	const yields = 1000
+	copying, mark := &o.link.peer.copying, uint32(o.index+1)
+	for tries := 0; copying.Load() == mark && !o.link.peerGone.Load(); tries++ {
+		switch {
+		case tries < yields:
+			spin.Yield()
+		case time.Now().Before(deadline):
+			time.Sleep(time.Millisecond)
+		default:
+			return !copying.CompareAndSwap(mark, abandoned)
+		}
+	}
+	order.Sync()
+	return true
+}

@@ -1,0 +1,187 @@
+package shm
+
+import (
+	"errors"
+	"net"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/epoll"
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const (
+	connectorRole = 0
+	acceptorRole  = 1
+
+	// Each look at the peer's consumed takes its cache line away, and slows its
+	// next message down. Often a reply brings the acknowledgement sooner anyway.
+	pollsPerAckLook = 16
+)
+
+// A link is a soft.Link over one area.
+type link struct {
+	pair       *soft.QueuePair
+	mine, peer *side
+	rx         receiver
+	tx         transmitter
+
+	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
+	ackLooks   atomic.Uint32
+
+	lender
+	borrower
+
+	device     *device
+	area       *area
+	fd         int
+	watch      epoll.Watch
+	hungUp     bool        // the peer's socket is closed
+	peerGone   atomic.Bool // the same, for loans
+	handshake  soft.Handshake
+	passive    bool
+	rejectData []byte
+}
+
+func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role int) (_ *link, err error) {
+	l := &link{
+		pair: pair, device: d, area: shared, handshake: soft.NewHandshake(), passive: role == acceptorRole,
+		mine: &shared.sides[role], peer: &shared.sides[1-role],
+		tx: transmitter{ring: &shared.rings[role], bulk: &shared.bulks[role]},
+		rx: receiver{ring: &shared.rings[1-role], bulk: &shared.bulks[1-role]},
+	}
+	l.tx.onIdle = l.trimBulk
+	if l.fd, err = epoll.Adopt(conn); err != nil {
+		return nil, err
+	}
+	readSocket := l.readSocket
+	if l.watch, err = d.poller.Watch(l.fd, func() { pair.Serve(readSocket) }); err != nil {
+		_ = unix.Close(l.fd)
+		return nil, err
+	}
+	l.watch.Arm(epoll.Readable) // also while hot, when only loans and the end arrive
+	return l, nil
+}
+
+func (l *link) readSocket() {
+	l.watch.Fired()
+	var buffer [maxPacket]byte
+	p, err := receivePacket(l.fd, &buffer)
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+	case err != nil:
+		l.hungUp = true
+		l.peerGone.Store(true)
+		return
+	case packetType(p.data[0]) == packetReady && l.passive:
+		l.handshake.Establish()
+	case packetType(p.data[0]) == packetLoan:
+		l.borrow(p.data, p.file)
+	case packetType(p.data[0]) == packetReject:
+		rejection, _ := parseHello(p.data)
+		l.rejectData = rejection.terms.PrivateData
+	}
+	p.closeFile()
+	l.watch.Arm(epoll.Readable)
+}
+
+// Ready implements soft.Link.
+func (l *link) Ready() bool {
+	if consumed := l.mine.consumed.Load(); l.rx.ring[consumed%slotCount].load().follows(consumed) {
+		return true
+	}
+	awaited := l.awaitedAck.Load()
+	return awaited != 0 && l.ackLooks.Add(1)%pollsPerAckLook == 0 && l.peer.consumed.Load() >= awaited
+}
+
+// Sleep implements soft.Link. Each side publishes and then looks at the other's
+// word, so at least one of them sees that there is work.
+func (l *link) Sleep() {
+	var awaited news
+	if !l.pair.Starved() {
+		awaited |= newSlots
+	}
+	if l.awaitedAck.Load() != 0 {
+		awaited |= newAcks
+	}
+	if news(l.mine.asleep.Load()) != awaited {
+		l.mine.asleep.Store(uint32(awaited))
+	}
+	if awaited&newSlots != 0 && l.rx.next().load().follows(l.rx.consumed) ||
+		awaited&newAcks != 0 && l.peer.consumed.Load() > l.tx.acked {
+		l.pair.Again()
+	}
+}
+
+// Wake implements soft.Link.
+func (l *link) Wake() { l.mine.asleep.Store(0) }
+
+var wakePacket = []byte{byte(packetWake)}
+
+// tell wakes the peer if it sleeps for this news, which is published and fenced.
+func (l *link) tell(what news) {
+	if news(l.peer.asleep.Load())&what != 0 && l.peer.asleep.Swap(0) != 0 {
+		_ = sendPacket(l.fd, wakePacket, -1) // a full socket wakes it too
+	}
+}
+
+func (l *link) malformed(format string, args ...any) { l.pair.Refuse(soft.Malformed, format, args...) }
+
+// peerEnded ends the connection, after all that the peer left has been taken.
+func (l *link) peerEnded() {
+	l.readAcks()
+	l.completeAcked()
+	f := farewell(l.peer.farewell.Load())
+	switch refusal := f.refusal(); {
+	case f == 0:
+		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer's process ended without a Disconnect"))
+	case refusal == soft.Accepted:
+		l.pair.Disconnected()
+	default:
+		l.pair.Refused(refusal, l.culprit(f), "")
+	}
+}
+
+func (l *link) culprit(f farewell) *wv.Request {
+	switch {
+	case f&ofReadFlag != 0:
+		return l.pair.OutstandingRead(f.number() - (l.rx.responses + 1))
+	case f.refusal() != soft.LocalFault && f.number() == l.tx.completed:
+		return l.pair.InTransit()
+	}
+	return nil
+}
+
+// End implements soft.Link.
+func (l *link) End(end soft.End) {
+	l.readAcks()
+	l.completeAcked()
+	l.handshake.Abort(l.pair)
+	l.tx.idle.Stop()
+	f := endedFlag | farewell(end.Refusal)<<refusalShift
+	if end.Read != nil {
+		f |= ofReadFlag | farewell(end.Read.Number)
+	} else {
+		f |= farewell(l.rx.messages)
+	}
+	loans := l.withdrawLoans()
+	l.returnBorrowed()
+	l.mine.farewell.Store(uint64(f))
+	l.watch.Remove()
+	_ = unix.Shutdown(l.fd, unix.SHUT_RDWR) // a child between fork and exec has the socket too
+	_ = unix.Close(l.fd)
+	if len(loans) == 0 {
+		l.area.vacate()
+		return
+	}
+	l.device.recalling.Go(func() {
+		for _, loan := range loans {
+			loan.block.RecallLoan(loan)
+		}
+		l.area.vacate()
+	})
+}

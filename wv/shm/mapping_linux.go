@@ -1,0 +1,49 @@
+package shm
+
+import (
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/shareable"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// vacant holds the addresses of areas whose connections have ended. A poller may
+// still glance at one, since it takes no lock for that, so they are never unmapped:
+// they read as zeros, hold no memory, and are used again.
+var vacant struct {
+	sync.Mutex
+	areas []*area
+}
+
+// mapArea maps a connection's file, which it checks first.
+func mapArea(fd int) (*area, error) {
+	if !shareable.IsSafeToMap(fd, areaSize) {
+		return nil, fault.New(nd.ConnectionRefused, "the peer's shared memory is not a sealed file of %d bytes", areaSize)
+	}
+	vacant.Lock()
+	defer vacant.Unlock()
+	var at unsafe.Pointer
+	flags, left := unix.MAP_SHARED, vacant.areas
+	if last := len(left) - 1; last >= 0 {
+		at, flags, left = unsafe.Pointer(left[last]), flags|unix.MAP_FIXED, left[:last]
+	}
+	at, err := unix.MmapPtr(fd, 0, at, uintptr(areaSize), unix.PROT_READ|unix.PROT_WRITE, flags)
+	if err != nil {
+		return nil, fault.System(err, "cannot map the connection's shared memory (see vm.max_map_count)")
+	}
+	vacant.areas = left
+	return (*area)(at), nil
+}
+
+func (a *area) vacate() {
+	// If this fails the file stays mapped, until the next connection replaces it.
+	_, _ = unix.MmapPtr(-1, 0, unsafe.Pointer(a), uintptr(areaSize), unix.PROT_READ,
+		unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE|unix.MAP_FIXED)
+	vacant.Lock()
+	defer vacant.Unlock()
+	vacant.areas = append(vacant.areas, a)
+}

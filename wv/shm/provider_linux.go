@@ -1,0 +1,58 @@
+package shm
+
+import (
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/netdirect-go/netdirect/internal/epoll"
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+type provider struct{ sealed.Impl }
+
+func (provider) Addresses() ([]netip.Addr, error) {
+	all, err := local.Addresses()
+	return slices.DeleteFunc(all, func(a netip.Addr) bool { return !a.IsLoopback() }), err
+}
+
+func (provider) Claim(address netip.Addr) error {
+	if !address.IsLoopback() {
+		return fault.New(nd.InvalidAddress, "it serves only loopback addresses")
+	}
+	_, err := local.InterfaceOf(address)
+	return err
+}
+
+func (provider) Open(address netip.Addr, options wv.Options, _ wv.DeviceOwner) (wv.Device, error) {
+	poller, err := epoll.Acquire()
+	if err != nil {
+		return nil, err
+	}
+	// A hot link costs a poll one load, and a look at the cold ones a system call.
+	engine, err := soft.NewDevice(address, options,
+		soft.Traits{ID: 2, MaxHot: 64, CheckCold: poller.Check, ColdInterval: 2048, Lends: true})
+	if err != nil {
+		poller.Release()
+		return nil, err
+	}
+	return &device{Device: engine, poller: poller}, nil
+}
+
+type device struct {
+	*soft.Device
+	poller    *epoll.Poller
+	recalling sync.WaitGroup // ended links that still settle their loans
+}
+
+func (d *device) Close() error {
+	d.recalling.Wait()
+	d.Quiesce()
+	d.poller.Release()
+	return nil
+}

@@ -1,0 +1,23 @@
+//go:build !linux
+
+package shm
+
+import (
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+type provider struct{ sealed.Impl }
+
+var errNotLinux = fault.New(nd.NotSupported, "it exists only on Linux; use the provider iwarp")
+
+func (provider) Addresses() ([]netip.Addr, error) { return nil, nil }
+func (provider) Claim(netip.Addr) error           { return errNotLinux }
+
+func (provider) Open(netip.Addr, wv.Options, wv.DeviceOwner) (wv.Device, error) {
+	return nil, errNotLinux
+}

@@ -1,0 +1,154 @@
+package shm
+
+import (
+	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A pass takes at most this many slots, so that results and acknowledgements
+// flow while the peer goes on sending.
+const slotsPerPass = 64
+
+// A receiver reads the peer's ring.
+type receiver struct {
+	ring     *[slotCount]slot
+	bulk     *[bulkSize]byte
+	consumed uint64
+
+	messages         uint32 // Sends and Writes finished
+	reads, responses uint32
+}
+
+func (r *receiver) next() *slot { return &r.ring[r.consumed%slotCount] }
+
+// Receive implements soft.Link.
+func (l *link) Receive() (moved bool) {
+	r := &l.rx
+	limit := slotsPerPass
+	if l.hungUp {
+		limit = slotCount
+	}
+	published, ack := r.consumed, uint16(l.tx.acked)
+	for range limit {
+		s := r.next()
+		h := s.load()
+		if !h.follows(r.consumed) {
+			break
+		}
+		order.Sync()
+		if ack = h.ack(); !l.take(s, h) {
+			break
+		}
+		r.consumed, moved = r.consumed+1, true
+		if h&bulkFlag != 0 { // the peer can refill that room while we copy the next
+			l.acknowledge()
+			published = r.consumed
+		}
+		if l.pair.Ended() {
+			break
+		}
+	}
+	if published != r.consumed {
+		l.acknowledge()
+	}
+	if moved && l.passive {
+		l.handshake.Establish()
+	}
+	moved = l.takeAcks(ack, moved) || moved
+	if l.hungUp {
+		l.peerEnded()
+	}
+	return moved
+}
+
+func (l *link) acknowledge() {
+	order.Sync()
+	l.mine.consumed.Store(l.rx.consumed)
+	l.tell(newAcks)
+}
+
+// take acts on one fragment, and reports whether it is done with.
+func (l *link) take(s *slot, h header) bool {
+	switch h.kind() {
+	case kindSend:
+		data, ok := l.dataOf(s.body[:], h)
+		if !ok {
+			return false
+		}
+		sink := l.pair.PlaceSend(len(data))
+		if sink == nil {
+			return false
+		}
+		if sink.CopyFrom(data); h&lastFlag != 0 {
+			l.rx.messages++
+			l.pair.Received(h&solicitedFlag != 0)
+		}
+		return true
+	case kindWrite:
+		return l.takeWrite(s, h)
+	case kindRead:
+		source := targetOf(s)
+		l.lend(source.Key)
+		l.rx.reads++
+		return l.pair.QueueRead(soft.Response{Source: source, Number: l.rx.reads}, false)
+	case kindResponse:
+		return l.takeResponse(s, h)
+	}
+	l.malformed("a slot has the unknown kind %d", h.kind())
+	return false
+}
+
+func targetOf(s *slot) soft.Target {
+	return soft.Target{Address: le.Uint64(s.body[:]), Key: wv.Key(le.Uint32(s.body[8:])), Length: int(le.Uint32(s.body[12:]))}
+}
+
+// dataOf returns a fragment's data, given the part of its slot after any target.
+func (l *link) dataOf(body []byte, h header) ([]byte, bool) {
+	if h&bulkFlag != 0 {
+		body = l.rx.bulk[min(le.Uint32(body), bulkSize):]
+	}
+	if h.length() > len(body) {
+		l.malformed("a slot claims %d bytes, and has room for %d", h.length(), len(body))
+		return nil, false
+	}
+	return body[:h.length()], true
+}
+
+// takeWrite checks all that is left of the Write, so one that is refused changes nothing.
+func (l *link) takeWrite(s *slot, h header) bool {
+	target := targetOf(s)
+	data, ok := l.dataOf(s.body[targetSize:], h)
+	if !ok {
+		return false
+	}
+	if len(data) > target.Length {
+		l.malformed("a fragment of %d bytes belongs to a Write with %d left", len(data), target.Length)
+		return false
+	}
+	sink := l.pair.PlaceWrite(target)
+	if sink == nil {
+		return false
+	}
+	if sink.FinishFrom(data); h&lastFlag != 0 {
+		l.rx.messages++
+		l.lend(target.Key)
+	}
+	return true
+}
+
+func (l *link) takeResponse(s *slot, h header) bool {
+	data, ok := l.dataOf(s.body[:], h)
+	if !ok {
+		return false
+	}
+	sink := l.pair.PlaceResponse(uint64(l.pair.ResponseOffset()), len(data), h&lastFlag != 0)
+	if sink == nil {
+		return false
+	}
+	if sink.CopyFrom(data); h&lastFlag != 0 {
+		l.rx.responses++
+		l.pair.Responded()
+	}
+	return true
+}

@@ -1,0 +1,202 @@
+package shm
+
+import (
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const (
+	// Up to this size a message travels in slots alone. Their misses overlap,
+	// whereas the bulk's can begin only once the slot has arrived.
+	maxSlotMessage = 4 * (lineSize - 8)
+	// chunkSize is how much one core copies before the other can start on it.
+	chunkSize = 32 << 10
+	// transmitBudget bounds a pass.
+	transmitBudget = 2 << 20
+
+	// A bulk that has been idle this long gives its pages back, if it has more
+	// than keptBulk bytes of them.
+	bulkIdleTime = 250 * time.Millisecond
+	keptBulk     = 16 << 10
+)
+
+// A transmitter writes our ring. A Send or Write completes when the peer has
+// consumed its last slot, so its result is as true as on InfiniBand.
+type transmitter struct {
+	ring *[slotCount]slot
+	bulk *[bulkSize]byte
+
+	// Counts of slots, each at most the one before.
+	produced, acked, reclaimed uint64
+	published                  uint64 // the last value of the peer's consumed
+	awaited                    uint64 // through the last slot whose acknowledgement is urgent
+	unacked                    int    // Sends and Writes
+	completed                  uint32
+	blocked                    bool // the next message waits for the peer
+	fence                      atomic.Uint32
+
+	bulkHead, bulkTail uint32 // they run on, and wrap at bulkSize
+	bulkDirty          int    // how far it has been written since the last trim
+	bulkUsed           bool   // since the idle timer last looked
+	idle               soft.Timer
+	onIdle             func()
+
+	marks [slotCount]mark
+}
+
+// A mark is what the acknowledgement of a slot sets free.
+type mark struct {
+	bulkHead  uint32
+	completes bool
+}
+
+// Transmit implements soft.Link.
+func (l *link) Transmit() (moved bool) {
+	t := &l.tx
+	if l.peer.farewell.Load() != 0 {
+		if l.handshake.Established() { // otherwise its last packets matter
+			l.hungUp = true
+			l.pair.Again()
+		}
+		return false
+	}
+	announced := t.produced
+	t.blocked = false
+	for budget := transmitBudget; !t.blocked; {
+		m := l.pair.Outgoing()
+		if m == nil {
+			break
+		}
+		n, direct := 0, false
+		if len(l.borrowed) > 0 || l.direct {
+			n, direct = l.copyDirectly(m)
+		}
+		if !direct {
+			n = l.putFragment(m)
+		}
+		moved = moved || !t.blocked
+		if n > maxSlotMessage && announced != t.produced {
+			announced = l.announce()
+		}
+		if budget -= n + lineSize; budget <= 0 {
+			l.pair.Again()
+			break
+		}
+	}
+	if announced != t.produced {
+		l.announce()
+	}
+	if l.pair.HasWaiting() && t.unacked > 0 { // a Bind, say, which comes after them
+		t.awaited = t.produced
+	}
+	if t.isFilling(l.pair.Depth()) {
+		l.readAcks()
+	}
+	l.completeAcked()
+	return moved
+}
+
+func (l *link) announce() (produced uint64) {
+	l.tx.fence.Add(1)
+	l.tell(newSlots)
+	return l.tx.produced
+}
+
+// putFragment writes the message's next slot and returns how many bytes it
+// carries, unless it blocks the transmitter.
+func (l *link) putFragment(m *soft.Message) int {
+	t := &l.tx
+	if t.produced-t.reclaimed == slotCount && !l.reclaim() {
+		t.blocked = true
+		return 0
+	}
+	s, r := &t.ring[t.produced%slotCount], m.Request
+	h, body, left := header(kindResponse)<<kindShift, s.body[:], m.Length-m.Done
+	switch {
+	case r == nil:
+	case r.Op == wv.OpSend:
+		if h = header(kindSend) << kindShift; r.Flags&nd.OpSendAndSolicitEvent != 0 {
+			h |= solicitedFlag
+		}
+	default:
+		if h = header(kindWrite) << kindShift; r.Op == wv.OpRead {
+			h = header(kindRead) << kindShift
+		}
+		le.PutUint64(body, r.RemoteAddress+uint64(m.Done))
+		le.PutUint32(body[8:], uint32(r.RemoteKey))
+		le.PutUint32(body[12:], uint32(r.Length-m.Done))
+		body = body[targetSize:]
+	}
+	data := body[:min(left, len(body))]
+	if m.Length > maxSlotMessage && left > len(body) {
+		var offset uint32
+		if data, offset = l.takeBulk(left); data == nil {
+			t.blocked = true
+			return 0
+		}
+		m.CopyTo(data)
+		le.PutUint32(body, offset)
+		h |= bulkFlag
+	} else {
+		m.CopyTo(data)
+	}
+	last := len(data) == left
+	completes := last && r != nil && r.Op != wv.OpRead
+	t.marks[t.produced%slotCount] = mark{t.bulkHead, completes}
+	t.produced++
+	if last {
+		h |= lastFlag
+	}
+	order.Sync()
+	order.Publish(&s.header, uint64(h)|uint64(len(data))<<lengthShift|uint64(uint16(l.rx.consumed))<<ackShift|uint64(uint16(t.produced)))
+	if completes {
+		t.unacked++
+	}
+	if last && r != nil && t.unacked > 0 && (r.Flags&nd.OpSilentSuccess == 0 || r.Op == wv.OpRead) {
+		t.awaited = t.produced
+	}
+	if last {
+		l.pair.Emitted()
+	}
+	return len(data)
+}
+
+// takeBulk returns room for the next chunk of size bytes, or nil.
+func (l *link) takeBulk(size int) (room []byte, offset uint32) {
+	t := &l.tx
+	if t.acked == t.produced { // start over, so that light traffic touches few pages
+		l.completeAcked()
+		t.bulkHead, t.bulkTail = 0, 0
+	}
+	offset = t.bulkHead % bulkSize
+	size = min(size, chunkSize, bulkSize-int(offset))
+	rounded := uint32(size+lineSize-1) &^ (lineSize - 1)
+	for t.bulkHead+rounded-t.bulkTail > bulkSize {
+		if !l.reclaim() {
+			return nil, 0
+		}
+	}
+	t.bulkHead, t.bulkUsed = t.bulkHead+rounded, true
+	if t.bulkDirty = max(t.bulkDirty, int(offset)+size); t.bulkDirty > keptBulk && !t.idle.Running() {
+		t.idle.Start(l.pair, bulkIdleTime, t.onIdle)
+	}
+	return t.bulk[offset:][:size], offset
+}
+
+func (l *link) trimBulk() {
+	t := &l.tx
+	if l.reclaim(); t.bulkUsed || t.bulkHead != t.bulkTail {
+		t.bulkUsed = false
+		t.idle.Start(l.pair, bulkIdleTime, t.onIdle)
+		return
+	}
+	t.bulkDirty = 0
+	_ = unix.Madvise(t.bulk[:], unix.MADV_REMOVE) // at worst the pages stay
+}
