@@ -30,7 +30,13 @@ func (provider) Addresses() ([]netip.Addr, error) {
 }
 
 func (provider) Claim(local netip.Addr) error {
-	ports := sysfs.System.Ports()
+	if err := claim(sysfs.System.Glance(), local); err == nil || local.IsLoopback() {
+		return err
+	}
+	return claim(sysfs.System.Ports(), local)
+}
+
+func claim(ports []sysfs.Port, local netip.Addr) error {
 	if len(ports) == 0 {
 		return fault.New(nd.InvalidAddress, "this host has no RDMA device; %s", noDeviceRemedy)
 	}

@@ -38,7 +38,13 @@ type Port struct {
 }
 
 // Ports lists the ports that can carry connections, by device name.
-func (t Tree) Ports() []Port {
+func (t Tree) Ports() []Port { return t.ports(true) }
+
+// Glance is Ports that reads each GID table only up to its first gap. The kernel
+// fills a table from the start, and its thousand empty entries are a file each.
+func (t Tree) Glance() []Port { return t.ports(false) }
+
+func (t Tree) ports(pastGaps bool) []Port {
 	var ports []Port
 	for _, device := range t.list(devicesDir) {
 		for _, name := range t.list(devicesDir, device, "ports") {
@@ -46,7 +52,7 @@ func (t Tree) Ports() []Port {
 			number, err := strconv.Atoi(name)
 			transport, connects := transportOf(t.read(devicesDir, device, "node_type"), t.read(dir, "link_layer"))
 			if err == nil && connects {
-				ports = append(ports, Port{device, number, transport, t.gids(dir, transport)})
+				ports = append(ports, Port{device, number, transport, t.gids(dir, transport, pastGaps)})
 			}
 		}
 	}
@@ -67,15 +73,25 @@ func transportOf(nodeType, linkLayer string) (_ Transport, connects bool) {
 	return InfiniBand, true
 }
 
-func (t Tree) gids(portDir string, transport Transport) []netip.Addr {
-	entries := []string{"0"}
-	if transport == RoCE {
-		entries = t.list(portDir, "gids")
+func (t Tree) gids(portDir string, transport Transport, pastGaps bool) (gids []netip.Addr) {
+	inUse := func(entry string) bool {
+		gid, err := netip.ParseAddr(t.read(portDir, "gids", entry))
+		if err != nil || gid.IsUnspecified() {
+			return false
+		}
+		gids = append(gids, gid)
+		return true
 	}
-	var gids []netip.Addr
-	for _, entry := range entries {
-		if gid, err := netip.ParseAddr(t.read(portDir, "gids", entry)); err == nil && !gid.IsUnspecified() {
-			gids = append(gids, gid)
+	switch {
+	case transport != RoCE:
+		inUse("0")
+	case pastGaps:
+		for _, entry := range t.list(portDir, "gids") {
+			inUse(entry)
+		}
+	default:
+		for entry := 0; inUse(strconv.Itoa(entry)); entry++ {
+			continue
 		}
 	}
 	return gids
