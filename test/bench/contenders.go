@@ -1,0 +1,169 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A metric is what a row compares. Its key is that of the samples' JSON.
+type metric struct {
+	key, unit     string
+	scale         float64 // from the key's unit to unit
+	lowerIsBetter bool
+}
+
+var (
+	latency   = metric{"latency_us", "µs", 1, true}
+	rate      = metric{"messages_per_sec", "M/s", 1e-6, false}
+	bandwidth = metric{"bytes_per_sec", "GB/s", 1e-9, false}
+)
+
+// A contender is one way to do a row's work.
+type contender struct {
+	name    string
+	measure func() (float64, error)
+}
+
+// A load is the work that both sides of a comparison do.
+type load struct {
+	metric      metric
+	size, count int
+}
+
+// program is a program of this module that takes -s or -c, and the address last.
+func (b *bench) program(name, program string, m metric, env []string, args ...string) contender {
+	return contender{name, func() (float64, error) {
+		command := slices.Concat([]string{"env"}, env, []string{filepath.Join(b.bin, program)}, args)
+		address := "127.0.0.1:" + somePort()
+		printed, err := b.duo(slices.Concat(command, []string{"-s", address}), slices.Concat(command, []string{"-c", address}))
+		if err != nil {
+			return 0, err
+		}
+		return field(printed, m.key)
+	}}
+}
+
+func (b *bench) sample(sample, provider string, l load, env []string, args ...string) contender {
+	return b.program(provider, sample, l.metric, env, append(args, "--json", "--provider", provider,
+		"--size", strconv.Itoa(l.size), "--iters", strconv.Itoa(l.count), "--warmup", "10000")...)
+}
+
+func (b *bench) floor(name, work string, m metric) contender {
+	return b.program(name, "floor", m, nil, "-work", work)
+}
+
+func (b *bench) net(transport, work string, m metric) contender {
+	return contender{transport, func() (float64, error) {
+		printed, err := output(filepath.Join(b.bin, "netbench"), "-transport", transport, "-work", work, "-cpus", b.cpus[0]+","+b.cpus[1])
+		if err != nil {
+			return 0, err
+		}
+		return field(printed, m.key)
+	}}
+}
+
+type ucxBuild struct{ name, program string }
+
+func findUCX(programs []string) (builds []ucxBuild) {
+	for _, program := range programs {
+		path, err := exec.LookPath(program)
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "bench: no %s; install ucx-utils to compare with UCX\n", program)
+			continue
+		}
+		about, _ := output(filepath.Join(filepath.Dir(path), "ucx_info"), "-v") // only for the name
+		builds = append(builds, ucxBuild{"UCX " + regexp.MustCompile(`\d+\.\d+`).FindString(about), path})
+	}
+	return builds
+}
+
+// ucxTest is one test of ucx_perftest, in each installed build.
+func (b *bench) ucxTest(transport, test string, l load) (all []contender) {
+	for _, build := range b.ucx {
+		all = append(all, contender{build.name, func() (float64, error) {
+			command := []string{
+				"env", "UCX_TLS=" + transport, "UCX_NET_DEVICES=lo", "UCX_WARN_UNUSED_ENV_VARS=n", "UCX_LOG_LEVEL=error", build.program,
+				"-p", somePort(), "-t", test, "-f", "-v",
+				"-s", strconv.Itoa(l.size), "-n", strconv.Itoa(l.count), "-w", strconv.Itoa(min(l.count/10, 10000)),
+			}
+			printed, err := b.duo(command, slices.Concat(command, []string{"127.0.0.1"}))
+			if err != nil {
+				return 0, err
+			}
+			return ucxFigure(printed, l)
+		}})
+	}
+	return all
+}
+
+// ucxFigure derives all from the overall message rate, the last column, which has
+// the most digits. In a latency test a message is half a round trip.
+func ucxFigure(printed string, l load) (float64, error) {
+	printed = strings.TrimSpace(printed)
+	perSecond, err := strconv.ParseFloat(printed[strings.LastIndex(printed, ",")+1:], 64)
+	if err != nil {
+		return 0, fmt.Errorf("ucx_perftest printed %q", printed)
+	}
+	switch l.metric {
+	case latency:
+		return 1e6 / perSecond, nil
+	case bandwidth:
+		return perSecond * float64(l.size), nil
+	}
+	return perSecond, nil
+}
+
+// iperf is one TCP stream of 1 MiB writes, if iperf3 is installed.
+func (b *bench) iperf() []contender {
+	if _, err := exec.LookPath("iperf3"); err != nil {
+		return nil
+	}
+	return []contender{{"iperf3", func() (float64, error) {
+		port := somePort()
+		printed, err := b.duo(
+			[]string{"iperf3", "--server", "--one-off", "--bind", "127.0.0.1", "--port", port},
+			[]string{"iperf3", "--client", "127.0.0.1", "--port", port, "--bytes", "2G", "--length", "1M", "--json"})
+		if err != nil {
+			return 0, err
+		}
+		var report struct {
+			End struct {
+				Received struct {
+					BitsPerSecond float64 `json:"bits_per_second"`
+				} `json:"sum_received"`
+			} `json:"end"`
+		}
+		err = json.Unmarshal([]byte(printed), &report)
+		return report.End.Received.BitsPerSecond / 8, err
+	}}}
+}
+
+// overhead is a figure of the ibv provider's benchmark against a C function that does nothing.
+func (b *bench) overhead(name string, m metric) contender {
+	return contender{"ibv", func() (float64, error) {
+		test := filepath.Join(b.bin, "ibv.test")
+		if _, err := os.Stat(test); err != nil {
+			if _, err := output("go", "test", "-c", "-o", test, module+"/wv/ibv"); err != nil {
+				return 0, err
+			}
+		}
+		printed, err := output("taskset", "-c", b.cpus[1], test, "-test.run", "^$", "-test.bench", "Overhead/^"+name+"$", "-test.benchtime", "200ms")
+		if err != nil {
+			return 0, err
+		}
+		words := strings.Fields(printed)
+		if i := slices.Index(words, m.key); i > 0 {
+			return strconv.ParseFloat(words[i-1], 64)
+		}
+		return 0, fmt.Errorf("no %s in %q", m.key, printed)
+	}}
+}

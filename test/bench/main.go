@@ -1,0 +1,65 @@
+//go:build linux
+
+// Bench measures the SDK beside its peers and the machine's physical floors, and
+// prints Markdown tables. Run it from the module, on an otherwise idle machine:
+//
+//	go run ./test/bench [-run REGEXP] [-pairs N] [-cpus A,B] [-ucx PATH,...]
+//
+// Each measurement is two processes, pinned to one processor each. Ours and the
+// peers' take turns, and a ratio is the median over the turns, because figures
+// that cross cores drift with where the hypervisor puts them.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+)
+
+func main() {
+	pairs := flag.Int("pairs", 7, "turns for each row")
+	only := flag.String("run", "", "measure only the rows whose section and name match")
+	cpus := flag.String("cpus", "0,1", "the processors of the server and the client")
+	ucx := flag.String("ucx", "ucx_perftest", "the ucx_perftest programs; each row takes the best")
+	guest := flag.Bool("guest", false, "also compare ibv with perftest in the emulated guest (needs root)")
+	flag.Parse()
+	pattern, err := regexp.Compile(*only)
+	pinned := strings.Split(*cpus, ",")
+	if err != nil || len(pinned) != 2 || *pairs < 1 || flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	b := &bench{pairs: *pairs, pattern: pattern, cpus: [2]string(pinned), guest: *guest}
+	if err := b.run(strings.Split(*ucx, ",")); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+type bench struct {
+	pairs   int
+	pattern *regexp.Regexp
+	cpus    [2]string
+	guest   bool
+	bin     string // where the programs are built
+	ucx     []ucxBuild
+}
+
+func (b *bench) run(ucxPrograms []string) (err error) {
+	if b.bin, err = os.MkdirTemp("", "ndbench"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.bin)
+	if _, err := output("go", "build", "-o", b.bin, module+"/samples/...", module+"/test/bench/..."); err != nil {
+		return err
+	}
+	b.ucx = findUCX(ucxPrograms)
+	for _, s := range b.sections() {
+		if err := b.report(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+//go:build linux
+
+package main
+
+import "strconv"
+
+// A section is one table.
+type section struct {
+	name string
+	rows []row
+}
+
+// A row compares ours with the best of its peers, and with each reference.
+type row struct {
+	name       string
+	metric     metric
+	ours       contender
+	peers      []contender
+	references []contender
+}
+
+const mib = 1 << 20
+
+func (b *bench) sections() []section {
+	sections := []section{
+		{"floors", b.floorRows()},
+		{"shm", b.shmRows()},
+		{"iwarp", b.iwarpRows()},
+		{"ibv", b.ibvRows()},
+		{"ndnet", b.netRows()},
+		{"scale", b.scaleRows()},
+	}
+	if b.guest {
+		sections = append(sections, section{"emulated", b.guestRows()})
+	}
+	return sections
+}
+
+func (b *bench) floorRows() []row {
+	return []row{
+		{name: "cache line to the other core", metric: latency, ours: b.floor("floor", "line", latency)},
+		{name: "`copy` of 1 MiB", metric: bandwidth, ours: b.floor("floor", "copy", bandwidth)},
+		{name: "spinning TCP socket, one way", metric: latency, ours: b.floor("floor", "socket", latency)},
+	}
+}
+
+func (b *bench) shmRows() []row {
+	small, stream := load{latency, 8, 1_000_000}, load{rate, 8, 5_000_000}
+	large, put := load{bandwidth, mib, 4000}, load{bandwidth, mib, 10_000}
+	return []row{
+		{
+			"ndpingpong, 8 B", latency, b.sample("ndpingpong", "shm", small, nil),
+			b.ucxTest("sm", "tag_lat", small), []contender{b.floor("cache line", "line", latency)},
+		},
+		{"ndping, 8 B", rate, b.sample("ndping", "shm", stream, nil), b.ucxTest("sm", "tag_bw", stream), nil},
+		{"ndping, 1 MiB, Go heap", bandwidth, b.sample("ndping", "shm", large, nil), b.ucxTest("sm", "tag_bw", large), nil},
+		{
+			"ndrping, 1 MiB Write, `--alloc`", bandwidth, b.sample("ndrping", "shm", put, nil, "--alloc"),
+			b.ucxTest("sm", "ucp_put_bw", put), []contender{b.floor("`copy`", "copy", bandwidth)},
+		},
+	}
+}
+
+func (b *bench) iwarpRows() []row {
+	small, large := load{latency, 8, 30_000}, load{bandwidth, mib, 2000}
+	crc := []string{"ND_CRC=1"}
+	smallWith := func(env []string) contender { return b.sample("ndpingpong", "iwarp", small, env) }
+	// UCX is given fewer messages only because it needs so long for them.
+	streamWith := func(env []string) contender { return b.sample("ndping", "iwarp", load{rate, 8, 2_000_000}, env) }
+	largeWith := func(env []string) contender { return b.sample("ndping", "iwarp", large, env) }
+	withoutCRC := func(c contender) []contender { return []contender{{"no CRC", c.measure}} }
+	return []row{
+		{"ndpingpong, 8 B", latency, smallWith(nil), b.ucxTest("tcp", "tag_lat", small), []contender{b.floor("raw socket", "socket", latency)}},
+		{"ndping, 8 B", rate, streamWith(nil), b.ucxTest("tcp", "tag_bw", load{rate, 8, 100_000}), nil},
+		{"ndping, 1 MiB", bandwidth, largeWith(nil), b.ucxTest("tcp", "tag_bw", large), b.iperf()},
+		{"ndpingpong, 8 B, CRC on", latency, smallWith(crc), withoutCRC(smallWith(nil)), nil},
+		{"ndping, 8 B, CRC on", rate, streamWith(crc), withoutCRC(streamWith(nil)), nil},
+		{"ndping, 1 MiB, CRC on", bandwidth, largeWith(crc), withoutCRC(largeWith(nil)), nil},
+	}
+}
+
+func (b *bench) ibvRows() []row {
+	above, total := metric{"ns-over-cgo", "ns", 1, true}, metric{"ns/op", "ns", 1, true}
+	return []row{
+		{name: "a Send, above a bare cgo call", metric: above, ours: b.overhead("Send", above)},
+		{name: "a Receive, above a bare cgo call", metric: above, ours: b.overhead("Receive", above)},
+		{name: "each of 16 chained Sends, all in", metric: total, ours: b.overhead("SendChainOf16", total)},
+	}
+}
+
+func (b *bench) netRows() (rows []row) {
+	for _, provider := range []string{"shm", "iwarp"} {
+		rows = append(rows,
+			row{provider + ", 64 B round trip", latency, b.net(provider, "roundtrip", latency), []contender{b.net("tcp", "roundtrip", latency)}, nil},
+			row{provider + ", stream", bandwidth, b.net(provider, "stream", bandwidth), []contender{b.net("tcp", "stream", bandwidth)}, nil})
+	}
+	return rows
+}
+
+func (b *bench) scaleRows() (rows []row) {
+	poll, memory := metric{"poll_ns", "ns", 1, true}, metric{"bytes_per_connection", "KiB", 1.0 / 1024, true}
+	register := metric{"register_ns", "ns", 1, true}
+	for _, provider := range []string{"shm", "iwarp"} {
+		with := func(flag string, count int, m metric) contender {
+			return b.program("with "+strconv.Itoa(count), "scale", m, nil, "-provider", provider, flag, strconv.Itoa(count))
+		}
+		for _, count := range []int{1000, 10_000} {
+			name := provider + ", " + strconv.Itoa(count) + " connections: "
+			rows = append(rows,
+				row{name + "empty poll", poll, with("-connections", count, poll), []contender{with("-connections", 100, poll)}, nil},
+				row{name + "one busy pair", latency, with("-connections", count, latency), []contender{with("-connections", 100, latency)}, nil})
+		}
+		rows = append(rows,
+			row{name: provider + ", memory of an idle connection", metric: memory, ours: with("-connections", 1000, memory)},
+			row{provider + ", Register and Deregister among 100000 regions", register, with("-regions", 100_000, register), []contender{with("-regions", 100, register)}, nil})
+	}
+	return rows
+}
