@@ -19,7 +19,8 @@ const churnSize = 4096
 // A churner makes short connections, whose results all pass one completion queue.
 type churner struct {
 	*fixture.Node
-	queue *cq.CompletionQueue
+	queue  *cq.CompletionQueue
+	active bool
 }
 
 // dispatch hands each result to the channel that is its request's context.
@@ -56,15 +57,25 @@ func (c churner) converse(ctx context.Context, buffer fixture.Buffer, connect fu
 	if err := connect(connector, pair); err != nil {
 		return err
 	}
-	if err := pair.Send(out, buffer.SGEs(0, churnSize), 0); err != nil {
-		return err
+	hear := func() error { return (<-in).Err() }
+	speak := func() error {
+		if err := pair.Send(out, buffer.SGEs(0, churnSize), 0); err != nil {
+			return err
+		}
+		// The peer may leave before our Send hears that it has arrived.
+		if result := <-out; result.Status != nd.Canceled {
+			return result.Err()
+		}
+		return nil
 	}
-	// The peer may leave before our Send hears that it has arrived.
-	if result := <-out; result.Status != nd.Success && result.Status != nd.Canceled {
-		return fmt.Errorf("%w: %w", result.Err(), pair.Err())
+	steps := []func() error{hear, speak}
+	if c.active {
+		steps = []func() error{speak, hear}
 	}
-	if result := <-in; result.Status != nd.Success {
-		return fmt.Errorf("%w: %w", result.Err(), pair.Err())
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return fmt.Errorf("%w: %w", err, pair.Err())
+		}
 	}
 	if !bytes.Equal(buffer.Bytes[:churnSize], buffer.Bytes[churnSize:]) {
 		return errors.New("the message differs from the one sent")
@@ -92,7 +103,7 @@ func TestConnectionsComeAndGoOnSharedCompletionQueues(t *testing.T) {
 		}
 		var workers []func() error
 		for node, connect := range map[*fixture.Node]func(*cm.Connector, *qp.QueuePair) error{near: dial, far: answer} {
-			c := churner{node, node.NewCQ(2 * threads)}
+			c := churner{node, node.NewCQ(2 * threads), node == near}
 			fixture.Go(t, func() error { return c.dispatch(ctx) })
 			for range threads {
 				buffer := node.Filled(1, 2*churnSize)

@@ -154,6 +154,9 @@ func TestPostsDuringTheLastStepOfTheHandshakeAreKept(t *testing.T) {
 		must(t, server.Receive("in", nil))
 		connect := fixture.Request(client, server, server.Listen(0), cm.Params{})
 		accept := server.StartAccept(cm.Params{})
+		if !target.Has(fixture.PassiveSendsAtOnce) {
+			must(t, outcome(t, connect))
+		}
 		must(t, server.Send("out", nil, 0))
 		must(t, outcome(t, connect))
 		complete := start(t, client.Connector.CompleteConnectAsync)
