@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
 )
 
 // Terms are what one side brings to a connection. The limits are always in the
@@ -12,6 +13,9 @@ import (
 type Terms struct {
 	Inbound, Outbound int // read limits
 	PrivateData       []byte
+	// Rate caps what this side sends. The peer is not told. It is a known code,
+	// and nd.RatePort unless the device's CanCapRate allows another.
+	Rate nd.Rate
 }
 
 // A Listener holds a port.

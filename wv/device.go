@@ -1,6 +1,8 @@
 package wv
 
 import (
+	"cmp"
+	"log/slog"
 	"net/netip"
 	"time"
 
@@ -33,7 +35,14 @@ type Options struct {
 	KeepAlive time.Duration
 	// FirstFrameDelay holds back the connecting side's first frame on iWARP.
 	FirstFrameDelay time.Duration
+	// Logger may be nil; use Log. Nothing is logged on the data path.
+	Logger *slog.Logger
 }
+
+// Log returns the logger, or one that discards.
+func (o Options) Log() *slog.Logger { return cmp.Or(o.Logger, silent) }
+
+var silent = slog.New(slog.DiscardHandler)
 
 // A DeviceOwner hears of a device's events.
 type DeviceOwner interface {

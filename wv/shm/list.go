@@ -1,0 +1,13 @@
+package shm
+
+import (
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+func (p provider) List() ([]nd.AdapterEntry, error) {
+	return soft.List(nd.AdapterEntry{Provider: p.Name(), Transport: nd.TransportSharedMemory},
+		func(address netip.Addr) bool { return p.Claim(address) == nil })
+}
