@@ -23,7 +23,7 @@ type initiator struct {
 func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
 	c := &initiator{
 		Endpoint:  e,
-		depth:     e.Depth(run.Pipeline, 1),
+		depth:     e.Depth(run.Pipeline, 0),
 		writeSGEs: run.SGEs,
 		readSGEs:  min(run.SGEs, e.Info.MaxReadSge),
 	}
@@ -40,7 +40,10 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		case reading:
 			return c.read(ctx, round.Size, round.Iterations, 1)
 		}
-		return c.write(ctx, round.Size, round.Iterations, 1)
+		if err := c.write(ctx, round.Size, round.Iterations, 1); err != nil {
+			return err
+		}
+		return c.awaitArrival(ctx)
 	})
 	if err != nil {
 		return err
@@ -57,7 +60,7 @@ func (c *initiator) connect(ctx context.Context, memorySize int) (err error) {
 	if c.memory, err = c.Register(memorySize, nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
 		return err
 	}
-	if err := c.CreateQueuePair(1, c.depth+1); err != nil {
+	if err := c.CreateQueuePair(1, c.depth); err != nil {
 		return err
 	}
 	if err := c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)); err != nil {
@@ -90,11 +93,17 @@ func (c *initiator) read(ctx context.Context, size, count, slots int) error {
 // A request is the queue pair's Write or Read method.
 type request func(requestContext any, sge []nd.SGE, address uint64, token nd.RemoteToken, flags nd.OpFlags) error
 
-// stream posts count requests, which take the slots in turn, here and in the
-// window. It returns once the last byte has arrived.
+// stream posts count requests and waits for them all. They take the slots in
+// turn, here and in the window.
 func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, slots [][]nd.SGE, size, count int) error {
 	pipeline, slot := endpoint.NewPipeline(c.depth, size), 0
-	for range count {
+	for range count - 1 {
+		if err := post(nil, slots[slot], c.window.Address+uint64(slot*size), c.window.Token, flags|pipeline.Next()); err != nil {
+			return err
+		}
+		if slot++; slot == len(slots) {
+			slot = 0
+		}
 		for !pipeline.HasRoom() {
 			results, err := c.Wait(ctx)
 			if err != nil {
@@ -104,18 +113,10 @@ func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, 
 				pipeline.Retire()
 			}
 		}
-		address := c.window.Address + uint64(slot*size)
-		if err := post(nil, slots[slot], address, c.window.Token, flags|pipeline.Next()); err != nil {
-			return err
-		}
-		if slot++; slot == len(slots) {
-			slot = 0
-		}
 	}
 
-	// A Write may complete while its bytes are still on their way, but the peer
-	// answers a Read only after all that came before it.
-	if err := c.QP.Read(c, nil, c.window.Address, c.window.Token, 0); err != nil {
+	// Results come in order, so that of the last request stands for all.
+	if err := post(c, slots[slot], c.window.Address+uint64(slot*size), c.window.Token, flags); err != nil {
 		return err
 	}
 	for {
@@ -124,6 +125,16 @@ func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, 
 			return err
 		}
 	}
+}
+
+// awaitArrival returns once all Writes have landed. A Write may complete while
+// its bytes are on their way, but a Read is answered only after all before it.
+func (c *initiator) awaitArrival(ctx context.Context) error {
+	if err := c.QP.Read(nil, nil, c.window.Address, c.window.Token, 0); err != nil {
+		return err
+	}
+	_, err := c.Await(ctx, nd.RequestTypeRead)
+	return err
 }
 
 // verify Writes each message and Reads it back, since the server's program
