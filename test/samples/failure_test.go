@@ -57,12 +57,12 @@ func TestMismatchedEndsNeverHang(t *testing.T) {
 	)
 	cases := []struct{ program, serverFlags, clientFlags, serverSays, clientSays string }{
 		{"ndpingpong", "", "--size 8", "same schedule", ended},
-		{"ndpingpong", "", "--size 128", "ND_DATA_OVERRUN", "."},
+		{"ndpingpong", "", "--size 128", "Receive failed", "."},
 		{"ndpingpong", "", "--iters 4", ended, clean},
 		{"ndpingpong", "", "--iters 6", "same schedule", ended},
 		{"ndpingpong", "--verify", "", "--verify", ended},
 		{"ndping", "", "--size 1K,8 --iters 99 --warmup 1", clean, clean},
-		{"ndping", "", "--size 5M", "ND_DATA_OVERRUN", "."},
+		{"ndping", "", "--size 5M", "Receive failed", "."},
 		{"ndrping", "", "--size 1K,8 --iters 99 --warmup 1", clean, clean},
 		{"ndrping", "", "--size 5M", ".", "."},
 		{"ndrping", "", "-r", ".", "."},

@@ -14,7 +14,7 @@ import (
 const oneExchange = "ndpingpong --size 16 --iters 1 --warmup 0"
 
 func TestServesRDMAClient(t *testing.T) {
-	onEachDevice(t, func(t *testing.T, on target) {
+	onEachDeviceAddress(t, func(t *testing.T, on target) {
 		rdmaClient := rig.NeedProgram(t, "rdma_client")
 		server := on.server(t, oneExchange)
 		host, port, _ := net.SplitHostPort(server.address())
@@ -26,7 +26,7 @@ func TestServesRDMAClient(t *testing.T) {
 }
 
 func TestConnectsToRDMAServer(t *testing.T) {
-	onEachDevice(t, func(t *testing.T, on target) {
+	onEachDeviceAddress(t, func(t *testing.T, on target) {
 		// rdma_server cannot tell which port it was given by the system, nor when it listens.
 		address := netip.AddrPortFrom(on.ip, 7471)
 		server := startProgram(t, rig.NeedProgram(t, "rdma_server"), []string{"-s", on.ip.String(), "-p", "7471"})

@@ -3,6 +3,7 @@ package samples
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,14 +34,23 @@ func onEachTarget(t *testing.T, test func(*testing.T, target)) {
 			})
 		}
 	}
-	onEachDevice(t, test)
+	// The address family matters only for connecting, and emulated devices are slow.
+	skipIPv6 := slices.ContainsFunc(rig.Devices(), netip.Addr.Is4)
+	onDevices(t, skipIPv6, test)
 }
 
-func onEachDevice(t *testing.T, test func(*testing.T, target)) {
+func onEachDeviceAddress(t *testing.T, test func(*testing.T, target)) {
+	t.Helper()
+	onDevices(t, false, test)
+}
+
+func onDevices(t *testing.T, skipIPv6 bool, test func(*testing.T, target)) {
 	t.Helper()
 	t.Run("ibv", func(t *testing.T) {
 		for _, ip := range rig.NeedDevices(t) {
-			t.Run(fixture.DeviceTarget(ip).Name, func(t *testing.T) { test(t, target{"ibv", ip}) })
+			if ip.Is4() || !skipIPv6 {
+				t.Run(fixture.DeviceTarget(ip).Name, func(t *testing.T) { test(t, target{"ibv", ip}) })
+			}
 		}
 	})
 }
