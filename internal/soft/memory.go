@@ -3,6 +3,7 @@ package soft
 import (
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/internal/shareable"
 	"github.com/netdirect-go/netdirect/nd"
@@ -21,6 +22,9 @@ type region struct {
 func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
 	rights := localRead
 	if flags&nd.MRAllowLocalWrite != 0 {
+		if isReadOnly(buffer) {
+			return nil, fault.New(nd.AccessViolation, "the buffer is mapped read-only, and must be writable for %v", flags)
+		}
 		rights |= localWrite
 	}
 	if flags&nd.MRAllowRemoteRead != 0 {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package soft
+
+func isReadOnly([]byte) bool { return false }
