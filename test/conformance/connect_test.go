@@ -252,6 +252,13 @@ func TestConnectorUsesThePortItIsBoundTo(t *testing.T) {
 		want(t, client.Connector.Bind(server.Listen(0).Address), nd.SharingViolation)
 		chosen := bindPrivatePort(t, target, client.Connector.Bind)
 		fixture.Join(client, server)
+		rival := client.NewEnd(qp.Config{})
+		if err := rival.Connector.Bind(chosen); err == nil {
+			_, peerAddress := addresses(t, client)
+			want(t, rival.Connector.Connect(fixture.Context(t), rival.QueuePair, peerAddress, cm.Params{}), nd.AddressAlreadyExists)
+		} else {
+			want(t, err, nd.SharingViolation, chosen.String())
+		}
 		local, _ := addresses(t, client)
 		_, peer := addresses(t, server)
 		if local != chosen || peer != chosen {

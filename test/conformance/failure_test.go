@@ -9,12 +9,11 @@ import (
 )
 
 // unregistered returns SGEs whose token names no region any more.
-func unregistered(e *fixture.End) []nd.SGE {
+func unregistered(t *testing.T, e *fixture.End) []nd.SGE {
+	t.Helper()
 	buffer := e.Zeros(kib)
 	sges := buffer.All()
-	if err := buffer.Region.Deregister(); err != nil {
-		panic(err)
-	}
+	must(t, buffer.Region.Deregister())
 	return sges
 }
 
@@ -36,7 +35,7 @@ func TestFailureCancelsRemainingAndLaterRequestsInOrder(t *testing.T) {
 			}
 		}
 		must(t, server.Receive("in", nil))
-		must(t, client.Send("bad", unregistered(client), nd.OpDefer))
+		must(t, client.Send("bad", unregistered(t, client), nd.OpDefer))
 		postAll("remaining", nd.OpDefer)
 		client.Expect(failed(opSend, "bad", nd.AccessViolation))
 		expectAll("remaining")
@@ -51,14 +50,14 @@ func TestFailureCancelsRemainingAndLaterRequestsInOrder(t *testing.T) {
 
 func TestBadLocalMemoryFailsTheRequest(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
-		beyond := func(e *fixture.End) []nd.SGE {
+		beyond := func(_ *testing.T, e *fixture.End) []nd.SGE {
 			data := make([]byte, kib)
 			return []nd.SGE{{Buffer: data, MemoryRegionToken: e.Register(data[:kib-1], fixture.LocalRights).Region.GetLocalToken()}}
 		}
-		readOnly := func(e *fixture.End) []nd.SGE { return e.Register(make([]byte, kib), 0).All() }
+		readOnly := func(_ *testing.T, e *fixture.End) []nd.SGE { return e.Register(make([]byte, kib), 0).All() }
 		for name, c := range map[string]struct {
 			kind nd.RequestType
-			sges func(*fixture.End) []nd.SGE
+			sges func(*testing.T, *fixture.End) []nd.SGE
 		}{
 			"Send with a stale token":       {opSend, unregistered},
 			"Send beyond the region":        {opSend, beyond},
@@ -72,7 +71,7 @@ func TestBadLocalMemoryFailsTheRequest(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				client, server := fixture.Pair(t, target, qp.Config{})
 				remote := server.Filled(1, kib)
-				sges := c.sges(client)
+				sges := c.sges(t, client)
 				switch c.kind {
 				case opReceive:
 					must(t, client.Receive("bad", sges))
@@ -164,5 +163,21 @@ func TestResultsOutliveTheirQueuePair(t *testing.T) {
 		want(t, server.Receive(nil, nil), nd.InvalidHandle, "queue pair is closed")
 		want(t, server.Send(nil, nil, 0), nd.InvalidHandle, "queue pair is closed")
 		server.ExpectNothing()
+	})
+}
+
+func TestErrTellsWhatTheDeviceTold(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		client, server := fixture.Pair(t, target, qp.Config{})
+		must(t, client.Err())
+		secret := server.Register(make([]byte, 8), 0)
+		must(t, client.Read(nil, client.Zeros(8).All(), secret.At(0), secret.Token(), 0))
+		expectRefusal(t, client, opRead, nd.AccessViolation)
+		want(t, client.Err(), nd.StatusOf(client.Err()), map[fixture.Transport][]string{
+			fixture.SoftIWARP:   {"does not allow that access", "Terminate"},
+			fixture.SharedMem:   {"does not allow that access"},
+			fixture.RoCE:        {"Read of 8 bytes", "verbs status 10", "vendor code"},
+			fixture.DeviceIWARP: {"kernel's log"},
+		}[target.Transport]...)
 	})
 }

@@ -33,7 +33,7 @@ func TestSilentSuccessHasNoResult(t *testing.T) {
 func TestSilentFailureHasAResult(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		client, _ := fixture.Pair(t, target, qp.Config{})
-		must(t, client.Send("bad", unregistered(client), nd.OpSilentSuccess))
+		must(t, client.Send("bad", unregistered(t, client), nd.OpSilentSuccess))
 		must(t, client.Send("next", nil, nd.OpSilentSuccess))
 		client.Expect(failed(opSend, "bad", nd.AccessViolation), canceled(opSend, "next"))
 	})

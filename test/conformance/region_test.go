@@ -156,3 +156,19 @@ func TestBufferIsLeftAloneOnceDeregisterReturns(t *testing.T) {
 		fixture.SameBytes(t, "the buffer", sink.Bytes, make([]byte, size))
 	})
 }
+
+func TestCanceledRegistrationEitherHappenedOrDidNot(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		region, buffer := fixture.Open(t, target).NewRegion(), make([]byte, kib)
+		for range 20 {
+			ov := start(t, func(ov *nd.Overlapped) error { return region.RegisterAsync(buffer, 0, ov) })
+			must(t, region.CancelOverlappedRequests())
+			if err := region.GetOverlappedResult(ov, false); err == nil {
+				must(t, region.GetOverlappedResult(start(t, region.DeregisterAsync), true))
+			} else {
+				want(t, err, nd.Canceled)
+			}
+			want(t, region.Deregister(), nd.InvalidDeviceState)
+		}
+	})
+}
