@@ -18,12 +18,12 @@ func (q *queuePair) postMarker() (posted bool, err error) {
 	if s.marking || !q.sendCQ.room.take() {
 		return false, nil
 	}
-	wr, _ := s.sender.At(0)
+	wr := &s.sender.Batch[0]
 	wr.ID, wr.Opcode, wr.Flags, wr.SGECount = newID(markerWork, s.next), verbs.OpWrite, verbs.SendSignaled, 0
 	wr.RemoteAddress, wr.RemoteKey = 0, emptyWriteKey
-	if _, err := s.sender.Post(1); err != nil {
+	if outcome := s.sender.Post(1); outcome != verbs.Posted {
 		q.sendCQ.room.give(1)
-		return false, err
+		return false, outcome.Err()
 	}
 	s.marking, s.run = true, 0
 	s.due++

@@ -26,37 +26,36 @@ func (q *queuePair) PostReceive(request *wv.Request) {
 		return
 	}
 	r := &q.receives
-	*r.at(r.next) = request
-	q.postNumbered(r.next, request)
+	number := r.next
+	*r.at(number) = request
 	r.next++
-}
-
-func (q *queuePair) postNumbered(number uint32, request *wv.Request) {
-	if err := q.device.postReceive(q.receives.receiver, newID(receiveWork, number), request); err != nil {
-		q.sawRefusal(err)
+	if outcome := r.receiver.Post(newID(receiveWork, number), q.device.stageReceive(r.receiver, request)); outcome != verbs.Posted {
+		q.sawRefusal(outcome.Err())
 		return
 	}
-	q.receives.due++
+	r.due++
 }
 
 // repostReceives gives a new channel the Receives that the old one had.
 func (q *queuePair) repostReceives() {
 	r := &q.receives
-	r.due = 0
-	for number := r.next - uint32(len(r.requests)); number != r.next; number++ {
-		if request := *r.at(number); request != nil {
-			q.postNumbered(number, request)
+	requests, first := r.requests, r.next // the oldest is where the next would go
+	r.requests, r.due = make([]*wv.Request, len(requests)), 0
+	for i := range uint32(len(requests)) {
+		if request := requests[(first+i)%uint32(len(requests))]; request != nil {
+			q.PostReceive(request)
 		}
 	}
 }
 
-func (d *device) postReceive(receiver *verbs.Receiver, id uint64, request *wv.Request) error {
-	if len(request.SGEs) == 0 && d.traits.siw { // which refuses a Receive without SGEs
+// stageReceive fills in the receiver's SGEs, and returns their count.
+func (d *device) stageReceive(receiver *verbs.Receiver, request *wv.Request) int {
+	if len(request.SGEs) == 0 && d.traits.siw { // which refuses a Receive without any
 		receiver.SGEs[0] = verbs.SGE{}
-		return receiver.Post(id, 1)
+		return 1
 	}
 	copySGEs(receiver.SGEs, request.SGEs)
-	return receiver.Post(id, len(request.SGEs))
+	return len(request.SGEs)
 }
 
 func copySGEs(to []verbs.SGE, from []nd.SGE) {

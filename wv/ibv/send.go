@@ -78,69 +78,100 @@ var wireFlags = func() (table [2 * nd.OpInline]verbs.SendFlags) {
 }()
 
 func (q *queuePair) PostSend(first, last *wv.Request) {
-	switch s := &q.sends; {
-	case q.ending.begun:
-	case s.held != nil:
+	s := &q.sends
+	if q.ending.begun {
+		return
+	}
+	if s.held != nil {
 		s.lastHeld.Next, s.lastHeld = first, last
-	default:
-		if rest := q.submit(first); rest != nil {
-			s.held, s.lastHeld = rest, last
-			q.sendCQ.holders.Add(1)
-			q.sendCQ.nudge()
+		return
+	}
+	rest, count := s.stage(first, 0, nil)
+	if rest == nil {
+		if outcome := s.sender.Post(count); outcome != verbs.Posted {
+			q.refused(count, outcome)
 		}
+	} else if rest = q.submit(rest, count); rest != nil {
+		s.held, s.lastHeld = rest, last
+		q.sendCQ.holders.Add(1)
+		q.sendCQ.nudge()
 	}
 }
 
 // resume posts held requests, as far as they can go now.
 func (q *queuePair) resume() {
 	if s := &q.sends; s.held != nil && !q.ending.begun {
-		if s.held = q.submit(s.held); s.held == nil {
+		if s.held = q.submit(s.held, 0); s.held == nil {
 			q.sendCQ.holders.Add(-1)
 		}
 	}
 }
 
-// submit posts the chain from r on, and returns the part that must wait.
-func (q *queuePair) submit(r *wv.Request) *wv.Request {
-	s := &q.sends
-	count := 0 // requests in the batch
-	for ; r != nil; r = r.Next {
-		if count == s.sender.Size() || r.Window != nil {
-			if q.post(count); q.ending.begun {
-				return nil
-			}
-			count = 0
-		}
-		signal, isPlain := s.plainSignal(r)
-		if !isPlain && !q.admit(r, &signal) {
-			break
+// stage adds requests to a batch of count, for as long as they fit and need
+// nothing decided. If decided is not nil, it adds only r, with that signal. It
+// is the whole of most posts, and calls nothing, to stay in registers.
+func (s *sendQueue) stage(r *wv.Request, count int, decided *signal) (rest *wv.Request, _ int) {
+	for batch := s.sender.Batch; r != nil && uint(count) < uint(len(batch)); {
+		signal := signalled
+		switch {
+		case decided != nil:
+			signal = *decided
+		case r.Op != wv.OpSend && r.Op != wv.OpWrite:
+			return r, count
+		case r.Flags&nd.OpSilentSuccess == 0:
+		case s.run+1 < s.interval && r.Length < s.signalFrom:
+			signal = unsignalled
+		default:
+			return r, count
 		}
 
-		wr, sges := s.sender.At(count)
-		count++
-		wr.ID, wr.SGECount = newID(sendWork, s.next), int32(len(r.SGEs))
-		wr.Flags = wireFlags[r.Flags%nd.OpFlags(len(wireFlags))]
-		wr.RemoteAddress, wr.RemoteKey = r.RemoteAddress, uint32(r.RemoteKey)
-		copySGEs(sges, r.SGEs)
-		*s.at(s.next) = posted{r, signal}
-		s.next++
-		if s.run++; signal != unsignalled {
-			wr.Flags |= verbs.SendSignaled
+		slot := &batch[count]
+		slot.Flags = wireFlags[r.Flags%nd.OpFlags(len(wireFlags))]
+		if signal == unsignalled {
+			s.run++
+		} else {
+			slot.Flags |= verbs.SendSignaled
 			s.run = 0
 			s.due++
 		}
+		if slot.Opcode = verbs.OpSend; r.Op != wv.OpSend {
+			slot.Opcode, slot.RemoteAddress, slot.RemoteKey = verbs.OpWrite, r.RemoteAddress, uint32(r.RemoteKey)
+		}
+		slot.ID, slot.SGECount = newID(sendWork, s.next), int32(len(r.SGEs))
+		copySGEs(slot.SGEs, r.SGEs)
+		p := s.at(s.next)
+		p.request, p.signal = r, signal
+		s.next++
+		if r, count = r.Next, count+1; decided != nil {
+			break
+		}
+	}
+	return r, count
+}
 
-		switch r.Op {
-		case wv.OpSend:
-			wr.Opcode = verbs.OpSend
-		case wv.OpWrite:
-			wr.Opcode = verbs.OpWrite
+// submit posts a batch of count and the chain from r on, and returns the part
+// that must wait.
+func (q *queuePair) submit(r *wv.Request, count int) *wv.Request {
+	s := &q.sends
+	for r != nil && !q.ending.begun {
+		if count == len(s.sender.Batch) || count > 0 && r.Window != nil {
+			q.post(count)
+			count = 0
+			continue
+		}
+		signal, ok := q.admit(r)
+		if !ok {
+			break
+		}
+		request, slot := r, &s.sender.Batch[count]
+		r, count = s.stage(r, count, &signal)
+		switch request.Op {
+		case wv.OpSend, wv.OpWrite:
+			r, count = s.stage(r, count, nil)
 		case wv.OpRead:
-			q.describeRead(wr, sges)
+			q.describeRead(slot)
 		default:
-			if q.postControl(wr, r, count); q.ending.begun {
-				return nil
-			}
+			q.postControl(&slot.SendWR, request, count)
 			count = 0
 		}
 	}
@@ -148,55 +179,44 @@ func (q *queuePair) submit(r *wv.Request) *wv.Request {
 	return r
 }
 
-// plainSignal returns the signal of a request that needs nothing else decided.
-func (s *sendQueue) plainSignal(r *wv.Request) (_ signal, isPlain bool) {
-	switch {
-	case r.Op != wv.OpSend && r.Op != wv.OpWrite:
-		return signalled, false
-	case r.Flags&nd.OpSilentSuccess == 0:
-		return signalled, true
-	}
-	return unsignalled, s.run+1 < s.interval && r.Length < s.signalFrom
-}
-
-// admit decides whether a request off the fast path can go now, and its signal.
-func (q *queuePair) admit(r *wv.Request, signal *signal) bool {
-	s := &q.sends
+// admit decides whether a request can go now, and its signal.
+func (q *queuePair) admit(r *wv.Request) (_ signal, ok bool) {
+	s, signal := &q.sends, signalled
 	// siw rounds the read limit up, cannot fence a Read, and like all iWARP
 	// completes Sends ahead of Reads. So Reads are signalled and counted here.
 	counted := r.Op == wv.OpRead && q.device.traits.iwarp
 	if counted && s.reads > 0 && (s.reads >= s.readLimit || r.Flags&nd.OpReadFence != 0) {
-		return false
+		return 0, false
 	}
 	if r.Flags&nd.OpSilentSuccess != 0 {
 		needed := counted || r.Window != nil || r.Op == wv.OpNop || s.run+1 >= s.depth || r.Length >= s.signalFrom
 		switch {
 		case (needed || s.run+1 >= s.interval) && q.sendCQ.room.take():
-			*signal = hidden
+			signal = hidden
 			s.hidden++
 		case !needed:
-			*signal = unsignalled
+			signal = unsignalled
 		default:
 			if !s.starved {
 				s.starved = true
 				q.sendCQ.room.enqueue(q)
 			}
-			return false
+			return 0, false
 		}
 	}
 	if counted {
 		s.reads++
 	}
-	return true
+	return signal, true
 }
 
-func (q *queuePair) describeRead(wr *verbs.SendWR, sges []verbs.SGE) {
+func (q *queuePair) describeRead(wr *verbs.SendSlot) {
 	wr.Opcode = verbs.OpRead
 	if q.device.traits.iwarp {
 		wr.Flags &^= verbs.SendFence // admit has seen to it
 	}
 	if wr.SGECount == 0 && q.device.traits.siw { // which would use the last SGE in that slot
-		wr.SGECount, sges[0] = 1, verbs.SGE{}
+		wr.SGECount, wr.SGEs[0] = 1, verbs.SGE{}
 	}
 }
 
@@ -226,10 +246,14 @@ func (q *queuePair) post(count int) {
 	if count == 0 {
 		return
 	}
-	if taken, err := q.sends.sender.Post(count); err != nil {
-		q.unpost(count - taken)
-		q.sawRefusal(err)
+	if outcome := q.sends.sender.Post(count); outcome != verbs.Posted {
+		q.refused(count, outcome)
 	}
+}
+
+func (q *queuePair) refused(count int, outcome verbs.Outcome) {
+	q.unpost(count - q.sends.sender.Taken())
+	q.sawRefusal(outcome.Err())
 }
 
 // unpost forgets the last count requests, which the drain then cancels.

@@ -52,8 +52,8 @@ func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (w
 }
 
 func (s *sharedQueue) Post(request *wv.Request) error {
-	if err := s.device.postReceive(s.receiver, newID(receiveWork, request.Slot), request); err != nil {
-		return s.device.cannot("post a shared Receive", err)
+	if outcome := s.receiver.Post(newID(receiveWork, request.Slot), s.device.stageReceive(s.receiver, request)); outcome != verbs.Posted {
+		return s.device.cannot("post a shared Receive", outcome.Err())
 	}
 	s.requests[request.Slot] = request
 	return nil

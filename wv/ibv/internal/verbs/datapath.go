@@ -9,52 +9,61 @@ package verbs
 
 // A Sender posts batches of work requests to a send queue.
 type Sender struct {
+	Batch   []SendSlot // each as its last use left it
 	post    preparedCall
 	refused uintptr
-	wrs     []SendWR
-	sges    []SGE
-	maxSGE  int
+}
+
+// A SendSlot is a work request with room for its SGEs.
+type SendSlot struct {
+	SendWR
+	SGEs []SGE
 }
 
 // NewSender prepares for batches of up to size requests.
 //
 //go:noinline
 func (qp *QP) NewSender(size, maxSGE int) *Sender {
-	s := &Sender{wrs: make([]SendWR, size), sges: make([]SGE, size*maxSGE), maxSGE: maxSGE}
-	for i := range s.wrs {
-		s.wrs[i].sges = addressOf(&s.sges[i*maxSGE])
+	s, sges := &Sender{Batch: make([]SendSlot, size)}, make([]SGE, size*maxSGE)
+	for i := range s.Batch {
+		slot := &s.Batch[i]
+		slot.SGEs, slot.sges = sges[i*maxSGE:][:maxSGE], addressOf(&sges[i*maxSGE])
 		if i > 0 {
-			s.wrs[i-1].next = addressOf(&s.wrs[i])
+			s.Batch[i-1].next = addressOf(slot)
 		}
 	}
-	s.post = preparedCall{qp.context.postSend, [3]uintptr{addressOf(qp), addressOf(&s.wrs[0]), addressOf(&s.refused)}}
+	s.post = preparedCall{qp.context.postSend, [3]uintptr{addressOf(qp), addressOf(&s.Batch[0]), addressOf(&s.refused)}}
 	return s
 }
 
-// Size returns how many requests fit in a batch.
-func (s *Sender) Size() int { return len(s.wrs) }
-
-// At returns a request of the batch, as its last use left it, and its SGEs.
-func (s *Sender) At(i int) (*SendWR, []SGE) { return &s.wrs[i], s.sges[i*s.maxSGE:] }
-
-// Post posts the first count requests. If it fails, it returns how many of them
-// the device is known to have taken.
-func (s *Sender) Post(count int) (taken int, err error) {
-	last := &s.wrs[count-1]
+// Post posts the first count requests of the batch.
+func (s *Sender) Post(count int) Outcome {
+	last := &s.Batch[count-1]
 	next := last.next
 	last.next = 0
 	code := s.post.run()
 	last.next = next
-	if code == 0 {
-		return count, nil
-	}
-	for i := range count {
-		if addressOf(&s.wrs[i]) == s.refused {
-			taken = i
+	return Outcome(code)
+}
+
+// Taken returns how many requests a Post that failed is known to have posted.
+func (s *Sender) Taken() int {
+	for i := range s.Batch {
+		if addressOf(&s.Batch[i]) == s.refused {
+			return i
 		}
 	}
-	return taken, errnoOf(code)
+	return 0
 }
+
+// An Outcome is what a post returns in C. Unlike an error it costs nothing to pass on.
+type Outcome int32
+
+// Posted is the Outcome of success.
+const Posted Outcome = 0
+
+// Err returns the errno of a failure.
+func (o Outcome) Err() error { return errnoOf(int32(o)) }
 
 // A Receiver posts Receives to a queue pair or a shared receive queue.
 type Receiver struct {
@@ -83,12 +92,9 @@ func newReceiver(post function, queue Handle, maxSGE int) *Receiver {
 }
 
 // Post posts a Receive into the first sgeCount of the SGEs.
-func (r *Receiver) Post(id uint64, sgeCount int) error {
+func (r *Receiver) Post(id uint64, sgeCount int) Outcome {
 	r.wr.id, r.wr.sgeCount = id, int32(sgeCount)
-	if code := r.post.run(); code != 0 {
-		return errnoOf(code)
-	}
-	return nil
+	return Outcome(r.post.run())
 }
 
 // PollBatch is the most completions that one Poll returns.
