@@ -109,6 +109,9 @@ func (d *device) free() error {
 	if d.context != nil {
 		errs = append(errs, d.context.Destroy())
 	}
+	if d.isGone() {
+		verbs.ForgetRemovedDevices()
+	}
 	return d.freed("the device", errors.Join(errs...))
 }
 

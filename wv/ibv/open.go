@@ -3,6 +3,7 @@
 package ibv
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 
@@ -28,13 +29,10 @@ func open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device
 	case err != nil:
 		return nil, fault.Wrap(err, nd.DeviceNotReady, "cannot load the RDMA libraries; %s", packagesRemedy)
 	}
-	if err := New().Claim(local); err != nil {
-		return nil, err
-	}
 	d := newDevice(options, owner)
 	if err := d.open(local); err != nil {
 		_ = d.Close() // the failure to open is the one to report
-		return nil, err
+		return nil, cmp.Or(New().Claim(local), err)
 	}
 	return d, nil
 }

@@ -30,26 +30,19 @@ func (provider) Addresses() ([]netip.Addr, error) {
 }
 
 func (provider) Claim(local netip.Addr) error {
-	if err := claim(sysfs.System.Glance(), local); err == nil || local.IsLoopback() {
-		return err
-	}
-	return claim(sysfs.System.Ports(), local)
-}
-
-func claim(ports []sysfs.Port, local netip.Addr) error {
+	ports := sysfs.System.Ports()
 	if len(ports) == 0 {
 		return fault.New(nd.InvalidAddress, "this host has no RDMA device; %s", noDeviceRemedy)
 	}
-	owned, err := addressesOf(ports)
-	switch {
-	case err != nil:
+	candidates, err := hostAddresses()
+	if err != nil {
 		return err
-	case slices.Contains(owned, local.Unmap()):
-		return nil
-	case len(owned) == 0:
-		return fault.New(nd.InvalidAddress, "no RDMA device has an IP address; give one to the network interface of %s", ports[0].Device)
 	}
-	return fault.New(nd.InvalidAddress, "no RDMA device owns %v; the devices have %v", local, owned)
+	candidates = slices.DeleteFunc(candidates, func(a sysfs.Address) bool { return a.IP != local.Unmap() })
+	if len(sysfs.Owned(ports, candidates)) == 0 {
+		return fault.New(nd.InvalidAddress, "the address is not on the network interface of an RDMA device, such as %s", ports[0].Device)
+	}
+	return nil
 }
 
 func (provider) Open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device, error) {
@@ -60,9 +53,14 @@ func addressesOf(ports []sysfs.Port) ([]netip.Addr, error) {
 	if len(ports) == 0 {
 		return nil, nil
 	}
-	interfaces, err := sysfs.Interfaces()
+	candidates, err := hostAddresses()
+	return sysfs.Owned(ports, candidates), err
+}
+
+func hostAddresses() ([]sysfs.Address, error) {
+	addresses, err := sysfs.HostAddresses()
 	if err != nil {
-		return nil, fault.Wrap(err, nd.Unsuccessful, "cannot list the network interfaces")
+		return nil, fault.System(err, "cannot list the network interfaces")
 	}
-	return sysfs.Addresses(ports, interfaces), nil
+	return addresses, nil
 }

@@ -3,12 +3,15 @@
 package sysfs
 
 import (
+	"errors"
 	"io/fs"
+	"iter"
 	"net/netip"
 	"os"
 	"path"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // A Tree is a root file system, with sys and proc below it.
@@ -22,11 +25,11 @@ const devicesDir = "sys/class/infiniband"
 // A Transport is the protocol that a port speaks.
 type Transport uint8
 
-// The transports.
+// The transports. The one with long GID tables comes last.
 const (
 	InfiniBand Transport = iota
-	RoCE
 	IWARP
+	RoCE
 )
 
 // A Port is one port of an RDMA device.
@@ -34,17 +37,11 @@ type Port struct {
 	Device    string
 	Number    int
 	Transport Transport
-	GIDs      []netip.Addr // the entries in use; on InfiniBand and iWARP, the first only
+	GIDs      iter.Seq[[16]byte] // the entries in use; on InfiniBand and iWARP, the first only
 }
 
 // Ports lists the ports that can carry connections, by device name.
-func (t Tree) Ports() []Port { return t.ports(true) }
-
-// Glance is Ports that reads each GID table only up to its first gap. The kernel
-// fills a table from the start, and its thousand empty entries are a file each.
-func (t Tree) Glance() []Port { return t.ports(false) }
-
-func (t Tree) ports(pastGaps bool) []Port {
+func (t Tree) Ports() []Port {
 	var ports []Port
 	for _, device := range t.list(devicesDir) {
 		for _, name := range t.list(devicesDir, device, "ports") {
@@ -52,7 +49,7 @@ func (t Tree) ports(pastGaps bool) []Port {
 			number, err := strconv.Atoi(name)
 			transport, connects := transportOf(t.read(devicesDir, device, "node_type"), t.read(dir, "link_layer"))
 			if err == nil && connects {
-				ports = append(ports, Port{device, number, transport, t.gids(dir, transport, pastGaps)})
+				ports = append(ports, Port{device, number, transport, t.gids(dir, transport)})
 			}
 		}
 	}
@@ -73,28 +70,20 @@ func transportOf(nodeType, linkLayer string) (_ Transport, connects bool) {
 	return InfiniBand, true
 }
 
-func (t Tree) gids(portDir string, transport Transport, pastGaps bool) (gids []netip.Addr) {
-	inUse := func(entry string) bool {
-		gid, err := netip.ParseAddr(t.read(portDir, "gids", entry))
-		if err != nil || gid.IsUnspecified() {
-			return false
-		}
-		gids = append(gids, gid)
-		return true
-	}
-	switch {
-	case transport != RoCE:
-		inUse("0")
-	case pastGaps:
-		for _, entry := range t.list(portDir, "gids") {
-			inUse(entry)
-		}
-	default:
-		for entry := 0; inUse(strconv.Itoa(entry)); entry++ {
-			continue
+// gids reads lazily, since a RoCE table has up to 1024 entries, a file each.
+func (t Tree) gids(portDir string, transport Transport) iter.Seq[[16]byte] {
+	return func(yield func([16]byte) bool) {
+		for i := 0; i == 0 || transport == RoCE; i++ {
+			text, err := fs.ReadFile(t, path.Join(portDir, "gids", strconv.Itoa(i)))
+			if err != nil && !errors.Is(err, syscall.EINVAL) { // which older kernels say of an unused entry
+				return
+			}
+			gid, err := netip.ParseAddr(strings.TrimSpace(string(text)))
+			if err == nil && !gid.IsUnspecified() && !yield(gid.As16()) {
+				return
+			}
 		}
 	}
-	return gids
 }
 
 // list and read take what is missing for empty: devices come and go, and unused

@@ -29,6 +29,7 @@ var rdma struct {
 	createID, destroyID, bind, listen                 function
 	resolveAddress, resolveRoute, initQPAttr          function
 	connect, accept, reject, establish                function
+	getDevices, freeDevices                           function
 	notify, disconnect                                function
 }
 
@@ -113,6 +114,8 @@ func loadConnectionManager() error {
 		"rdma_accept":                &rdma.accept,
 		"rdma_reject":                &rdma.reject,
 		"rdma_establish":             &rdma.establish,
+		"rdma_get_devices":           &rdma.getDevices,
+		"rdma_free_devices":          &rdma.freeDevices,
 		"rdma_notify":                &rdma.notify,
 		"rdma_disconnect":            &rdma.disconnect,
 	})
