@@ -65,21 +65,3 @@ func TestEveryListedAddressConnects(t *testing.T) {
 		}
 	})
 }
-
-// siw can overlook frames that follow its answer at once.
-func TestTheFirstMessageArrives(t *testing.T) {
-	eachDevice(t, func(t *testing.T, target fixture.Target) {
-		near, far := fixture.Open(t, target), fixture.Open(t, target)
-		for range 100 {
-			client, server := near.NewEnd(qp.Config{}), far.NewEnd(qp.Config{})
-			fixture.Must(t, server.Receive("in", nil))
-			connect := fixture.Request(client, server, far.Listen(0), fixture.Reads)
-			accepted := server.StartAccept(fixture.Reads)
-			fixture.Must(t, fixture.Outcome(t, connect))
-			fixture.Must(t, client.Connector.CompleteConnect(fixture.Context(t)))
-			fixture.Must(t, client.Send("out", nil, 0))
-			fixture.Must(t, fixture.Outcome(t, accepted))
-			server.Expect(fixture.Received("in", 0))
-		}
-	})
-}

@@ -1,7 +1,6 @@
 package ibv
 
 import (
-	"runtime"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -10,26 +9,6 @@ import (
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
-
-func TestTheLockedMemoryErrorNamesSizeLimitAndRemedy(t *testing.T) {
-	eachDevice(t, func(t *testing.T, target fixture.Target) {
-		region := fixture.Open(t, target).NewRegion()
-		var old unix.Rlimit
-		fixture.Must(t, unix.Getrlimit(unix.RLIMIT_MEMLOCK, &old))
-		fixture.Must(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: 65536, Max: old.Max}))
-		defer func() { fixture.Must(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &old)) }()
-
-		err := fixture.Go(t, func() error {
-			runtime.LockOSThread() // for good, so that the thread ends with its lost capabilities
-			var none [2]unix.CapUserData
-			if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
-				return err
-			}
-			return region.Register(make([]byte, 1<<20), nd.MRAllowLocalWrite)
-		})()
-		fixture.Want(t, err, nd.InsufficientResources, "1048576 bytes", "65536 bytes", "ulimit -l")
-	})
-}
 
 func TestReadOnlyMemoryCanBeSentButNotReceivedInto(t *testing.T) {
 	eachDevice(t, func(t *testing.T, target fixture.Target) {

@@ -35,18 +35,17 @@ var diagnoses = map[verbs.Status]diagnosis{
 
 // explainCompletion returns why a request failed, or nil if it was only flushed.
 func (d *device) explainCompletion(request *wv.Request, c *verbs.Completion) error {
-	if c.Status == verbs.Flushed {
-		return nil
-	}
 	found, known := diagnoses[c.Status]
 	badBuffer := d.findBadBuffer(request)
 	switch isLocal := c.Status != verbs.RemoteAccessError && found.status == nd.AccessViolation; {
 	case badBuffer != "" && (isLocal || !known):
 		found = diagnosis{nd.AccessViolation, badBuffer}
+	case c.Status == verbs.Flushed:
+		return nil
 	case d.traits.siw && c.Status == verbs.LocalOperationError:
 		return nil // with good buffers, this is its word for a closed socket
-	case request.Op == wv.OpReceive && c.Status == verbs.RemoteInvalidRequest:
-		found = diagnoses[verbs.LocalLengthError] // as rxe reports it
+	case request.Op == wv.OpReceive && d.traits.rxe && (c.Status == verbs.RemoteInvalidRequest || c.Status == verbs.LocalOperationError):
+		found = diagnoses[verbs.LocalLengthError] // its words for that, without and with an SRQ
 	case request.Op == wv.OpInvalidate && c.Status == verbs.LocalOperationError:
 		found = diagnosis{nd.InvalidDeviceRequest, "the window is not bound"}
 	case !known:

@@ -84,6 +84,10 @@ func (l *listener) offer(request *acceptor) {
 		_ = request.Close() // there is nobody to report to
 		return
 	}
+	if zone := l.local.Addr().Zone(); zone != "" { // which a RoCE request does not carry
+		request.local = l.local
+		request.peer = netip.AddrPortFrom(request.peer.Addr().WithZone(zone), request.peer.Port())
+	}
 	(*l.deliver.Load())(request)
 }
 

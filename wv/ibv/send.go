@@ -291,15 +291,22 @@ func (q *queuePair) completeSend(number uint32, c *verbs.Completion) {
 		s.reads--
 	}
 	if c.Status == verbs.Success {
+		if request.Op == wv.OpInvalidate {
+			request.Window.(*window).invalidated()
+		}
 		q.owner.Complete(wv.Completion{Request: request})
 		return
 	}
 	s.faulted = true
-	if cause := q.device.explainCompletion(request, c); cause != nil {
-		q.fail(request, cause)
-	} else {
-		q.sawFlush()
+	// rxe gives up over a bad buffer without saying so, and flushes that request too.
+	mayBeToBlame := c.Status != verbs.Flushed || q.device.traits.rxe && !q.ending.told && q.ending.confidence != presumed
+	if mayBeToBlame {
+		if cause := q.device.explainCompletion(request, c); cause != nil {
+			q.fail(request, cause)
+			return
+		}
 	}
+	q.sawFlush()
 }
 
 // settle reports the unsignalled requests before one that has completed. They

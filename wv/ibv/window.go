@@ -3,6 +3,7 @@
 package ibv
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
@@ -25,7 +26,7 @@ type window struct {
 	region *region
 	buffer []byte
 	access verbs.Access
-	second *region
+	second *region // over just the window's bytes, if they need one
 }
 
 func (d *device) CreateWindow() (wv.Window, error) {
@@ -57,6 +58,14 @@ func (w *window) Prepare(within wv.Region, buffer []byte, rights nd.OpFlags) (wv
 	if r.access&verbs.AccessBind == 0 {
 		return 0, fault.New(nd.AccessViolation,
 			"%s binds no window to memory that is mapped read-only; register it with MRAllowRemoteRead instead", w.device.name)
+	}
+	if w.device.traits.rxe && len(buffer) < len(r.buffer) {
+		// rxe checks only the bounds of the region under a window.
+		var err error
+		if r, err = w.device.register(buffer, r.access&(verbs.AccessBind|verbs.AccessLocalWrite)); err != nil {
+			return 0, err
+		}
+		w.second = r
 	}
 	w.mw.Key, w.key = w.key, verbs.NextKey(w.key)
 	w.region, w.buffer, w.access = r, buffer, access
@@ -91,6 +100,13 @@ func (w *window) describe(wr *verbs.SendWR, op wv.Opcode) error {
 	return nil
 }
 
+// invalidated follows an Invalidate that has succeeded.
+func (w *window) invalidated() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_ = w.closeSecondRegion() // it grants nothing, and else goes with the device
+}
+
 func (w *window) closeSecondRegion() error {
 	second := w.second
 	if w.second = nil; second == nil {
@@ -102,9 +118,10 @@ func (w *window) closeSecondRegion() error {
 func (w *window) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	mw := w.mw
-	if w.mw, w.region, w.buffer = nil, nil, nil; mw == nil {
-		return w.closeSecondRegion()
+	var err error
+	if w.mw != nil {
+		err = w.device.freed("a memory window", w.mw.Destroy())
 	}
-	return w.device.freed("a memory window", mw.Destroy())
+	w.mw, w.region, w.buffer = nil, nil, nil
+	return errors.Join(err, w.closeSecondRegion())
 }

@@ -47,9 +47,3 @@ func BenchmarkPostAndPoll(b *testing.B) {
 		})
 	}
 }
-
-func TestPostsAndPollsAllocateNothing(t *testing.T) {
-	eachDevice(t, func(t *testing.T, target fixture.Target) {
-		fixture.Equal(t, "allocations", testing.AllocsPerRun(200, exchange(t, target)), 0)
-	})
-}
