@@ -4,7 +4,8 @@ go 1.25.0
 
 require (
 	github.com/ebitengine/purego v0.11.3
-	github.com/google/go-cmp v0.7.0 // indirect
+	github.com/google/go-cmp v0.7.0
+	golang.org/x/net v0.58.0
 	golang.org/x/sys v0.47.0
-	pgregory.net/rapid v1.3.0 // indirect
+	pgregory.net/rapid v1.3.0
 )

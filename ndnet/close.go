@@ -1,0 +1,89 @@
+package ndnet
+
+import (
+	"time"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// lingerTime bounds Close's wait for the peer's process.
+const lingerTime = 5 * time.Second
+
+// CloseWrite ends the stream to the peer, whose Read returns io.EOF after the rest.
+func (c *conn) CloseWrite() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return c.failure("close", errClosed)
+	}
+	c.announce(flagFinished)
+	return nil
+}
+
+// announce tells the peer of flags as soon as there is credit, and fails a Write
+// that is under way.
+func (c *conn) announce(f flags) {
+	c.out.flags |= f
+	c.report()
+	c.poller.unblock(&c.writer.waiter)
+}
+
+// Close implements net.Conn.
+func (c *conn) Close() error {
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return c.failure("close", errClosed)
+	}
+	c.closed = true
+	c.announce(flagFinished | flagClosed)
+	c.poller.unblock(&c.reader.waiter)
+	c.mu.Unlock()
+
+	confirmed := c.linger()
+	c.release()
+	if !confirmed {
+		return c.failure("close", newError(nd.IOTimeout,
+			"the peer's process did not confirm within %v, so it may lack the end of the data", lingerTime))
+	}
+	return nil
+}
+
+// linger waits for the peer to disconnect, which it does once it has every message.
+func (c *conn) linger() (confirmed bool) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.setDeadline(&c.writer, time.Now().Add(lingerTime))
+	for c.ended == nil && !c.writer.expired {
+		c.block(&c.writer)
+	}
+	return c.ended != nil
+}
+
+// release frees all that the connection holds. If the peer has not been told of
+// a Close, it sees a reset.
+func (c *conn) release() {
+	c.mu.Lock()
+	c.end(errClosed)
+	c.setDeadline(&c.reader, time.Time{})
+	c.setDeadline(&c.writer, time.Time{})
+	c.mu.Unlock()
+
+	// Closing these fails only if the device is gone, and frees them even so.
+	if c.connector != nil {
+		c.connector.Close()
+	}
+	if c.pair != nil {
+		c.pair.Close()
+	}
+	c.hub.unseat(c)
+
+	c.mu.Lock()
+	c.in.releaseBuffers(&c.hub.pool)
+	c.out.releaseBuffers(&c.hub.pool)
+	c.mu.Unlock()
+	c.hub.pool.trim()
+	c.hub.release()
+}

@@ -1,0 +1,146 @@
+package ndnet
+
+import (
+	"net"
+	"sync"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+)
+
+// A conn is a byte stream carried by Sends. Two limits pace its writer. Credits,
+// one for each posted Receive, come back as soon as the peer's process has taken
+// a message. The window, in bytes, comes back when the peer's program has read them.
+type conn struct {
+	hub           *hub
+	poller        *poller
+	pair          *qp.QueuePair
+	connector     *cm.Connector
+	local, remote net.Addr
+
+	reading, writing sync.Mutex // held through a Read, and through a Write
+
+	mu             sync.Mutex
+	reader, writer direction
+	in             inbound
+	out            outbound
+	established    bool
+	closed         bool  // by the program
+	ended          error // why no more messages come or go
+	disconnect     nd.Overlapped
+}
+
+// newConn returns a connection with its Receives posted. It takes over connector,
+// unless it fails.
+func newConn(h *hub, connector *cm.Connector) (*conn, error) {
+	c := &conn{hub: h}
+	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	if err := h.seat(c); err != nil {
+		return nil, err
+	}
+	h.retain()
+	if err := c.createPair(connector); err != nil {
+		c.release()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) createPair(connector *cm.Connector) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.out.inlineSize = min(headerSize+c.hub.info.InlineRequestThreshold, c.hub.info.MaxInlineDataSize)
+	c.pair, err = c.hub.adapter.CreateQueuePair(qp.Config{
+		ReceiveCQ:              c.poller.queue,
+		InitiatorCQ:            c.poller.queue,
+		Context:                c,
+		ReceiveQueueDepth:      receiveDepth,
+		InitiatorQueueDepth:    sendDepth,
+		MaxReceiveRequestSge:   1,
+		MaxInitiatorRequestSge: 1,
+		InlineDataSize:         c.out.inlineSize,
+	})
+	if err == nil {
+		err = c.postFirstReceives()
+	}
+	if err == nil {
+		c.connector = connector
+	}
+	return err
+}
+
+// meet takes the peer's terms, before the connection is established.
+func (c *conn) meet(peer hello) error {
+	local, err := c.connector.GetLocalAddress()
+	if err != nil {
+		return err
+	}
+	remote, err := c.connector.GetPeerAddress()
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.local, c.remote = net.TCPAddrFromAddrPort(local), net.TCPAddrFromAddrPort(remote)
+	c.out.peer = peer
+	return c.out.credit(header{receives: peer.receives, order: peer.order, window: peer.window})
+}
+
+// LocalAddr implements net.Conn.
+func (c *conn) LocalAddr() net.Addr { return c.local }
+
+// RemoteAddr implements net.Conn.
+func (c *conn) RemoteAddr() net.Addr { return c.remote }
+
+func (c *conn) failure(op string, err error) error { return opError(op, c.local, c.remote, err) }
+
+// complete acts on the result of one of the connection's requests.
+func (c *conn) complete(result *nd.Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.ended != nil:
+		return
+	case result.RequestType == nd.RequestTypeSend:
+		// A failure is left to the Receives, which report it after the last message.
+		if result.Status == nd.Success {
+			c.retireSends()
+		}
+	case result.Status != nd.Success:
+		c.end(lost(c.pair.Err()))
+	default:
+		if err := c.receive(result.BytesTransferred); err != nil {
+			c.end(err)
+		}
+	}
+	c.report()
+	if c.writer.blocked.Load() && !c.closed && c.out.canWrite() {
+		c.poller.unblock(&c.writer.waiter)
+	}
+}
+
+// end stops the traffic for good. What has arrived can still be read.
+func (c *conn) end(cause error) {
+	if c.ended != nil {
+		return
+	}
+	c.ended = cause
+	c.poller.unblock(&c.reader.waiter)
+	c.poller.unblock(&c.writer.waiter)
+	c.disconnectIfEnded()
+}
+
+// establish notes the end of the handshake, which the peer's Close may have overtaken.
+func (c *conn) establish() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.established = true
+	c.disconnectIfEnded()
+}
+
+func (c *conn) disconnectIfEnded() {
+	if c.established && c.ended != nil {
+		_ = c.connector.DisconnectAsync(&c.disconnect) // fails only if there is no connection left to end
+	}
+}

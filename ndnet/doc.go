@@ -1,0 +1,34 @@
+// Package ndnet runs net.Conn and net.Listener over RDMA, so that net/http,
+// crypto/tls, gRPC and io.Copy need only another dial and listen call. Both ends
+// must use it. It works on every provider, and chooses one by the local address,
+// as package adapter does.
+//
+// # Connections
+//
+// A connection is a reliable byte stream with flow control, as TCP's is. Its
+// addresses are *net.TCPAddr, and it can be closed for writing alone:
+//
+//	conn.(interface{ CloseWrite() error }).CloseWrite()
+//
+// Close every connection. There is no kernel to finish the job, so Close waits
+// until the peer's process holds all that was written, though not until its
+// program has read it. If that takes more than five seconds, Close gives up and
+// says so. To its peer, a process that exits without Close has died.
+//
+// A Read or Write that has to wait polls briefly, and then sleeps. Neither
+// allocates, and idle connections use no CPU.
+//
+// # Errors
+//
+// Read returns io.EOF once it has returned all that the peer wrote before its
+// Close or CloseWrite. Every other error is a *net.OpError that has an
+// [nd.Status], and with errors.Is matches what package net would report:
+//
+//	net.ErrClosed           this side has called Close
+//	os.ErrDeadlineExceeded  a deadline has passed; the connection stays usable
+//	syscall.ECONNREFUSED    no ndnet listener is there, on this provider
+//	syscall.ECONNRESET      the peer died, or broke the protocol
+//	syscall.EPIPE           a Write after CloseWrite, or after the peer's Close
+//	syscall.ETIMEDOUT       the peer stopped responding
+//	syscall.EADDRINUSE      the port is taken
+package ndnet

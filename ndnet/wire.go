@@ -1,0 +1,101 @@
+package ndnet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// docs/ndnet.md specifies the format that this file implements.
+const (
+	magic      = "ndnet"
+	version    = 1
+	helloSize  = 12
+	headerSize = 8
+
+	// With fewer Receives, two sides could answer each other's grants for ever.
+	minReceives = 4
+)
+
+// An order is the base-2 logarithm of the payload that a buffer holds.
+type order uint8
+
+// The orders that a peer may announce.
+const (
+	minWireOrder order = 6
+	maxWireOrder order = 30
+)
+
+func (o order) size() int { return 1 << o }
+
+func (o order) valid() bool { return minWireOrder <= o && o <= maxWireOrder }
+
+// orderFor returns the least order that holds size bytes, which is at least 1.
+func orderFor(size int) order { return order(bits.Len(uint(size - 1))) }
+
+// A hello is the private data of Connect and Accept.
+type hello struct {
+	version  uint8 // the highest that the dialer speaks, or the one that the listener chose
+	receives uint8 // how many the sender keeps posted
+	order    order // of the first ones
+	window   uint32
+}
+
+func (h hello) marshal() []byte {
+	return binary.LittleEndian.AppendUint32(append([]byte(magic), h.version, h.receives, byte(h.order)), h.window)
+}
+
+// parseHello ignores what follows the hello: padding, or a later version's fields.
+func parseHello(data []byte) (hello, error) {
+	if len(data) < helloSize || !bytes.HasPrefix(data, []byte(magic)) {
+		return hello{}, newError(nd.ConnectionRefused, "the peer does not speak ndnet; both ends must use package ndnet")
+	}
+	h := hello{version: data[5], receives: data[6], order: order(data[7]), window: binary.LittleEndian.Uint32(data[8:])}
+	if h.version == 0 || h.receives < minReceives || !h.order.valid() || h.window == 0 {
+		return hello{}, newError(nd.ConnectionRefused, "the peer's ndnet greeting is malformed: %x", data[:helloSize])
+	}
+	return h, nil
+}
+
+// refusalPrefix begins the private data of a Reject. The rest is a reason in words.
+const refusalPrefix = magic + ": "
+
+func marshalRefusal(reason string, limit int) []byte {
+	text := refusalPrefix + reason
+	return []byte(text[:min(len(text), limit)])
+}
+
+func parseRefusal(data []byte) (reason string, ok bool) {
+	text, ok := bytes.CutPrefix(bytes.TrimRight(data, "\x00"), []byte(refusalPrefix))
+	return string(text), ok
+}
+
+// flags say what a message's sender will do no more.
+type flags uint8
+
+const (
+	flagFinished flags = 1 << iota // write
+	flagClosed                     // read; the receiver confirms this by disconnecting
+
+	knownFlags = flagFinished | flagClosed
+)
+
+// A header begins every message. The rest is payload, and may be empty.
+type header struct {
+	flags    flags
+	receives uint8  // posted since the last message
+	order    order  // the least of theirs
+	wish     order  // that would hold the Write under way, or 0
+	window   uint32 // bytes that the program has read since the last message
+}
+
+func (h header) put(b *[headerSize]byte) {
+	b[0], b[1], b[2], b[3] = byte(h.flags), h.receives, byte(h.order), byte(h.wish)
+	binary.LittleEndian.PutUint32(b[4:], h.window)
+}
+
+func parseHeader(b *[headerSize]byte) header {
+	return header{flags: flags(b[0]), receives: b[1], order: order(b[2]), wish: order(b[3]), window: binary.LittleEndian.Uint32(b[4:])}
+}

@@ -1,0 +1,2 @@
+// Package ndnet tests package ndnet on every provider and device.
+package ndnet

@@ -1,0 +1,129 @@
+package ndnet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+func TestHTTPOverTLS(t *testing.T) {
+	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
+		t.Run(protocol[:4]+protocol[5:], func(t *testing.T) {
+			each(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
+		})
+	}
+}
+
+func testHTTP(t *testing.T, on target, protocol string) {
+	const clients = 64
+	arrived, allHere := make(chan struct{}, clients), make(chan struct{})
+	server := &httptest.Server{Listener: on.listen(t), EnableHTTP2: protocol == "HTTP/2.0", Config: &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body) // the client notices what is missing
+			if len(body) == 0 {           // each client's first request waits for all the others
+				arrived <- struct{}{}
+				select {
+				case <-allHere:
+				case <-r.Context().Done():
+				}
+			}
+			_, _ = w.Write(body)
+		}),
+	}}
+	server.StartTLS()
+	defer server.Close()
+
+	done := make(chan error, clients)
+	for i := range clients {
+		transport := server.Client().Transport.(*http.Transport).Clone() // a connection for each
+		transport.DialContext = on.dialer().DialContext
+		client := &http.Client{Transport: transport, Timeout: 3 * fixture.Patience}
+		go func() {
+			var err error
+			for _, size := range []int{0, 1, 3000 + i, 70_000 + i} {
+				err = errors.Join(err, postEcho(client, server.URL, protocol, noise(byte(i), size)))
+			}
+			client.CloseIdleConnections()
+			done <- err
+		}()
+	}
+	for range clients {
+		select {
+		case <-arrived:
+		case err := <-done:
+			close(allHere)
+			t.Fatalf("a client ended before all had begun: %v", err)
+		}
+	}
+	close(allHere)
+	for range clients {
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func postEcho(client *http.Client, url, protocol string, body []byte) error {
+	response, err := client.Post(url, "application/octet-stream", bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	got, err := io.ReadAll(response.Body)
+	if err == nil && (response.Proto != protocol || response.TLS == nil || !bytes.Equal(got, body)) {
+		err = fmt.Errorf("sent %d bytes over %s, and %d other ones came back over %s", len(body), protocol, len(got), response.Proto)
+	}
+	return err
+}
+
+func liveHeap() int {
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return int(memory.HeapAlloc)
+}
+
+// There are more ends here than one completion queue holds.
+func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		const pairs, bytesPerEnd = 300, 64 << 10
+		l := on.listen(t)
+		heap, goroutines := liveHeap(), runtime.NumGoroutine()
+		var clients, servers []net.Conn
+		for range pairs {
+			clients, servers = append(clients, on.dial(t, l.Addr().String())), append(servers, accept(t, l))
+		}
+		if used := (liveHeap() - heap) / (2 * pairs); used > bytesPerEnd {
+			t.Errorf("an idle end takes %d bytes, want at most %d", used, bytesPerEnd)
+		}
+		fixture.Eventually(t, func() error {
+			if more := runtime.NumGoroutine() - goroutines; more > pairs/10 {
+				return fmt.Errorf("%d idle connections take %d goroutines", pairs, more)
+			}
+			return nil
+		})
+
+		done := make(chan error, pairs)
+		for _, server := range servers {
+			go func() {
+				_, err := io.CopyN(server, server, 1)
+				done <- err
+			}()
+		}
+		for i, client := range clients {
+			got := make([]byte, 1)
+			write(t, client, []byte{byte(i)})
+			_, err := client.Read(got)
+			fixture.Must(t, errors.Join(err, <-done))
+			fixture.Equal(t, "the echo", got[0], byte(i))
+		}
+	})
+}

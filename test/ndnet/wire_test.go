@@ -1,0 +1,110 @@
+package ndnet
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+// The peer offers a later version, with a longer hello and the least of limits.
+func TestWireFormat(t *testing.T) {
+	each(t, func(t *testing.T, on target) {
+		l, peer := on.listen(t), newRawPeer(t, on)
+		answer, err := peer.connect(l, "ndnet\x09"+rawHello[6:]+"more fields")
+		fixture.Must(t, err)
+		fixture.Equal(t, "the hello", answer[:12], "ndnet\x01\x10\x0a\x00\x00\x10\x00")
+
+		conn := accept(t, l)
+		peer.send("\x01\x00\x00\x00\x00\x00\x00\x00ping")
+		got, err := io.ReadAll(conn)
+		fixture.Must(t, err)
+		fixture.Equal(t, "the stream", string(got), "ping")
+
+		text := strings.Repeat("x", 64)
+		write(t, conn, []byte(text+"pong"))
+		fixture.Equal(t, "the first message", peer.receive(), "\x00\x01\x0a\x07\x04\x00\x00\x00"+text)
+		fixture.Equal(t, "the second message", peer.receive(), "\x00\x00\x00\x07\x00\x00\x00\x00pong")
+		closed := make(chan error, 1)
+		go func() { closed <- conn.Close() }()
+		fixture.Equal(t, "the last message", peer.receive(), "\x03\x00\x00\x00\x00\x00\x00\x00")
+		fixture.Must(t, errors.Join(peer.connector.Disconnect(fixture.Context(t)), <-closed))
+	})
+}
+
+func TestListenerRefusesStrangers(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		l := on.listen(t)
+		for hello, reason := range map[string]string{
+			"":                                  "does not speak ndnet",
+			"another protocol":                  "does not speak ndnet",
+			"ndnet\x00" + rawHello[6:]:          "malformed",
+			"ndnet\x01\x03" + rawHello[7:]:      "malformed",
+			"ndnet\x01\x04\x3f" + rawHello[8:]:  "malformed",
+			"ndnet\x01\x04\x06\x00\x00\x00\x00": "malformed",
+		} {
+			answer, err := newRawPeer(t, on).connect(l, hello)
+			fixture.Want(t, err, nd.ConnectionRefused)
+			if !strings.HasPrefix(answer, "ndnet: ") || !strings.Contains(answer, reason) {
+				t.Errorf("%q is refused with %q, want %q", hello, answer, reason)
+			}
+		}
+		wantPeers(t, on.dial(t, l.Addr().String()), accept(t, l))
+	})
+}
+
+func TestDialerRefusesStrangers(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		for hello, reason := range map[string]string{"": "does not speak ndnet", "ndnet\x02" + rawHello[6:]: "version 2"} {
+			peer := newRawPeer(t, on)
+			dialed := on.dialLater(fixture.Context(t), peer.listen())
+			peer.awaitRequest()
+			_ = peer.connector.Accept(fixture.Context(t), peer.pair, cm.Params{PrivateData: []byte(hello)}) // an iWARP device may not notice
+			wantError(t, <-dialed, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, reason)
+		}
+		peer := newRawPeer(t, on)
+		dialed := on.dialLater(fixture.Context(t), peer.listen())
+		peer.awaitRequest()
+		fixture.Must(t, peer.connector.Reject([]byte("ndnet: out of memory")))
+		wantError(t, <-dialed, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, `says "out of memory"`)
+	})
+}
+
+func TestViolationsEndTheConnection(t *testing.T) {
+	const empty = "\x00\x00\x00\x00\x00\x00\x00\x00"
+	eachTransport(t, func(t *testing.T, on target) {
+		l := on.listen(t)
+		for reason, messages := range map[string][]string{
+			"header needs 8": {"short"},
+			"flags 0x80":     {"\x80" + empty[1:]},
+			"granted 1 Rec":  {"\x00\x01\x06" + empty[3:]},
+			"granted 1 byte": {empty[:4] + "\x01\x00\x00\x00"},
+			"after the end":  {"\x01" + empty[1:], empty + "more"},
+		} {
+			peer := newRawPeer(t, on)
+			_, err := peer.connect(l, rawHello)
+			fixture.Must(t, err)
+			conn := accept(t, l)
+			for _, message := range messages {
+				peer.send(message)
+			}
+			fixture.Must(t, peer.connector.NotifyDisconnect(fixture.Context(t)))
+			_, err = conn.Write([]byte{1})
+			wantError(t, err, "write", syscall.ECONNRESET, nd.ConnectionAborted, "broke the ndnet protocol", reason)
+		}
+	})
+}
+
+func TestCloseGivesUpOnASilentPeer(t *testing.T) {
+	t.Parallel() // it only waits
+	on := target{fixture.Targets()[0]}
+	l := on.listen(t)
+	_, err := newRawPeer(t, on).connect(l, rawHello)
+	fixture.Must(t, err)
+	wantError(t, accept(t, l).Close(), "close", syscall.ETIMEDOUT, nd.IOTimeout, "did not confirm")
+}
