@@ -39,10 +39,7 @@ func inGuest(server, client string) (string, error) {
 
 func (b *bench) guestSample(sample string, m metric, size, count string) contender {
 	return contender{"ibv", func() (float64, error) {
-		command := fmt.Sprintf("%s --json --any-order --size %s --iters %s %s", filepath.Join(b.bin, sample), size, count, guestAddress)
-		if sample == "ndpingpong" {
-			command = strings.Replace(command, " --any-order", "", 1)
-		}
+		command := fmt.Sprintf("%s --json --size %s --iters %s %s", filepath.Join(b.bin, sample), size, count, guestAddress)
 		printed, err := inGuest(command+" -s", command+" -c")
 		if err != nil {
 			return 0, err
