@@ -55,6 +55,7 @@ type Device struct {
 	info     nd.AdapterInfo
 	keys     keyTable
 	watchdog watchdog
+	ledger   ledger
 	serving  sync.WaitGroup
 }
 

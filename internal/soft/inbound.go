@@ -69,6 +69,7 @@ func (q *QueuePair) PlaceSend(length int) *Cursor {
 func (q *QueuePair) Received(solicited bool) {
 	r := q.receive
 	q.receive, q.receiveCursor.rest = nil, nil
+	q.traffic.received.count(q.receiveCursor.Done)
 	q.owner.Complete(wv.Completion{Request: r, Length: q.receiveCursor.Done, Solicited: solicited})
 }
 
@@ -168,6 +169,7 @@ func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Cursor 
 func (q *QueuePair) Responded() {
 	q.reading, q.readCursor.rest = false, nil
 	q.readCount--
+	q.traffic.received.count(q.readCursor.Done)
 	q.complete(q.reads.pop(), nd.Success)
 }
 

@@ -143,6 +143,7 @@ func (q *QueuePair) Emitted() {
 	case r == nil:
 		q.firstResponse = (q.firstResponse + 1) % len(q.responses)
 		q.responseCount--
+		q.traffic.sent.count(m.Length)
 	case r.Op == wv.OpRead:
 		q.reads.push(r, r)
 		q.readCount++
@@ -157,12 +158,22 @@ func (m *Message) Rewind() { m.start(m.Request.SGEs, m.epoch) }
 
 // Performed is Emitted for a Read or Write that the link has carried out itself.
 func (q *QueuePair) Performed() {
-	q.hasMessage, q.message.rest = false, nil
-	q.complete(q.message.Request, nd.Success)
+	r := q.message.Request
+	if q.hasMessage, q.message.rest = false, nil; r.Op == wv.OpRead {
+		q.traffic.received.count(r.Length)
+	} else {
+		q.traffic.sent.count(r.Length)
+	}
+	q.complete(r, nd.Success)
 }
 
 // Sent completes the oldest Send or Write that was Emitted.
-func (q *QueuePair) Sent() { q.complete(q.unsent.pop(), nd.Success) }
+func (q *QueuePair) Sent() {
+	if r := q.unsent.pop(); r != q.hidden {
+		q.traffic.sent.count(r.Length)
+		q.owner.Complete(wv.Completion{Request: r})
+	}
+}
 
 func (q *QueuePair) complete(r *wv.Request, status nd.Status) {
 	if r != q.hidden {

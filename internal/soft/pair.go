@@ -51,6 +51,7 @@ type QueuePair struct {
 
 	outbound
 	inbound
+	traffic traffic
 
 	hot     atomic.Bool
 	again   atomic.Bool // a pass is due, whatever the link says
@@ -81,6 +82,7 @@ func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error
 		q.serving.Store(false)
 		q.Serve(nil)
 	}
+	d.ledger.enter(q)
 	return q, nil
 }
 
@@ -139,8 +141,11 @@ func (q *QueuePair) Stop() {
 	}
 }
 
-// Close implements wv.QueuePair. The end has freed everything.
-func (q *QueuePair) Close() error { return nil }
+// Close implements wv.QueuePair. The end has freed all else.
+func (q *QueuePair) Close() error {
+	q.device.ledger.close(q)
+	return nil
+}
 
 // finish carries out the end.
 func (q *QueuePair) finish() {
@@ -154,6 +159,9 @@ func (q *QueuePair) finish() {
 		q.unpin()
 	}
 	if q.cause != nil {
+		if nd.StatusOf(q.cause) != nd.ConnectionDisconnected {
+			q.traffic.errors++
+		}
 		q.owner.Failed(q.cause)
 	}
 	if q.culprit != nil {

@@ -38,6 +38,7 @@ func (l *link) takeAcks(ack uint16, hadSlots bool) bool {
 
 // reclaim makes what room it can, and reports whether it made any.
 func (l *link) reclaim() bool {
+	l.announce()
 	l.readAcks()
 	return l.completeAcked()
 }

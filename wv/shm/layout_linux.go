@@ -67,13 +67,16 @@ type slot struct {
 const targetSize = 16
 
 // A header has, from the lowest bit: the slot's number, from 1 (16 bits); the
-// sender's consumed (16); the kind (4); flags (4); and the fragment's length (24).
+// sender's consumed (16); the kind (4); flags (4); the fragment's length (17); and
+// as a hint, how many further slots were published with this one (7).
 type header uint64
 
 const (
 	ackShift    = 16
 	kindShift   = 32
 	lengthShift = 40
+	batchShift  = 57
+	maxBatch    = 64
 
 	lastFlag      header = 1 << 36
 	solicitedFlag header = 1 << 37
@@ -89,14 +92,25 @@ const (
 	kindResponse
 )
 
+// span calls f on count slots of a ring from the one after skip others.
+func span(ring *[slotCount]slot, skip uint64, count int, f func([]slot)) {
+	for count > 0 {
+		part := ring[skip%slotCount:]
+		part = part[:min(count, len(part))]
+		f(part)
+		skip, count = 0, count-len(part)
+	}
+}
+
 func (s *slot) load() header { return header(atomic.LoadUint64(&s.header)) }
 
 // follows reports whether h is that of the slot after count others.
 func (h header) follows(count uint64) bool { return uint16(h) == uint16(count+1) }
 
-func (h header) ack() uint16 { return uint16(h >> ackShift) }
-func (h header) kind() kind  { return kind(h >> kindShift & 0xf) }
-func (h header) length() int { return int(h >> lengthShift) }
+func (h header) ack() uint16  { return uint16(h >> ackShift) }
+func (h header) kind() kind   { return kind(h >> kindShift & 0xf) }
+func (h header) length() int  { return int(h >> lengthShift & (1<<(batchShift-lengthShift) - 1)) }
+func (h header) further() int { return int(h >> batchShift) }
 
 // A farewell has, from the lowest bit: the number of the refused message (32
 // bits), the soft.Refusal (8), and flags. Reads are numbered from 1; Sends and

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
@@ -37,6 +38,9 @@ func (l *link) Receive() (moved bool) {
 			break
 		}
 		order.Sync()
+		if h.further() > 0 {
+			span(r.ring, r.consumed+1, h.further(), crosscore.WillRead)
+		}
 		if ack = h.ack(); !l.take(s, h) {
 			break
 		}
@@ -80,7 +84,7 @@ func (l *link) take(s *slot, h header) bool {
 		if sink == nil {
 			return false
 		}
-		if sink.CopyFrom(data); h&lastFlag != 0 {
+		if place(sink, data); h&lastFlag != 0 {
 			l.rx.messages++
 			l.pair.Received(h&solicitedFlag != 0)
 		}
@@ -97,6 +101,18 @@ func (l *link) take(s *slot, h header) bool {
 	}
 	l.malformed("a slot has the unknown kind %d", h.kind())
 	return false
+}
+
+func place(sink *soft.Cursor, data []byte) {
+	if len(data) < lineSize {
+		sink.CopyFrom(data)
+		return
+	}
+	for len(data) > 0 {
+		piece := sink.Take(len(data))
+		crosscore.Get(piece, data[:len(piece)])
+		data = data[len(piece):]
+	}
 }
 
 func targetOf(s *slot) soft.Target {
@@ -130,7 +146,10 @@ func (l *link) takeWrite(s *slot, h header) bool {
 	if sink == nil {
 		return false
 	}
-	if sink.FinishFrom(data); h&lastFlag != 0 {
+	last := max(len(data)-1, 0)
+	place(sink, data[:last])
+	sink.FinishFrom(data[last:])
+	if l.pair.Written(len(data), h&lastFlag != 0); h&lastFlag != 0 {
 		l.rx.messages++
 		l.lend(target.Key)
 	}
@@ -146,7 +165,7 @@ func (l *link) takeResponse(s *slot, h header) bool {
 	if sink == nil {
 		return false
 	}
-	if sink.CopyFrom(data); h&lastFlag != 0 {
+	if place(sink, data); h&lastFlag != 0 {
 		l.rx.responses++
 		l.pair.Responded()
 	}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/nd"
@@ -18,6 +19,8 @@ const (
 	maxSlotMessage = 4 * (lineSize - 8)
 	// chunkSize is how much one core copies before the other can start on it.
 	chunkSize = 32 << 10
+	// claimAhead is how many lines a stream of single posts has on their way.
+	claimAhead = 8
 	// transmitBudget bounds a pass.
 	transmitBudget = 2 << 20
 
@@ -34,13 +37,14 @@ type transmitter struct {
 	bulk *[bulkSize]byte
 
 	// Counts of slots, each at most the one before.
-	produced, acked, reclaimed uint64
-	published                  uint64 // the last value of the peer's consumed
-	awaited                    uint64 // through the last slot whose acknowledgement is urgent
-	unacked                    int    // Sends and Writes
-	completed                  uint32
-	blocked                    bool // the next message waits for the peer
-	fence                      atomic.Uint32
+	produced, announced, acked, reclaimed uint64
+	lead                                  header // of the first slot that is not announced
+	claimed                               uint64 // through the last slot whose line was asked for
+	published                             uint64 // the last value of the peer's consumed
+	awaited                               uint64 // through the last slot whose acknowledgement is urgent
+	unacked                               int    // Sends and Writes
+	completed                             uint32
+	blocked                               bool // the next message waits for the peer
 
 	bulkHead, bulkTail uint32 // they run on, and wrap at bulkSize
 	bulkDirty          int    // how far it has been written since the last trim
@@ -67,7 +71,6 @@ func (l *link) Transmit() (moved bool) {
 		}
 		return false
 	}
-	announced := t.produced
 	t.blocked = false
 	for budget := transmitBudget; !t.blocked; {
 		m := l.pair.Outgoing()
@@ -82,17 +85,15 @@ func (l *link) Transmit() (moved bool) {
 			n = l.putFragment(m)
 		}
 		moved = moved || !t.blocked
-		if n > maxSlotMessage && announced != t.produced {
-			announced = l.announce()
+		if n > maxSlotMessage || t.produced-t.announced == maxBatch {
+			l.announce()
 		}
 		if budget -= n + lineSize; budget <= 0 {
 			l.pair.Again()
 			break
 		}
 	}
-	if announced != t.produced {
-		l.announce()
-	}
+	l.announce()
 	if l.pair.HasWaiting() && t.unacked > 0 { // a Bind, say, which comes after them
 		t.awaited = t.produced
 	}
@@ -103,10 +104,25 @@ func (l *link) Transmit() (moved bool) {
 	return moved
 }
 
-func (l *link) announce() (produced uint64) {
-	l.tx.fence.Add(1)
+// announce publishes the first of the new slots, and so all of them. The peer then
+// fetches them together, and never one that is still being written.
+func (l *link) announce() {
+	t := &l.tx
+	count := t.produced - t.announced
+	if count == 0 {
+		return
+	}
+	order.Sync()
+	atomic.StoreUint64(&t.ring[t.announced%slotCount].header, uint64(t.lead)|(count-1)<<batchShift)
+	t.announced = t.produced
 	l.tell(newSlots)
-	return l.tx.produced
+	if t.unacked > 1 { // a stream, so as many again will follow; the peer spins on the first
+		first, limit := max(t.claimed, t.produced+1), min(t.produced+count+claimAhead, t.acked+slotCount)
+		if first < limit {
+			span(t.ring, first, int(limit-first), crosscore.WillWrite)
+			t.claimed = limit
+		}
+	}
 }
 
 // putFragment writes the message's next slot and returns how many bytes it
@@ -141,7 +157,11 @@ func (l *link) putFragment(m *soft.Message) int {
 			t.blocked = true
 			return 0
 		}
-		m.CopyTo(data)
+		for room := data; len(room) > 0; {
+			piece := m.Take(len(room))
+			crosscore.Put(room[:len(piece)], piece)
+			room = room[len(piece):]
+		}
 		le.PutUint32(body, offset)
 		h |= bulkFlag
 	} else {
@@ -154,8 +174,12 @@ func (l *link) putFragment(m *soft.Message) int {
 	if last {
 		h |= lastFlag
 	}
-	order.Sync()
-	order.Publish(&s.header, uint64(h)|uint64(len(data))<<lengthShift|uint64(uint16(l.rx.consumed))<<ackShift|uint64(uint16(t.produced)))
+	h |= header(len(data))<<lengthShift | header(uint16(l.rx.consumed))<<ackShift | header(uint16(t.produced))
+	if t.produced == t.announced+1 {
+		t.lead = h
+	} else {
+		order.Publish(&s.header, uint64(h))
+	}
 	if completes {
 		t.unacked++
 	}

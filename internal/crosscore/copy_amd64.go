@@ -1,0 +1,53 @@
+package crosscore
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/netdirect-go/netdirect/internal/order"
+)
+
+// streamSize is from where a trip through memory beats the handing over of lines.
+const streamSize = 2048
+
+// Put is copy into memory that another processor will read. Later stores stay
+// behind it.
+func Put(dst, src []byte) {
+	if len(src) >= streamSize && cpu.X86.HasAVX2 {
+		skew := int(-order.Address(dst) % LineSize)
+		size := (len(src) - skew) &^ (LineSize - 1)
+		copy(dst, src[:skew])
+		putLines(&dst[skew:][:size][0], &src[skew], size)
+		dst, src = dst[skew+size:], src[skew+size:]
+	}
+	copy(dst, src)
+}
+
+// Get is copy out of memory that another processor has Put.
+func Get(dst, src []byte) {
+	if len(src) >= streamSize && cpu.X86.HasAVX2 && !order.Race { // the detector must see dst change
+		size := len(src) &^ (LineSize - 1)
+		getLines(&dst[:size][0], &src[0], size)
+		dst, src = dst[size:], src[size:]
+	}
+	copy(dst, src)
+}
+
+// WillRead starts to fetch the lines, of which there is at least one.
+func WillRead[Line any](lines []Line) { willRead(unsafe.Pointer(&lines[0]), len(lines)) }
+
+// WillWrite starts to take ownership of the lines, of which there is at least one.
+func WillWrite[Line any](lines []Line) { willWrite(unsafe.Pointer(&lines[0]), len(lines)) }
+
+//go:noescape
+func putLines(dst, src *byte, size int)
+
+//go:noescape
+func getLines(dst, src *byte, size int)
+
+//go:noescape
+func willRead(first unsafe.Pointer, lines int)
+
+//go:noescape
+func willWrite(first unsafe.Pointer, lines int)

@@ -1,0 +1,78 @@
+#include "textflag.h"
+
+// How far ahead getLines fetches. No more than streamSize.
+#define AHEAD 2048
+
+// func putLines(dst, src *byte, size int)
+TEXT ·putLines(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ size+16(FP), CX
+
+line:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  32(SI), Y1
+	VMOVNTDQ Y0, (DI)
+	VMOVNTDQ Y1, 32(DI)
+	ADDQ     $64, SI
+	ADDQ     $64, DI
+	SUBQ     $64, CX
+	JNZ      line
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func getLines(dst, src *byte, size int)
+// It fetches nothing beyond the end, where the other processor may be writing.
+TEXT ·getLines(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ size+16(FP), CX
+	XORQ AX, AX
+
+start:
+	PREFETCHT0 (SI)(AX*1)
+	ADDQ       $64, AX
+	CMPQ       AX, $AHEAD
+	JB         start
+
+line:
+	CMPQ       CX, $AHEAD
+	JBE        move
+	PREFETCHT0 AHEAD(SI)
+
+move:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU Y0, (DI)
+	VMOVDQU Y1, 32(DI)
+	ADDQ    $64, SI
+	ADDQ    $64, DI
+	SUBQ    $64, CX
+	JNZ     line
+	VZEROUPPER
+	RET
+
+// func willRead(first unsafe.Pointer, lines int)
+TEXT ·willRead(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ lines+8(FP), CX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	DECQ       CX
+	JNZ        line
+	RET
+
+// func willWrite(first unsafe.Pointer, lines int)
+TEXT ·willWrite(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ lines+8(FP), CX
+
+line:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	ADDQ $64, AX
+	DECQ CX
+	JNZ  line
+	RET

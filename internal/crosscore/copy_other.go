@@ -1,0 +1,15 @@
+//go:build !amd64
+
+package crosscore
+
+// Put is copy into memory that another processor will read.
+func Put(dst, src []byte) { copy(dst, src) }
+
+// Get is copy out of memory that another processor has Put.
+func Get(dst, src []byte) { copy(dst, src) }
+
+// WillRead is a hint that this architecture does without.
+func WillRead[Line any]([]Line) {}
+
+// WillWrite is a hint that this architecture does without.
+func WillWrite[Line any]([]Line) {}
