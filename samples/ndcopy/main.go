@@ -1,0 +1,85 @@
+// Ndcopy copies a file or standard input into a folder of another host.
+//
+//	ndcopy -s -d incoming 192.0.2.7
+//	ndcopy -c -f image.iso 192.0.2.7
+//
+// It shows how an ND program in the manner of MS-MPI looks in Go. Small pieces
+// travel in eager Sends, under credits. Large ones go by rendezvous: the sender
+// names a buffer, and the receiver Reads it and answers with a fenced Send. The
+// receiver serves all senders from one shared receive queue and one completion
+// queue. Each end is one event loop on an nd.CompletionPort.
+//
+// Read protocol.go first, then loop.go, sender.go, receiver.go and session.go.
+package main
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
+)
+
+const defaultPort = 54328
+
+const usage = `ndcopy copies a file or standard input into a folder of another host.
+
+  ndcopy -s [-d FOLDER] [--overwrite] [--count N] ADDRESS
+  ndcopy -c [-f FILE] [--name NAME] ADDRESS
+
+ADDRESS is the receiver's: ip, ip:port, [ipv6]:port or a host name.`
+
+type options struct {
+	receives, sends bool
+	address         netip.AddrPort
+	provider        string
+
+	folder    string
+	overwrite bool
+	count     int
+
+	file, name string
+}
+
+func main() {
+	cli.Main("ndcopy", func(ctx context.Context, args []string) error {
+		o, err := parse(ctx, args)
+		switch {
+		case err != nil:
+			return err
+		case o.receives:
+			return receive(ctx, o)
+		}
+		return send(ctx, o)
+	})
+}
+
+func parse(ctx context.Context, args []string) (o options, err error) {
+	flags := cli.NewFlags(usage)
+	flags.Bool(&o.receives, "-s", "be the server, which receives")
+	flags.Bool(&o.sends, "-c", "be the client, which sends")
+	flags.String(&o.folder, "-d, --dir FOLDER", "server: where files go (the current folder)")
+	flags.Bool(&o.overwrite, "--overwrite", "server: replace files that exist")
+	flags.Int(&o.count, 1, "--count N", "server: exit after N transfers (never)")
+	flags.String(&o.file, "-f, --file FILE", "client: what to send (standard input)")
+	flags.String(&o.name, "--name NAME", "client: the file's name at the server (that of FILE)")
+	flags.String(&o.provider, "--provider NAME", "ibv, iwarp or shm")
+	address, err := flags.Parse(args, os.Stdout)
+	switch {
+	case err != nil:
+		return o, err
+	case o.receives == o.sends || address == "":
+		return o, cli.UsageError("want either -s or -c, and an address")
+	case o.receives && o.file+o.name != "":
+		return o, cli.UsageError("--file and --name are for the client")
+	case o.sends && (o.folder != "" || o.overwrite || o.count > 0):
+		return o, cli.UsageError("--dir, --overwrite and --count are for the server")
+	case o.sends && o.file+o.name == "":
+		return o, cli.UsageError("want --file, or a --name for standard input")
+	}
+	o.folder, o.name = cmp.Or(o.folder, "."), cmp.Or(o.name, filepath.Base(o.file))
+	o.address, err = cli.ParseAddress(ctx, address, defaultPort)
+	return o, err
+}

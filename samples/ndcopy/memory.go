@@ -1,0 +1,41 @@
+package main
+
+import (
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// A ring is registered memory, cut into equal buffers that are used in turn.
+type ring struct {
+	region *mr.MemoryRegion
+	memory []byte
+	size   int
+	turn   int
+}
+
+func newRing(a *adapter.Adapter, memory []byte, size int, flags nd.MRFlags) (*ring, error) {
+	region, err := a.CreateMemoryRegion()
+	if err != nil {
+		return nil, err
+	}
+	if err := region.Register(memory, flags); err != nil {
+		region.Close()
+		return nil, err
+	}
+	return &ring{region: region, memory: memory, size: size}, nil
+}
+
+// next returns the buffer that has rested longest. The caller knows that it is free.
+func (r *ring) next() nd.SGE {
+	start := r.turn * r.size
+	r.turn = (r.turn + 1) % (len(r.memory) / r.size)
+	return nd.SGE{Buffer: r.memory[start : start+r.size : start+r.size], MemoryRegionToken: r.region.GetLocalToken()}
+}
+
+// close deregisters a ring, which may be nil.
+func (r *ring) close() {
+	if r != nil {
+		r.region.Close()
+	}
+}

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/srq"
+)
+
+const (
+	// The queues are made for maxSessions, since some cards cannot grow them.
+	// Further senders wait their turn.
+	maxSessions = 32
+	sharedDepth = maxSessions * credits
+)
+
+// A receiver serves senders, and holds what their sessions share.
+type receiver struct {
+	loop
+	adapter  *adapter.Adapter
+	queue    *cq.CompletionQueue
+	shared   *srq.SharedReceiveQueue
+	listener *cm.Listener
+	folder   folder
+
+	sessions   map[*session]struct{}
+	awaiting   bool // a GetConnectionRequest is under way
+	committing sync.WaitGroup
+
+	count, finished, failed int // transfers; a count of 0 has no end
+}
+
+func receive(ctx context.Context, o options) error {
+	root, err := os.OpenRoot(o.folder)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	r := &receiver{folder: folder{root, o.overwrite}, sessions: map[*session]struct{}{}, count: o.count}
+	if r.adapter, err = adapter.Open(o.address.Addr(), adapter.WithProvider(o.provider)); err != nil {
+		return err
+	}
+	defer r.adapter.Close() // and with it all that it created
+	if err := r.createQueues(); err != nil {
+		return err
+	}
+	if err := r.listen(o.address); err != nil {
+		return err
+	}
+	r.watch(r.queue, r.complete)
+	r.awaitSender()
+	err = r.run(ctx)
+	for s := range r.sessions {
+		s.draft.discard()
+	}
+	r.committing.Wait()
+	return err
+}
+
+func (r *receiver) createQueues() (err error) {
+	if r.queue, err = r.adapter.CreateCompletionQueue(cq.Config{Depth: sharedDepth + maxSessions*initiatorDepth}); err != nil {
+		return err
+	}
+	if r.shared, err = r.adapter.CreateSharedReceiveQueue(srq.Config{Depth: sharedDepth}); err != nil {
+		return err
+	}
+	inbox, err := newRing(r.adapter, make([]byte, sharedDepth*messageSize), messageSize, nd.MRAllowLocalWrite)
+	if err != nil {
+		return err
+	}
+	for range sharedDepth {
+		r.repost(&arrival{buffer: inbox.next()})
+	}
+	return r.outcome
+}
+
+// repost gives a message's buffer back to the shared receive queue.
+func (r *receiver) repost(a *arrival) {
+	*a = arrival{buffer: a.buffer}
+	if err := r.shared.Receive(a, []nd.SGE{a.buffer}); err != nil {
+		r.stop(err)
+	}
+}
+
+func (r *receiver) listen(address netip.AddrPort) (err error) {
+	if r.listener, err = r.adapter.CreateListener(); err != nil {
+		return err
+	}
+	if err := r.listener.Bind(address); err != nil {
+		return err
+	}
+	if err := r.listener.Listen(0); err != nil {
+		return err
+	}
+	if address, err = r.listener.GetLocalAddress(); err == nil {
+		fmt.Printf("Listening on %v with provider %s\n", address, r.adapter.Provider())
+	}
+	return err
+}
+
+// awaitSender asks for the next request, if there is room for its session.
+func (r *receiver) awaitSender() {
+	if r.awaiting || len(r.sessions) == maxSessions || r.count > 0 && r.finished+len(r.sessions) == r.count {
+		return
+	}
+	connector, err := r.adapter.CreateConnector()
+	if err != nil {
+		r.stop(err)
+		return
+	}
+	r.awaiting = true
+	r.start(func(ov *nd.Overlapped) error { return r.listener.GetConnectionRequestAsync(connector, ov) }, func(err error) {
+		if r.awaiting = false; err != nil {
+			r.stop(err)
+			return
+		}
+		if err := r.admit(connector); err != nil {
+			fmt.Fprintln(os.Stderr, "ndcopy: refused a client:", err)
+			reason := err.Error()
+			const maxCalleeData = 148                                              // that every transport carries
+			_ = connector.Reject([]byte(reason[:min(len(reason), maxCalleeData)])) // fails only if the client has left
+			connector.Close()
+		}
+		r.awaitSender()
+	})
+}
+
+func (r *receiver) admit(connector *cm.Connector) error {
+	data, err := connector.GetPrivateData()
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(string(data), greeting) {
+		return cli.Errorf(nd.ConnectionRefused, "only an ndcopy client of this version may connect")
+	}
+	s, err := newSession(r, connector)
+	if err == nil {
+		r.sessions[s] = struct{}{}
+		s.accept()
+	}
+	return err
+}
+
+// complete passes a result to its session. The contexts are valid after a failure too.
+func (r *receiver) complete(result nd.Result) { result.QueuePairContext.(*session).complete(result) }
+
+// retire makes room for another sender.
+func (r *receiver) retire(s *session) {
+	delete(r.sessions, s)
+	if r.finished++; s.failure != nil {
+		r.failed++
+	}
+	switch {
+	case r.finished != r.count:
+		r.awaitSender()
+	case r.failed > 0:
+		r.stop(cli.Errorf(nd.Unsuccessful, "%d of %d transfers failed", r.failed, r.count))
+	default:
+		r.stop(nil)
+	}
+}

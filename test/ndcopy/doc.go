@@ -1,0 +1,2 @@
+// Package ndcopy tests samples/ndcopy, as processes.
+package ndcopy
