@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/soft"
@@ -42,6 +43,7 @@ type link struct {
 	signal    wv.Request // the ready signal
 	silence   soft.Timer
 	onSilence func()
+	writeErr  error
 
 	closed   chan struct{} // closed with the socket
 	closeErr error
@@ -94,6 +96,11 @@ func (l *link) Wake() {}
 
 // lost ends the connection over an error of the socket.
 func (l *link) lost(err error) {
+	// A socket reports its error once, and if a write took it, a read sees a plain
+	// end. Only a broken pipe says that the peer did close first.
+	if l.writeErr != nil && !errors.Is(l.writeErr, syscall.EPIPE) {
+		err = l.writeErr
+	}
 	switch {
 	case !errors.Is(err, io.EOF):
 		cause := fault.System(err, "the TCP connection broke")

@@ -60,17 +60,9 @@ type acceptor struct {
 func (a *acceptor) Offer() wv.Terms { return a.request.terms() }
 
 func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) ([]byte, error) {
-	reply := a.request.reply()
-	reply.inbound, reply.outbound, reply.privateData = terms.Inbound, terms.Outbound, terms.PrivateData
+	reply := a.request.acceptance(terms)
 	if a.device.Options.CRC {
 		reply.flags |= wantsCRC
-	}
-	if reply.peerToPeer = a.request.peerToPeer; reply.peerToPeer {
-		reply.readyByRead = a.request.readyByRead && !a.request.readyByWrite
-		reply.readyByWrite = !reply.readyByRead
-	}
-	if reply.readyByRead {
-		reply.inbound = max(reply.inbound, 1) // the signal needs room on the wire
 	}
 	conn := a.conn
 	a.conn = nil

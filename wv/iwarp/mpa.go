@@ -145,6 +145,27 @@ func (h *hello) reply() hello {
 	return hello{revision: latestRevision, flags: h.flags & (wantsCRC | enhanced)}
 }
 
+// acceptance returns the answer that accepts the request h on these terms.
+func (h *hello) acceptance(terms wv.Terms) hello {
+	reply := h.reply()
+	reply.inbound, reply.outbound, reply.privateData = terms.Inbound, terms.Outbound, terms.PrivateData
+	if reply.peerToPeer = h.peerToPeer; reply.peerToPeer {
+		reply.readyByRead = h.readyByRead && !h.readyByWrite
+		reply.readyByWrite = !reply.readyByRead
+	}
+	if reply.readyByRead {
+		reply.inbound = max(reply.inbound, 1) // the signal needs room on the wire
+	}
+	// A limit that the initiator leaves to the programs is answered in kind.
+	if h.outbound == limitMask {
+		reply.inbound = limitMask
+	}
+	if h.inbound == limitMask {
+		reply.outbound = limitMask
+	}
+	return reply
+}
+
 // sendHello writes a hello, which the empty buffer of a new socket takes at once.
 func sendHello(conn net.Conn, key string, h *hello) error {
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))

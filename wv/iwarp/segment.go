@@ -186,3 +186,7 @@ func crcMatches(sum uint32, rest []byte) bool {
 // sinkKey returns the key under which the Read with this number asks for its
 // response. It is in no table, so it opens no memory to anything else.
 func sinkKey(number uint32) wv.Key { return wv.Key(number<<8 | 1<<31 | 1) }
+
+// readsBetween returns how many Reads after the one with the sink key first came
+// the one with the key later.
+func readsBetween(first, later wv.Key) uint32 { return uint32(later-first) << 1 >> 9 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"math/bits"
 
 	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
@@ -26,6 +27,7 @@ const (
 	codeRDMAPVersion       terminateCode = 0x0205
 	codeUnexpectedOpcode   terminateCode = 0x0206
 	codeStreamCatastrophe  terminateCode = 0x0207
+	codeGlobalCatastrophe  terminateCode = 0x0208
 	codeCannotInvalidateOp terminateCode = 0x0209
 
 	codeDDPCatastrophe terminateCode = 0x1000
@@ -44,6 +46,9 @@ const (
 	codeUntaggedVersion terminateCode = 0x1206
 
 	codeBadCRC          terminateCode = 0x2002
+	codeBadMarker       terminateCode = 0x2003
+	codeBadHello        terminateCode = 0x2004
+	codeMPACatastrophe  terminateCode = 0x2005
 	codeInsufficientIRD terminateCode = 0x2006
 	codeNoMatchingRTR   terminateCode = 0x2007
 )
@@ -62,6 +67,7 @@ var terminateCodes = map[terminateCode]struct {
 	codeRDMAPVersion:       {soft.Malformed, "invalid RDMAP version"},
 	codeUnexpectedOpcode:   {soft.Malformed, "unexpected RDMAP opcode"},
 	codeStreamCatastrophe:  {soft.Malformed, "RDMAP catastrophic error on the stream"},
+	codeGlobalCatastrophe:  {soft.LocalFault, "RDMAP global catastrophic error"},
 	codeCannotInvalidateOp: {soft.CannotInvalidate, "RDMAP STag cannot be invalidated"},
 	codeDDPCatastrophe:     {soft.BadReceive, "DDP local catastrophic error"},
 	codeTaggedBadKey:       {soft.BadToken, "DDP invalid STag"},
@@ -76,6 +82,9 @@ var terminateCodes = map[terminateCode]struct {
 	codeTooLong:            {soft.TooLong, "DDP message too long for the buffer"},
 	codeUntaggedVersion:    {soft.Malformed, "invalid DDP version"},
 	codeBadCRC:             {soft.Malformed, "MPA CRC error"},
+	codeBadMarker:          {soft.Malformed, "MPA marker and length mismatch"},
+	codeBadHello:           {soft.Malformed, "invalid MPA request or reply"},
+	codeMPACatastrophe:     {soft.LocalFault, "MPA local catastrophic error"},
 	codeInsufficientIRD:    {soft.TooManyReads, "MPA insufficient inbound read resources"},
 	codeNoMatchingRTR:      {soft.Malformed, "MPA no matching ready signal"},
 }
@@ -145,19 +154,27 @@ func appendTerminate(b []byte, code terminateCode, offender *segment, crc bool) 
 
 // parseTerminate reads the payload of a Terminate. The offender may be nil.
 func parseTerminate(payload []byte) (code terminateCode, offender *segment) {
-	code = terminateCode(binary.BigEndian.Uint16(payload))
-	quotes, quoted := binary.BigEndian.Uint16(payload[2:]), payload[terminateHeaderSize:]
-	// Linux's siw swaps the layer and the type on little-endian hosts.
-	swapped := code>>4&0x0f00 | code<<4&0xf000 | code&0xff
-	_, known := terminateCodes[code]
-	if _, swapIsKnown := terminateCodes[swapped]; swapIsKnown && (!known || quotes&quotesRDMAP != 0 && swapped>>12 == 0) {
-		code = swapped
-	}
+	code, quotes := undoSiwLayout(terminateCode(binary.BigEndian.Uint16(payload)), binary.BigEndian.Uint16(payload[2:]))
+	quoted := payload[terminateHeaderSize:]
 	if quotes&(quotesDDP|quotesRDMAP) != 0 && len(quoted) >= controlSize && len(quoted) >= min(controlOf(quoted).headerSize(), untaggedSize) {
 		offender = new(segment)
 		offender.parse(quoted)
 	}
 	return code, offender
+}
+
+// undoSiwLayout repairs a Terminate of Linux's siw, which on little-endian hosts
+// swaps the layer with the type, and has the flags at the other end of their byte.
+func undoSiwLayout(code terminateCode, quotes uint16) (terminateCode, uint16) {
+	const flags = quotesLength | quotesDDP | quotesRDMAP
+	swapped := code>>4&0x0f00 | code<<4&0xf000 | code&0xff
+	mirrored := uint16(bits.Reverse8(uint8(quotes>>8))) << 8
+	_, known := terminateCodes[code]
+	_, swapIsKnown := terminateCodes[swapped]
+	if quotes&flags == 0 && swapIsKnown && (!known || mirrored&flags != 0) {
+		return swapped, mirrored
+	}
+	return code, quotes
 }
 
 // terminated ends the connection over a peer's Terminate.
@@ -185,6 +202,8 @@ func (l *link) culprit(offender *segment) *wv.Request {
 	}
 	op, r := offender.control.op(), l.pair.InTransit()
 	switch {
+	case op == opReadRequest && offender.read.sinkKey != 0: // siw misquotes the number
+		return l.pair.OutstandingRead(readsBetween(sinkKey(l.rx.responses+1), offender.read.sinkKey))
 	case op == opReadRequest:
 		return l.pair.OutstandingRead(offender.number - (l.rx.responses + 1))
 	case r == nil:

@@ -101,7 +101,7 @@ func (l *link) write(b *batch) int {
 	n, err := l.socket.write(b.pieces)
 	if err != nil {
 		// What the peer said before it left explains more than the error does.
-		for !l.pair.Ended() && l.Receive() {
+		for l.writeErr = err; !l.pair.Ended() && l.Receive(); {
 		}
 		l.lost(err)
 		return 0
