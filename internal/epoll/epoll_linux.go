@@ -23,6 +23,7 @@ type Events uint32
 const (
 	Readable Events = unix.EPOLLIN
 	Writable Events = unix.EPOLLOUT
+	HungUp   Events = unix.EPOLLRDHUP // the peer has closed its half, perhaps after data
 	Broken   Events = unix.EPOLLERR | unix.EPOLLHUP
 )
 

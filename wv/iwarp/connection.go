@@ -30,6 +30,9 @@ func (c *connection) Addresses() (local, peer netip.AddrPort) { return c.local, 
 func (c *connection) attach(conn net.Conn, pair wv.QueuePair, terms wv.Terms, mode linkMode) error {
 	q := soft.Of(pair)
 	err := q.Attach(terms.Inbound, terms.Outbound, func() (_ soft.Link, err error) {
+		if err = pace(conn, terms.Rate); err != nil {
+			return nil, err
+		}
 		c.link, err = newLink(c.device, q, conn, mode)
 		return c.link, err
 	})

@@ -53,6 +53,7 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 	}
 	answer := reply.terms()
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
+	answer.Rate = terms.Rate
 	if err := c.judge(conn, &request, &reply); err != nil {
 		_ = conn.Close()
 		return answer, err

@@ -87,6 +87,9 @@ func (l *link) deliver(rest []byte) bool {
 		}
 		if op == opWrite {
 			sink.FinishFrom(rest)
+			if r.heard || s.payload > 0 { // an empty first frame is the ready signal, not the program's
+				l.pair.Written(s.payload, s.control.last())
+			}
 		} else if sink.CopyFrom(rest); s.control.last() {
 			l.finishMessage(op)
 		}

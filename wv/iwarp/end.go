@@ -14,6 +14,7 @@ import (
 func (l *link) End(end soft.End) {
 	l.handshake.Abort(l.pair)
 	l.silence.Stop()
+	l.abandoned.Stop()
 	var farewell []byte
 	if !end.ByPeer {
 		var whole bool

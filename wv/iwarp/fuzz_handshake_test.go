@@ -22,6 +22,7 @@ func FuzzHandshake(f *testing.F) {
 	}
 	f.Add(true, append(enhanced(peerToPeer|1, readyByWrite|1).encode(""), write(target{}, "").frame(false)...))
 	f.Add(true, []byte{flagEnhanced, 2, 0, 3, 1, 2, 3})
+	f.Add(true, []byte{flagEnhanced | flagReject, 2, 0, 0})
 	f.Add(false, []byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Add(false, []byte("MPA ID Re"))
 

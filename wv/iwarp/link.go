@@ -27,6 +27,7 @@ type interest uint32
 const (
 	wantRead interest = 1 << iota
 	wantWrite
+	wantHangUp // the end of the stream, behind bytes that are not being read
 )
 
 // A link is a soft.Link over one TCP connection.
@@ -44,6 +45,9 @@ type link struct {
 	silence   soft.Timer
 	onSilence func()
 	writeErr  error
+
+	abandoned     soft.Timer // runs while a Send waits whose sender has left
+	sendsAtHangUp uint32
 
 	closed   chan struct{} // closed with the socket
 	closeErr error
@@ -112,24 +116,5 @@ func (l *link) lost(err error) {
 		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer went away in the middle of a frame"))
 	default:
 		l.pair.Disconnected()
-	}
-}
-
-// watchSilence is called after a write. TCP's keep-alive covers only an idle
-// connection, and its user timeout would also end one whose peer is merely stopped.
-func (l *link) watchSilence() {
-	const looks = 4
-	if limit := l.device.silenceLimit(); limit > 0 && !l.silence.Running() {
-		l.silence.Start(l.pair, limit/looks, l.onSilence)
-	}
-}
-
-func (l *link) checkSilence() {
-	limit := l.device.silenceLimit()
-	switch owed, silent := l.socket.silentFor(limit); {
-	case silent:
-		l.pair.Lost(fault.New(nd.IOTimeout, "the peer's host has acknowledged nothing for %v", limit))
-	case owed:
-		l.watchSilence()
 	}
 }

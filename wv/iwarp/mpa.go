@@ -101,6 +101,9 @@ func readHello(r io.Reader, key string) (hello, error) {
 	if h.revision < latestRevision {
 		h.flags &^= enhanced // reserved until then
 	}
+	if key == requestKey {
+		h.flags &^= rejects // means nothing there
+	}
 	size := int(binary.BigEndian.Uint16(fields[2:]))
 	if size > maxPrivateData {
 		return hello{}, fault.New(nd.ConnectionRefused, "the peer sent %d bytes of private data, above MPA's limit of %d", size, maxPrivateData)

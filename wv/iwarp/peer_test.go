@@ -1,6 +1,7 @@
 package iwarp_test
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ type peer struct {
 	t    testing.TB
 	conn *net.TCPConn
 	crc  bool
+	tape *tape // may be nil
 }
 
 func newPeer(t testing.TB, conn *net.TCPConn) *peer {
@@ -53,6 +55,7 @@ func (d door) answer(t testing.TB) *peer {
 
 func (p *peer) putBytes(b []byte) {
 	p.t.Helper()
+	p.tape.add(p, true, b)
 	_, err := p.conn.Write(b)
 	must(p.t, err)
 }
@@ -71,14 +74,18 @@ func (p *peer) put(segments ...segment) {
 
 func (p *peer) getMPA(key string) mpa {
 	p.t.Helper()
-	m, err := readMPA(p.conn, key)
+	var raw bytes.Buffer
+	m, err := readMPA(io.TeeReader(p.conn, &raw), key)
+	p.tape.add(p, false, raw.Bytes())
 	must(p.t, err)
 	return m
 }
 
 func (p *peer) get() segment {
 	p.t.Helper()
-	s, err := readSegment(p.conn, p.crc)
+	var raw bytes.Buffer
+	s, err := readSegment(io.TeeReader(p.conn, &raw), p.crc)
+	p.tape.add(p, false, raw.Bytes())
 	must(p.t, err)
 	return s
 }
@@ -138,4 +145,14 @@ func (p *peer) sync(msn uint32) {
 	p.t.Helper()
 	p.put(read(msn, target{}, 0))
 	p.expect(response(peerSink, ""))
+}
+
+// expectRead expects a Read Request, and returns where its response must go.
+func (p *peer) expectRead(msn uint32, source target, size int) (sink target) {
+	p.t.Helper()
+	got, want := p.get(), read(msn, source, size)
+	const sinkSize = 12
+	want.payload = got.payload[:min(sinkSize, len(got.payload))] + want.payload[sinkSize:]
+	equal(p.t, "the Read Request", got, want)
+	return got.sink()
 }

@@ -81,9 +81,7 @@ func (l *link) Receive() (moved bool) {
 	}
 	l.want(wantRead, !l.pair.Starved())
 	if l.pair.Starved() && !l.pair.Ended() {
-		if err := l.socket.broken(); err != nil {
-			l.lost(err)
-		}
+		l.watchWhileStarved()
 	}
 	return moved
 }

@@ -31,6 +31,7 @@ type host struct {
 	*adapter.Adapter
 	listener *cm.Listener
 	address  netip.AddrPort
+	tape     *tape // records its peers, unless nil
 }
 
 func openHost(t testing.TB, options ...adapter.Option) *host {
@@ -84,6 +85,7 @@ func (h *host) newSide(t testing.TB) *side {
 func (s *side) hear(request mpa) *peer {
 	s.t.Helper()
 	p := dialPeer(s.t, s.host.address)
+	p.tape = s.host.tape
 	p.putBytes(request.encode(requestKey))
 	must(s.t, s.host.listener.GetConnectionRequest(patient(s.t), s.connector))
 	return p

@@ -50,6 +50,9 @@ func (i interest) events() (events epoll.Events) {
 	if i&wantWrite != 0 {
 		events |= epoll.Writable
 	}
+	if i&wantHangUp != 0 {
+		events |= epoll.HungUp
+	}
 	return events
 }
 

@@ -4,6 +4,8 @@ package iwarp
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"sync"
 	"syscall"
@@ -36,7 +38,7 @@ type socket struct {
 	armed    interest
 	isArmed  bool
 	detached bool
-	arrived  []byte // the reading pump's buffer is ours until this is empty
+	arrived  []byte // the part of the reading pump's buffer that is ours
 	queued   []byte // for the writing pump
 
 	readErr, writeErr error
@@ -52,12 +54,12 @@ func newSocket(_ *poller, conn net.Conn, notify func()) (*socket, error) {
 
 func (s *socket) pumpIn() {
 	buffer := make([]byte, portableBuffer)
-	for ok := true; ok; {
-		n, err := s.conn.Read(buffer)
+	for end, ok := 0, true; ok; end %= len(buffer) {
+		n, err := s.conn.Read(buffer[end:])
 		s.mu.Lock()
-		s.arrived, s.readErr = buffer[:n], err
+		s.arrived, s.readErr = buffer[end-len(s.arrived):end+n], err
 		s.announce()
-		for len(s.arrived) > 0 && !s.detached {
+		for end += n; end == len(buffer) && len(s.arrived) > 0 && !s.detached; {
 			s.changed.Wait()
 		}
 		ok = err == nil && !s.detached
@@ -96,6 +98,7 @@ func (s *socket) announce() {
 func (s *socket) has(i interest) bool {
 	return s.writeErr != nil ||
 		i&wantRead != 0 && (len(s.arrived) > 0 || s.readErr != nil) ||
+		i&wantHangUp != 0 && s.readErr != nil ||
 		i&wantWrite != 0 && len(s.queued) < portableBuffer
 }
 
@@ -117,6 +120,9 @@ func (s *socket) ready(i interest) bool {
 func (s *socket) broken() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.readErr != nil && !errors.Is(s.readErr, io.EOF) {
+		return s.readErr
+	}
 	return s.writeErr
 }
 

@@ -89,12 +89,28 @@ var terminateCodes = map[terminateCode]struct {
 	codeNoMatchingRTR:      {soft.Malformed, "MPA no matching ready signal"},
 }
 
+const (
+	layerRDMAP = 0
+
+	typeOfMemory  = 1 // RDMAP's remote protection error, and DDP's tagged buffer error
+	typeOfMessage = 2 // RDMAP's remote operation error, and DDP's untagged buffer error
+)
+
+func (c terminateCode) layer() uint8     { return uint8(c >> 12) }
+func (c terminateCode) errorType() uint8 { return uint8(c>>8) & 0xf }
+
 func (c terminateCode) String() string {
 	name := "an unlisted error"
 	if known, ok := terminateCodes[c]; ok {
 		name = known.name
 	}
-	return fmt.Sprintf("%s; Terminate layer %d, type %d, code %d", name, uint16(c>>12), uint16(c>>8&0xf), uint16(c&0xff))
+	return fmt.Sprintf("%s; Terminate layer %d, type %d, code %d", name, c.layer(), c.errorType(), uint8(c))
+}
+
+// mayQuote reports whether a Terminate with this code has room for the header of s.
+// Decoders such as Wireshark's take the header's size from the error type.
+func (c terminateCode) mayQuote(s *segment) bool {
+	return c.errorType() == typeOfMemory || c.errorType() == typeOfMessage && !s.control.tagged()
 }
 
 // codeFor returns the code for one of the engine's refusals. DDP answers for the
@@ -134,11 +150,10 @@ func appendTerminate(b []byte, code terminateCode, offender *segment, crc bool) 
 	body := frame[untaggedSize:]
 	s, quotes := newSegment(opTerminate), uint16(0)
 	s.control, s.number, s.payload = s.control|lastBit, 1, terminateHeaderSize
-	const ofRDMAP, ofMPA = 0, 2
-	if layer, errorType := code>>12, code>>8&0xf; offender != nil && layer != ofMPA && errorType != 0 {
+	if offender != nil && code.mayQuote(offender) {
 		quotes = quotesLength | quotesDDP
 		size := offender.put(body[terminateHeaderSize:])
-		if size == readRequestSize && layer == ofRDMAP {
+		if size == readRequestSize && code.layer() == layerRDMAP {
 			quotes |= quotesRDMAP
 		} else {
 			size = min(size, untaggedSize)

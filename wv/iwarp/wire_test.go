@@ -132,10 +132,11 @@ func (s segment) sink() target {
 // A cause is the layer, error type and error code of a Terminate.
 type cause struct{ layer, kind, code byte }
 
-// terminate quotes the offender, unless that is the zero segment.
+// terminate quotes the offender, unless that is the zero segment, or is tagged
+// where the error type implies an untagged one.
 func terminate(c cause, offender segment) segment {
 	body := []byte{c.layer<<4 | c.kind, c.code, 0, 0}
-	if offender != (segment{}) {
+	if offender != (segment{}) && (c.kind != 2 || offender.ddp&ddpTagged == 0) {
 		body[2] = 0xc0
 		body = append(body, offender.header()...)
 		if offender.op() == opReadRequest && c.layer == 0 {

@@ -1,0 +1,93 @@
+package iwarp_test
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// huge is more than the buffers of a TCP connection hold.
+const huge = 48 << 20
+
+func TestDeregisterStopsDataOnItsWayIn(t *testing.T) {
+	data := noise(1, large)
+	for name, c := range map[string]struct {
+		begin  func(*side, *peer, memory) segment
+		cause  cause
+		quoted bool
+	}{
+		"Write": {func(_ *side, _ *peer, m memory) segment { return write(m.target(), data) }, badToken[0], true},
+		"Send": {func(s *side, _ *peer, m memory) segment {
+			must(s.t, s.Receive(nil, m.sges()))
+			return send(1, data)
+		}, cause{1, 0, 0}, false},
+		"response": {func(s *side, p *peer, m memory) segment {
+			must(s.t, s.Read(nil, m.sges(), remote.to, remote.token(), 0))
+			return response(p.expectRead(1, remote, large), data)
+		}, cause{0, 0, 0}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, p := connect(t, false)
+			m := s.blank(large, writable)
+			offender := c.begin(s, p, m)
+			const half = large / 2
+			frame, cut := offender.frame(false), len(offender.header())+half
+			p.putBytes(frame[:cut])
+			must(t, s.WaitByte(patient(t), &m.bytes[half-1], data[half-1]))
+			must(t, m.Deregister())
+			p.putBytes(frame[cut:])
+			if !c.quoted {
+				offender = segment{}
+			}
+			p.expectTerminate(c.cause, offender)
+			wantError(t, s.end(), nd.AccessViolation, "")
+			m.expect(data[:half] + zeros(half))
+		})
+	}
+}
+
+func TestDeregisterStopsDataOnItsWayOut(t *testing.T) {
+	for name, begin := range map[string]func(*side, *peer, memory){
+		"Send":     func(s *side, _ *peer, m memory) { must(s.t, s.Send(nil, m.sges(), 0)) },
+		"Write":    func(s *side, _ *peer, m memory) { must(s.t, s.Write(nil, m.sges(), remote.to, remote.token(), 0)) },
+		"response": func(_ *side, p *peer, m memory) { p.put(read(1, m.target(), huge)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withAndWithoutCRC(t, func(t *testing.T, crc bool) {
+				s, p := connect(t, crc)
+				m := s.blank(huge, readable)
+				begin(s, p, m)
+				p.get()
+				must(t, m.Deregister())
+				for i := 0; i < huge; i += 512 {
+					m.bytes[i] = 's'
+				}
+				expectNoSecret(p)
+				wantError(t, s.end(), nd.AccessViolation, "")
+				if name != "response" {
+					s.expectRequests(nd.AccessViolation)
+				}
+			})
+		})
+	}
+}
+
+// expectNoSecret expects a message of zeros that breaks off, with a Terminate or
+// in a frame whose rest was in the memory that is gone.
+func expectNoSecret(p *peer) {
+	p.t.Helper()
+	for {
+		s, err := readSegment(p.conn, p.crc)
+		if errors.Is(err, io.ErrUnexpectedEOF) || err == nil && s.op() == opTerminate {
+			p.expectEnd()
+			return
+		}
+		must(p.t, err)
+		if s.isLast() || strings.Contains(s.payload, "s") {
+			p.t.Fatalf("the memory was read after Deregister: %v", s)
+		}
+	}
+}

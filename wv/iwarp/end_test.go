@@ -1,0 +1,102 @@
+package iwarp_test
+
+import (
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/srq"
+)
+
+func TestEndOfTheStreamIsExplained(t *testing.T) {
+	for name, c := range map[string]struct {
+		last   []byte
+		status nd.Status
+	}{
+		"between frames":    {nil, nd.ConnectionDisconnected},
+		"in a header":       {send(2, "").frame(false)[:3], nd.ConnectionAborted},
+		"in a long payload": {send(2, zeros(large)).frame(false)[:large/2], nd.ConnectionAborted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, p := connect(t, false)
+			for range 2 {
+				must(t, s.Receive(nil, s.blank(large, localOnly).sges()))
+			}
+			p.putBytes(append(send(1, "whole").frame(false), c.last...))
+			must(t, p.conn.CloseWrite())
+			wantError(t, s.end(), c.status, "")
+			s.expectReceive(nd.Success, len("whole"))
+			s.expectReceive(nd.Canceled, 0)
+			p.expectEnd()
+		})
+	}
+}
+
+// A socket tells its error once, to a read or a write, whichever comes first.
+func TestResetIsNeverTakenForADisconnect(t *testing.T) {
+	h := openHost(t)
+	for range 100 {
+		s, p := h.connect(t, false)
+		s.drive()
+		must(t, p.conn.SetLinger(0))
+		must(t, p.conn.Close())
+		_ = s.Send(nil, nil, 0) // the reset may have been noticed already
+		wantError(t, s.end(), nd.ConnectionAborted, "broke")
+	}
+}
+
+func TestDisconnectFinishesTheFrameThatItInterrupts(t *testing.T) {
+	s, p := connect(t, true)
+	must(t, s.Send(nil, s.blank(huge, 0).sges(), 0))
+	p.get()
+	disconnect := start(t, s.connector.DisconnectAsync)
+	s.expectRequests(nd.Canceled)
+	var err error
+	for err == nil {
+		_, err = readSegment(p.conn, true)
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatalf("the stream ended with %v", err)
+	}
+	must(t, p.conn.Close())
+	must(t, outcome(t, disconnect))
+}
+
+func TestDisconnectSaysSoIfThePeerNeverConfirms(t *testing.T) {
+	t.Parallel()
+	s, _ := connect(t, false)
+	wantError(t, s.connector.Disconnect(patient(t)), nd.IOTimeout, "did not confirm")
+}
+
+// leftWaiting returns a side whose peer has left a Send before its empty shared queue.
+func leftWaiting(t *testing.T) (*side, *peer, *srq.SharedReceiveQueue) {
+	s := openHost(t).newSide(t)
+	shared, err := s.host.CreateSharedReceiveQueue(srq.Config{})
+	must(t, err)
+	must(t, s.Close())
+	s.QueuePair, err = s.host.CreateQueuePairWithSrq(shared, qp.Config{ReceiveCQ: s.receives, InitiatorCQ: s.requests})
+	must(t, err)
+	p := s.hear(enhanced(1, 1))
+	must(t, outcome(t, s.startAccept(usualTerms)))
+	p.getMPA(replyKey)
+	p.put(send(1, ""))
+	must(t, p.conn.CloseWrite())
+	s.drive()
+	return s, p, shared
+}
+
+func TestSendOfAPeerThatLeftIsStillDelivered(t *testing.T) {
+	s, _, shared := leftWaiting(t)
+	must(t, shared.Receive(nil, nil))
+	s.expectReceive(nd.Success, 0)
+	wantError(t, s.end(), nd.ConnectionDisconnected, "")
+}
+
+func TestSendOfAPeerThatLeftDoesNotWaitForEver(t *testing.T) {
+	t.Parallel()
+	s, p, _ := leftWaiting(t)
+	wantError(t, s.end(), nd.IOTimeout, "the peer has left")
+	p.expectTerminate(cause{1, 2, 2}, send(1, ""))
+}
