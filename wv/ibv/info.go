@@ -13,8 +13,9 @@ import (
 
 const (
 	// What InfiniBand's messages leave of a request, and of a reject, which
-	// has less room than an answer. On iWARP, librdmacm's length is one byte.
-	ibCallerData, ibCalleeData, iwarpData = 56, 148, math.MaxUint8
+	// has less room than an answer. On iWARP, librdmacm's length is one byte,
+	// and siw adds the four bytes of the read limits within that byte.
+	ibCallerData, ibCalleeData, iwarpData = 56, 148, math.MaxUint8 - 4
 	// librdmacm takes 255 to mean "the device's maximum".
 	maxReadLimit = 254
 	// A Bind has 32 bits for the length, and mlx5 takes 31.
