@@ -45,7 +45,7 @@ func Interfaces() ([]Interface, error) {
 }
 
 func listFailure(err error) error {
-	return fault.Wrap(err, fault.SystemStatus(err), "cannot list the network interfaces")
+	return fault.System(err, "cannot list the network interfaces")
 }
 
 func withZone(address netip.Addr, zone string) netip.Addr {
