@@ -31,7 +31,7 @@ func TestEveryWayToLeaveCancelsTheRequestsOfBothSides(t *testing.T) {
 					leaver.Expect(canceled(opReceive, "in"))
 
 					must(t, outcome(t, ended)) // though the other side has not polled
-					want(t, other.Err(), nd.ConnectionDisconnected, "peer")
+					want(t, other.Err(), nd.ConnectionDisconnected)
 					other.Expect(canceled(opReceive, "in"))
 					must(t, other.Send("late", nil, 0))
 					other.Expect(canceled(opSend, "late"))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -213,6 +214,9 @@ func TestMalformedWindowRequestFailsInItsTurn(t *testing.T) {
 func TestPeerRewritesALargeWindow(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		half, mirrored := rounds(target, 32, 2)*mib, rounds(target, 16, 1)*kib
+		if order.Race { // whose shadow of the memory would take gigabytes
+			half = mib
+		}
 		client, server := fixture.Pair(t, target, qp.Config{})
 		buffer, work, ctx := private(client, 2*half), server.Zeros(half), fixture.Context(t)
 		token := bind(t, client, buffer, 0, 2*half, readWrite).GetRemoteToken()
