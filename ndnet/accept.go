@@ -91,7 +91,7 @@ func (l *listener) answer(h *hub, connector *cm.Connector) *conn {
 	}
 	ctx, cancel := context.WithTimeout(l.open, handshakeTime)
 	defer cancel()
-	if c.meet(peer) != nil || connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()}) != nil {
+	if c.meet(peer, false) != nil || connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()}) != nil {
 		c.release()
 		return nil
 	}

@@ -71,7 +71,10 @@ func (c *conn) createPair(connector *cm.Connector) (err error) {
 }
 
 // meet takes the peer's terms, before the connection is established.
-func (c *conn) meet(peer hello) error {
+//
+// On iWARP the dialer must send first. So the listener starts without credits,
+// and the dialer owes it all of them.
+func (c *conn) meet(peer hello, dialing bool) error {
 	local, err := c.connector.GetLocalAddress()
 	if err != nil {
 		return err
@@ -84,7 +87,11 @@ func (c *conn) meet(peer hello) error {
 	defer c.mu.Unlock()
 	c.local, c.remote = net.TCPAddrFromAddrPort(local), net.TCPAddrFromAddrPort(remote)
 	c.out.peer = peer
-	return c.out.credit(header{receives: peer.receives, order: peer.order, window: peer.window})
+	grant := header{order: peer.order, window: peer.window}
+	if dialing {
+		grant.receives, c.in.owed = peer.receives, header{receives: receiveDepth, order: minOrder}
+	}
+	return c.out.credit(grant)
 }
 
 // LocalAddr implements net.Conn.
@@ -137,6 +144,7 @@ func (c *conn) establish() {
 	defer c.mu.Unlock()
 	c.established = true
 	c.disconnectIfEnded()
+	c.report()
 }
 
 func (c *conn) disconnectIfEnded() {

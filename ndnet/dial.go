@@ -105,7 +105,7 @@ func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
 		err = newError(nd.ConnectionRefused, "the listener chose ndnet version %d, and this side speaks up to %d", peer.version, version)
 	}
 	if err == nil {
-		err = c.meet(peer)
+		err = c.meet(peer, true)
 	}
 	if err != nil {
 		refuse(c.hub, c.connector, err)

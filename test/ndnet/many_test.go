@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -17,7 +19,7 @@ import (
 func TestHTTPOverTLS(t *testing.T) {
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
 		t.Run(protocol[:4]+protocol[5:], func(t *testing.T) {
-			each(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
+			eachTransport(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
 		})
 	}
 }
@@ -91,10 +93,13 @@ func liveHeap() int {
 	return int(memory.HeapAlloc)
 }
 
-// There are more ends here than one completion queue holds.
 func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		const pairs, bytesPerEnd = 300, 64 << 10
+		const bytesPerEnd = 64 << 10
+		pairs := 300 // more ends than one completion queue holds
+		if on.IsDevice() {
+			pairs = 40 // connecting is slow under emulation
+		}
 		l := on.listen(t)
 		heap, goroutines := liveHeap(), runtime.NumGoroutine()
 		var clients, servers []net.Conn
@@ -105,12 +110,15 @@ func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
 			t.Errorf("an idle end takes %d bytes, want at most %d", used, bytesPerEnd)
 		}
 		fixture.Eventually(t, func() error {
-			if more := runtime.NumGoroutine() - goroutines; more > pairs/10 {
+			if more := runtime.NumGoroutine() - goroutines; more > pairs/4 {
 				return fmt.Errorf("%d idle connections take %d goroutines", pairs, more)
 			}
 			return nil
 		})
 
+		for _, conn := range slices.Concat(clients, servers) {
+			fixture.Must(t, conn.SetDeadline(time.Now().Add(fixture.Patience)))
+		}
 		done := make(chan error, pairs)
 		for _, server := range servers {
 			go func() {

@@ -112,6 +112,28 @@ func TestCloseRightAfterDial(t *testing.T) {
 	})
 }
 
+func TestServerMaySpeakFirst(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		const clients = 20
+		l, done := on.listen(t), make(chan error, clients)
+		go func() {
+			for range clients {
+				conn, err := l.Accept()
+				if err == nil {
+					_, err = io.WriteString(conn, "banner")
+					err = errors.Join(err, conn.Close())
+				}
+				done <- err
+			}
+		}()
+		for range clients {
+			got, err := io.ReadAll(on.dial(t, l.Addr().String()))
+			fixture.Must(t, errors.Join(err, <-done))
+			fixture.Equal(t, "the stream", string(got), "banner")
+		}
+	})
+}
+
 func TestCloseWrite(t *testing.T) {
 	each(t, func(t *testing.T, on target) {
 		client, server := on.pipe(t)

@@ -21,7 +21,7 @@ func TestWireFormat(t *testing.T) {
 		fixture.Equal(t, "the hello", answer[:12], "ndnet\x01\x10\x0a\x00\x00\x10\x00")
 
 		conn := accept(t, l)
-		peer.send("\x01\x00\x00\x00\x00\x00\x00\x00ping")
+		peer.send("\x01\x04\x06\x00\x00\x00\x00\x00ping")
 		got, err := io.ReadAll(conn)
 		fixture.Must(t, err)
 		fixture.Equal(t, "the stream", string(got), "ping")
@@ -82,7 +82,8 @@ func TestViolationsEndTheConnection(t *testing.T) {
 		for reason, messages := range map[string][]string{
 			"header needs 8": {"short"},
 			"flags 0x80":     {"\x80" + empty[1:]},
-			"granted 1 Rec":  {"\x00\x01\x06" + empty[3:]},
+			"granted 5 Rec":  {"\x00\x05\x06" + empty[3:]},
+			"of order 31":    {"\x00\x04\x1f" + empty[3:]},
 			"granted 1 byte": {empty[:4] + "\x01\x00\x00\x00"},
 			"after the end":  {"\x01" + empty[1:], empty + "more"},
 		} {
