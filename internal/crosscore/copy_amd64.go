@@ -9,7 +9,7 @@ import (
 )
 
 // streamSize is from where a trip through memory beats the handing over of lines.
-const streamSize = 2048
+const streamSize = 512
 
 // Put is copy into memory that another processor will read. Later stores stay
 // behind it.
@@ -34,11 +34,11 @@ func Get(dst, src []byte) {
 	copy(dst, src)
 }
 
-// WillRead starts to fetch the lines, of which there is at least one.
-func WillRead[Line any](lines []Line) { willRead(unsafe.Pointer(&lines[0]), len(lines)) }
+// WillRead starts to fetch a line.
+func WillRead[Line any](line *Line) { willRead(unsafe.Pointer(line)) }
 
-// WillWrite starts to take ownership of the lines, of which there is at least one.
-func WillWrite[Line any](lines []Line) { willWrite(unsafe.Pointer(&lines[0]), len(lines)) }
+// WillWrite starts to take ownership of a line.
+func WillWrite[Line any](line *Line) { willWrite(unsafe.Pointer(line)) }
 
 //go:noescape
 func putLines(dst, src *byte, size int)
@@ -47,7 +47,7 @@ func putLines(dst, src *byte, size int)
 func getLines(dst, src *byte, size int)
 
 //go:noescape
-func willRead(first unsafe.Pointer, lines int)
+func willRead(line unsafe.Pointer)
 
 //go:noescape
-func willWrite(first unsafe.Pointer, lines int)
+func willWrite(line unsafe.Pointer)

@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-// How far ahead getLines fetches. No more than streamSize.
+// How far ahead getLines fetches.
 #define AHEAD 2048
 
 // func putLines(dst, src *byte, size int)
@@ -33,6 +33,8 @@ TEXT ·getLines(SB), NOSPLIT, $0-24
 start:
 	PREFETCHT0 (SI)(AX*1)
 	ADDQ       $64, AX
+	CMPQ       AX, CX
+	JAE        line
 	CMPQ       AX, $AHEAD
 	JB         start
 
@@ -53,26 +55,14 @@ move:
 	VZEROUPPER
 	RET
 
-// func willRead(first unsafe.Pointer, lines int)
-TEXT ·willRead(SB), NOSPLIT, $0-16
-	MOVQ first+0(FP), AX
-	MOVQ lines+8(FP), CX
-
-line:
+// func willRead(line unsafe.Pointer)
+TEXT ·willRead(SB), NOSPLIT, $0-8
+	MOVQ       line+0(FP), AX
 	PREFETCHT0 (AX)
-	ADDQ       $64, AX
-	DECQ       CX
-	JNZ        line
 	RET
 
-// func willWrite(first unsafe.Pointer, lines int)
-TEXT ·willWrite(SB), NOSPLIT, $0-16
-	MOVQ first+0(FP), AX
-	MOVQ lines+8(FP), CX
-
-line:
+// func willWrite(line unsafe.Pointer)
+TEXT ·willWrite(SB), NOSPLIT, $0-8
+	MOVQ line+0(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
-	ADDQ $64, AX
-	DECQ CX
-	JNZ  line
 	RET

@@ -49,16 +49,6 @@ func Fence() {
 	}
 }
 
-// Publish stores a word after all earlier stores. Unlike an atomic store it does
-// not wait for the cache line, so the misses of several can overlap.
-func Publish(word *uint64, value uint64) {
-	if runtime.GOARCH == "amd64" {
-		*word = value
-	} else {
-		atomic.StoreUint64(word, value)
-	}
-}
-
 var outside atomic.Uint32
 
 // Sync tells the race detector that data is about to leave the process or has

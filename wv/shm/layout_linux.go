@@ -92,14 +92,8 @@ const (
 	kindResponse
 )
 
-// span calls f on count slots of a ring from the one after skip others.
-func span(ring *[slotCount]slot, skip uint64, count int, f func([]slot)) {
-	for count > 0 {
-		part := ring[skip%slotCount:]
-		part = part[:min(count, len(part))]
-		f(part)
-		skip, count = 0, count-len(part)
-	}
+func bytesOf(slots []slot) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(slots))), len(slots)*lineSize)
 }
 
 func (s *slot) load() header { return header(atomic.LoadUint64(&s.header)) }

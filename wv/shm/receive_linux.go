@@ -16,12 +16,25 @@ type receiver struct {
 	ring     *[slotCount]slot
 	bulk     *[bulkSize]byte
 	consumed uint64
+	// The last slot that is known to be written, and the last that was asked for.
+	known, fetched uint64
 
 	messages         uint32 // Sends and Writes finished
 	reads, responses uint32
 }
 
 func (r *receiver) next() *slot { return &r.ring[r.consumed%slotCount] }
+
+// fetchAhead keeps several lines of a batch on their way. All at once would be
+// more than the processor keeps track of.
+func (r *receiver) fetchAhead(h header) {
+	const lines = 12
+	r.known, r.fetched = max(r.known, r.consumed+uint64(h.further())), max(r.fetched, r.consumed)
+	for limit := min(r.known, r.consumed+lines); r.fetched < limit; {
+		r.fetched++
+		crosscore.WillRead(&r.ring[r.fetched%slotCount])
+	}
+}
 
 // Receive implements soft.Link.
 func (l *link) Receive() (moved bool) {
@@ -38,8 +51,8 @@ func (l *link) Receive() (moved bool) {
 			break
 		}
 		order.Sync()
-		if h.further() > 0 {
-			span(r.ring, r.consumed+1, h.further(), crosscore.WillRead)
+		if h.further() > 0 || r.fetched < r.known {
+			r.fetchAhead(h)
 		}
 		if ack = h.ack(); !l.take(s, h) {
 			break

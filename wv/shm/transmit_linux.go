@@ -19,8 +19,6 @@ const (
 	maxSlotMessage = 4 * (lineSize - 8)
 	// chunkSize is how much one core copies before the other can start on it.
 	chunkSize = 32 << 10
-	// claimAhead is how many lines a stream of single posts has on their way.
-	claimAhead = 8
 	// transmitBudget bounds a pass.
 	transmitBudget = 2 << 20
 
@@ -38,13 +36,13 @@ type transmitter struct {
 
 	// Counts of slots, each at most the one before.
 	produced, announced, acked, reclaimed uint64
-	lead                                  header // of the first slot that is not announced
-	claimed                               uint64 // through the last slot whose line was asked for
-	published                             uint64 // the last value of the peer's consumed
-	awaited                               uint64 // through the last slot whose acknowledgement is urgent
-	unacked                               int    // Sends and Writes
-	completed                             uint32
-	blocked                               bool // the next message waits for the peer
+	batch                                 [maxBatch]slot // the slots that are not announced
+
+	published uint64 // the last value of the peer's consumed
+	awaited   uint64 // through the last slot whose acknowledgement is urgent
+	unacked   int    // Sends and Writes
+	completed uint32
+	blocked   bool // the next message waits for the peer
 
 	bulkHead, bulkTail uint32 // they run on, and wrap at bulkSize
 	bulkDirty          int    // how far it has been written since the last trim
@@ -104,25 +102,26 @@ func (l *link) Transmit() (moved bool) {
 	return moved
 }
 
-// announce publishes the first of the new slots, and so all of them. The peer then
-// fetches them together, and never one that is still being written.
+// announce copies the new slots to the ring. The peer spins on the first, so that
+// goes last, and publishes them all.
 func (l *link) announce() {
 	t := &l.tx
 	count := t.produced - t.announced
 	if count == 0 {
 		return
 	}
+	for done := uint64(1); done < count; {
+		room := t.ring[(t.announced+done)%slotCount:]
+		n := min(uint64(len(room)), count-done)
+		crosscore.Put(bytesOf(room[:n]), bytesOf(t.batch[done:][:n]))
+		done += n
+	}
+	first := &t.ring[t.announced%slotCount]
+	first.body = t.batch[0].body
 	order.Sync()
-	atomic.StoreUint64(&t.ring[t.announced%slotCount].header, uint64(t.lead)|(count-1)<<batchShift)
+	atomic.StoreUint64(&first.header, t.batch[0].header|(count-1)<<batchShift)
 	t.announced = t.produced
 	l.tell(newSlots)
-	if t.unacked > 1 { // a stream, so as many again will follow; the peer spins on the first
-		first, limit := max(t.claimed, t.produced+1), min(t.produced+count+claimAhead, t.acked+slotCount)
-		if first < limit {
-			span(t.ring, first, int(limit-first), crosscore.WillWrite)
-			t.claimed = limit
-		}
-	}
 }
 
 // putFragment writes the message's next slot and returns how many bytes it
@@ -133,7 +132,7 @@ func (l *link) putFragment(m *soft.Message) int {
 		t.blocked = true
 		return 0
 	}
-	s, r := &t.ring[t.produced%slotCount], m.Request
+	s, r := &t.batch[t.produced-t.announced], m.Request
 	h, body, left := header(kindResponse)<<kindShift, s.body[:], m.Length-m.Done
 	switch {
 	case r == nil:
@@ -175,11 +174,7 @@ func (l *link) putFragment(m *soft.Message) int {
 		h |= lastFlag
 	}
 	h |= header(len(data))<<lengthShift | header(uint16(l.rx.consumed))<<ackShift | header(uint16(t.produced))
-	if t.produced == t.announced+1 {
-		t.lead = h
-	} else {
-		order.Publish(&s.header, uint64(h))
-	}
+	s.header = uint64(h)
 	if completes {
 		t.unacked++
 	}
