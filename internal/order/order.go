@@ -49,6 +49,16 @@ func Fence() {
 	}
 }
 
+// Publish stores a word after all earlier stores. An atomic store would first wait
+// for those, and in that gap a reader that spins on their line takes it away again.
+func Publish(word *uint64, value uint64) {
+	if runtime.GOARCH == "amd64" {
+		*word = value
+	} else {
+		atomic.StoreUint64(word, value)
+	}
+}
+
 var outside atomic.Uint32
 
 // Sync tells the race detector that data is about to leave the process or has

@@ -19,7 +19,18 @@ func (o *owner) Complete(c wv.Completion) {
 			return
 		}
 	}
-	r.slots[c.Request.Slot].finish(c)
+	s := &r.slots[c.Request.Slot]
+	if int(c.Request.Slot) == r.head && c.Status == nd.Success && s.isTransfer() && !r.broken {
+		r.advance() // the usual case, spared the steps that only others need
+		if s.Flags&nd.OpSilentSuccess != 0 {
+			r.room++
+		} else {
+			r.cq.push(r, s.context, nd.Success, uint32(c.Length), s.Op, c.Solicited)
+		}
+		s.forget()
+	} else {
+		s.finish(c)
+	}
 	for r.inUse > 0 && r.slots[r.head].done {
 		s := &r.slots[r.head]
 		if s == p.malformed && s.status == nd.Success {
@@ -29,6 +40,21 @@ func (o *owner) Complete(c wv.Completion) {
 		}
 		r.retire(s)
 	}
+}
+
+// Handover implements wv.ExpressOwner.
+func (o *owner) Handover(c wv.Completion) wv.Arrival {
+	r := &o.receives
+	if r.cq.filled.Load() || r.cq.awaited.Load() != uint32(nd.NotifyErrors) {
+		o.Complete(c)
+		return wv.Arrival{}
+	}
+	s := &r.slots[r.head]
+	context := s.context
+	r.advance()
+	r.room++
+	s.forget()
+	return wv.Arrival{QueuePairContext: &r.context, RequestContext: context, Length: c.Length}
 }
 
 func (s *slot) finish(c wv.Completion) {

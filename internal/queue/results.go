@@ -5,10 +5,11 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
 )
 
-// push adds the result of s, a slot of r.
-func (c *Completions) push(r *ring, s *slot) {
+// push adds a result of r.
+func (c *Completions) push(r *ring, context any, status nd.Status, received uint32, kind wv.Opcode, solicited bool) {
 	c.mu.Lock()
 	held := c.pushed - c.taken
 	if (held >= c.limit || held == uint64(len(c.entries))) && !c.makeRoom(held) {
@@ -16,12 +17,12 @@ func (c *Completions) push(r *ring, s *slot) {
 		return
 	}
 	e := &c.entries[c.pushed&uint64(len(c.entries)-1)]
-	e.context, e.ring, e.status, e.received, e.kind = s.context, r, s.status, s.received, s.kind
+	e.context, e.ring, e.status, e.received, e.kind = context, r, status, received, kind
 	c.pushed++
 	if held == 0 {
 		c.filled.Store(true)
 	}
-	if s.solicited || s.status != nd.Success {
+	if solicited || status != nd.Success {
 		c.solicited = c.pushed
 	}
 	if c.waiters.Len() > 0 {
@@ -61,15 +62,22 @@ func (c *Completions) GetResults(results []nd.Result) int {
 		c.releaseChains()
 	}
 	n := 0
-	if c.filled.Load() {
+	switch {
+	case c.filled.Load():
 		if n = c.take(results); n == len(results) {
 			return n
 		}
-	}
-	if n == 0 {
-		c.drive()
-	} else {
 		c.device.Poll()
+	case c.express != nil && len(results) > 0:
+		arrival, moved := c.express.PollExpress()
+		if c.idle.Note(moved); arrival.QueuePairContext != nil {
+			result := &results[0]
+			result.Status, result.BytesTransferred, result.RequestType = nd.Success, arrival.Length, nd.RequestTypeReceive
+			result.QueuePairContext, result.RequestContext = *arrival.QueuePairContext, arrival.RequestContext
+			return 1
+		}
+	default:
+		c.drive()
 	}
 	if c.filled.Load() {
 		n += c.take(results[n:])
@@ -79,11 +87,8 @@ func (c *Completions) GetResults(results []nd.Result) int {
 
 // drive polls the provider on behalf of a caller with nothing else to do.
 func (c *Completions) drive() (moved bool) {
-	if moved = c.device.Poll(); moved {
-		c.idle.End()
-	} else {
-		c.idle.Extend()
-	}
+	moved = c.device.Poll()
+	c.idle.Note(moved)
 	return moved
 }
 

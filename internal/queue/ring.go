@@ -61,12 +61,16 @@ func (r *ring) full(op wv.Opcode) error {
 	return r.fullErrors[op]
 }
 
-// retire turns the oldest slot, which is done, into a result.
-func (r *ring) retire(s *slot) {
+func (r *ring) advance() {
 	if r.head++; r.head == len(r.slots) {
 		r.head = 0
 	}
 	r.inUse--
+}
+
+// retire turns the oldest slot, which is done, into a result.
+func (r *ring) retire(s *slot) {
+	r.advance()
 	if s.status != nd.Success || r.broken {
 		r.settleFailure(s)
 	}
@@ -77,7 +81,7 @@ func (r *ring) retire(s *slot) {
 	if s.status == nd.Success && s.Flags&nd.OpSilentSuccess != 0 {
 		r.room++
 	} else {
-		r.cq.push(r, s)
+		r.cq.push(r, s.context, s.status, s.received, s.kind, s.solicited)
 	}
 	s.forget()
 }

@@ -99,13 +99,12 @@ func (s *Shared) Receive(context any, sges []nd.SGE, length int) error {
 func (s *Shared) complete(r *ring, c wv.Completion) {
 	s.mu.Lock()
 	used := s.slots[c.Request.Slot]
-	result := slot{context: used.context, kind: wv.OpReceive}
+	context := used.context
 	used.forget()
 	s.free = append(s.free, used)
 	s.wakeIfLow()
 	s.mu.Unlock()
-	result.finish(c)
-	r.cq.push(r, &result)
+	r.cq.push(r, context, c.Status, uint32(c.Length), wv.OpReceive, c.Solicited)
 }
 
 func (s *Shared) wakeIfLow() {

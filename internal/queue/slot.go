@@ -52,10 +52,16 @@ func (s *slot) copyData(sges []nd.SGE, store []byte) {
 	}
 	s.SGEs = s.SGEs[:1]
 	s.SGEs[0] = nd.SGE{Buffer: store}
+	if len(sges) == 1 {
+		copy(store, sges[0].Buffer)
+		return
+	}
 	for i := range sges {
 		store = store[copy(store, sges[i].Buffer):]
 	}
 }
+
+func (s *slot) isTransfer() bool { return s.binding == nil && s.Op == s.kind }
 
 // forget lets the garbage collector have what the request pointed to.
 func (s *slot) forget() {

@@ -42,8 +42,9 @@ type outbound struct {
 	backlog    bool // the link holds bytes that it could not transmit
 }
 
-func (q *QueuePair) hasOutbound() bool {
-	return q.waiting.head != nil || q.hasMessage || q.responseCount > 0 || q.backlog
+// HasMessages reports whether Outgoing may return one.
+func (q *QueuePair) HasMessages() bool {
+	return q.waiting.head != nil || q.hasMessage || q.responseCount > 0
 }
 
 // HasWaiting reports whether a request has yet to begin.
@@ -190,7 +191,7 @@ func isLocal(r *wv.Request) bool {
 // and the owner handles windows only here, where nothing is pinned.
 func (q *QueuePair) runLocal() bool {
 	r := q.waiting.head
-	if r == nil || q.state != linked || !isLocal(r) && q.unsound == nil || q.oldestRequest() != r {
+	if q.state != linked || !isLocal(r) && q.unsound == nil || q.oldestRequest() != r {
 		return false
 	}
 	q.waiting.pop()

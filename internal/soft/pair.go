@@ -41,13 +41,15 @@ const (
 // A QueuePair is a software wv.QueuePair.
 type QueuePair struct {
 	sealed.Impl
-	mu     *sync.Mutex
-	owner  wv.QueuePairOwner
-	link   Link // set once, before the pair is first hot
-	state  pairState
-	inPass bool
-	pins   []pin
-	epoch  uint64 // counts the times that the pins were dropped
+	mu       *sync.Mutex
+	owner    wv.QueuePairOwner
+	link     Link        // set once, before the pair is first hot
+	express  ExpressLink // the same, if it is one
+	handover wv.ExpressOwner
+	state    pairState
+	inPass   bool
+	pins     []pin
+	epoch    uint64 // counts the times that the pins were dropped
 
 	outbound
 	inbound
@@ -71,6 +73,7 @@ type QueuePair struct {
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
 	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, depth: config.InitiatorDepth, pins: make([]pin, 0, 8)}
+	q.handover, _ = config.Owner.(wv.ExpressOwner)
 	q.shared, _ = config.SRQ.(*sharedQueue)
 	receive, _ := config.ReceiveCQ.(*completionQueue)
 	initiator, _ := config.InitiatorCQ.(*completionQueue)
@@ -105,6 +108,7 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 		return err
 	}
 	q.link, q.state, q.readLimit = link, linked, outbound
+	q.express, _ = link.(ExpressLink)
 	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = inbound
 	q.noteRecent()
@@ -120,6 +124,9 @@ func (q *QueuePair) Ended() bool { return q.state >= ending }
 
 // PostSend implements wv.QueuePair.
 func (q *QueuePair) PostSend(first, last *wv.Request) {
+	if first == last && q.sendExpress(first) {
+		return
+	}
 	q.waiting.push(first, last)
 	q.pass(false)
 	q.settle()

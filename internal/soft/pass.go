@@ -11,17 +11,21 @@ func (q *QueuePair) pass(receive bool) (moved bool) {
 			}
 			moved = q.link.Receive()
 		}
-		for q.state == linked && q.hasOutbound() {
+		for q.state == linked && (q.HasMessages() || q.backlog) {
 			moved = q.link.Transmit() || moved
 			q.unpin()
-			if !q.runLocal() {
+			if q.waiting.head == nil || !q.runLocal() {
 				break
 			}
 			moved = true
 		}
 		q.unpin()
-		q.inPass = false
 	}
+	return q.endPass(moved)
+}
+
+func (q *QueuePair) endPass(moved bool) bool {
+	q.inPass = false
 	if q.state == ending {
 		q.finish()
 		return true

@@ -52,6 +52,22 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 	return nd.Affinity{}, fault.New(nd.NotSupported, "a software provider has no interrupts")
 }
 
+// PollExpress implements wv.ExpressQueue. Only a pair that is hot alone may use the
+// express, since its caller then looks no further.
+func (c *completionQueue) PollExpress() (arrival wv.Arrival, moved bool) {
+	q := c.hot[0].Load()
+	if q == nil || q.express == nil || q.cqs[0] != c || c.hotCount.Load() != 1 || c.score.Load() < spinningScore {
+		return arrival, c.Poll()
+	}
+	if q.again.Load() || q.express.Ready() {
+		arrival, moved = q.pollExpress()
+	}
+	if arrival.QueuePairContext == nil && c.coldIsDue(1) && c.traits.CheckCold() {
+		moved = true
+	}
+	return arrival, moved
+}
+
 func (c *completionQueue) Poll() (moved bool) {
 	count := int(c.hotCount.Load())
 	for i := range c.hot[:count] {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	pollsPerClockRead = 32
+	pollsPerClockRead = 64
 	// A peer on the same core runs only when we yield, and one on another core
 	// usually answers sooner than this.
 	yieldInterval = 25 * time.Microsecond
@@ -25,17 +25,14 @@ type Streak struct {
 	yieldAt atomic.Int64
 }
 
-// End notes a poll that found work.
-func (s *Streak) End() {
-	if s.polls.Load() >= pollsPerClockRead {
-		s.polls.Store(0)
-	}
-}
-
-// Extend notes a poll that found none, and now and then gives the processor to
-// other goroutines and processes.
-func (s *Streak) Extend() {
-	if n := s.polls.Add(1); n%pollsPerClockRead == 0 {
+// Note counts a poll. While they find no work, it now and then gives the processor
+// to other goroutines and processes.
+func (s *Streak) Note(foundWork bool) {
+	if foundWork {
+		if s.polls.Load() != 0 {
+			s.polls.Store(0)
+		}
+	} else if n := s.polls.Add(1); n%pollsPerClockRead == 0 {
 		s.yieldIfDue(n == pollsPerClockRead)
 	}
 }

@@ -12,11 +12,18 @@ func (t *transmitter) isFilling(depth int) bool { return 2*t.unacked >= depth }
 func (l *link) readAcks() {
 	t := &l.tx
 	consumed := l.peer.consumed.Load()
-	if consumed > t.produced || consumed < t.published {
-		l.malformed("the peer claims to have taken %d slots of %d", consumed, t.produced)
+	if consumed > t.announced || consumed < t.published {
+		l.malformed("the peer claims to have taken %d slots of %d", consumed, t.announced)
 		return
 	}
 	t.published, t.acked = consumed, max(t.acked, consumed)
+}
+
+// noteAck takes the acknowledgement in a slot, unless it is behind those known.
+func (t *transmitter) noteAck(ack uint16) {
+	if ahead := uint64(ack - uint16(t.acked)); ahead <= t.announced-t.acked {
+		t.acked += ahead
+	}
 }
 
 // takeAcks follows a look at the peer's ring, whose latest slot had ack. It reports
@@ -24,9 +31,7 @@ func (l *link) readAcks() {
 // when nobody is waiting for us.
 func (l *link) takeAcks(ack uint16, hadSlots bool) bool {
 	t := &l.tx
-	if ahead := uint64(ack - uint16(t.acked)); ahead <= t.produced-t.acked {
-		t.acked += ahead
-	}
+	t.noteAck(ack)
 	if l.awaitedAck.Load() == 0 {
 		return false
 	}

@@ -20,7 +20,8 @@ const (
 
 	// Each look at the peer's consumed takes its cache line away, and slows its
 	// next message down. Often a reply brings the acknowledgement sooner anyway.
-	pollsPerAckLook = 16
+	pollsPerAckLook           = 4
+	pollsPerAckLookIfReplying = 64
 )
 
 // A link is a soft.Link over one area.
@@ -31,7 +32,11 @@ type link struct {
 	tx         transmitter
 
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
-	ackLooks   atomic.Uint32
+	ackLookIn  atomic.Int32  // polls until the next look at it
+
+	shuttle           *slot
+	hasShuttle        bool
+	ourMark, peerMark header // in the shuttle
 
 	lender
 	borrower
@@ -53,6 +58,11 @@ func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role 
 		mine: &shared.sides[role], peer: &shared.sides[1-role],
 		tx: transmitter{ring: &shared.rings[role], bulk: &shared.bulks[role]},
 		rx: receiver{ring: &shared.rings[1-role], bulk: &shared.bulks[1-role]},
+	}
+	if l.shuttle, l.hasShuttle = &shared.shuttle, !l.passive; l.passive {
+		l.ourMark = acceptorFlag
+	} else {
+		l.peerMark = acceptorFlag
 	}
 	l.tx.onIdle = l.trimBulk
 	if l.fd, err = epoll.Adopt(conn); err != nil {
@@ -91,11 +101,20 @@ func (l *link) readSocket() {
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if consumed := l.mine.consumed.Load(); l.rx.ring[consumed%slotCount].load().follows(consumed) {
+	if l.hasArrived(l.mine.consumed.Load()) {
 		return true
 	}
 	awaited := l.awaitedAck.Load()
-	return awaited != 0 && l.ackLooks.Add(1)%pollsPerAckLook == 0 && l.peer.consumed.Load() >= awaited
+	if awaited == 0 || l.ackLookIn.Add(-1) > 0 {
+		return false
+	}
+	l.ackLookIn.Store(pollsPerAckLook)
+	return l.peer.consumed.Load() >= awaited
+}
+
+// hasArrived reports whether the slot after consumed others may be there.
+func (l *link) hasArrived(consumed uint64) bool {
+	return l.shuttle.load().shuttles(consumed, l.peerMark) || l.rx.ring[consumed%slotCount].load().follows(consumed)
 }
 
 // Sleep implements soft.Link. Each side publishes and then looks at the other's
@@ -111,7 +130,7 @@ func (l *link) Sleep() {
 	if news(l.mine.asleep.Load()) != awaited {
 		l.mine.asleep.Store(uint32(awaited))
 	}
-	if awaited&newSlots != 0 && l.rx.next().load().follows(l.rx.consumed) ||
+	if s, _ := l.nextSlot(); awaited&newSlots != 0 && s != nil ||
 		awaited&newAcks != 0 && l.peer.consumed.Load() > l.tx.acked {
 		l.pair.Again()
 	}

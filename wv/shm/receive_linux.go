@@ -23,7 +23,20 @@ type receiver struct {
 	reads, responses uint32
 }
 
-func (r *receiver) next() *slot { return &r.ring[r.consumed%slotCount] }
+// nextSlot returns the peer's next slot and its header, or nil.
+func (l *link) nextSlot() (*slot, header) {
+	consumed := l.rx.consumed
+	if !l.hasShuttle {
+		if h := l.shuttle.load(); h.shuttles(consumed, l.peerMark) {
+			return l.shuttle, h
+		}
+	}
+	s := &l.rx.ring[consumed%slotCount]
+	if h := s.load(); h.follows(consumed) {
+		return s, h
+	}
+	return nil, 0
+}
 
 // fetchAhead keeps several lines of a batch on their way. All at once would be
 // more than the processor keeps track of.
@@ -45,19 +58,20 @@ func (l *link) Receive() (moved bool) {
 	}
 	published, ack := r.consumed, uint16(l.tx.acked)
 	for range limit {
-		s := r.next()
-		h := s.load()
-		if !h.follows(r.consumed) {
+		s, h := l.nextSlot()
+		if s == nil {
 			break
 		}
 		order.Sync()
 		if h.further() > 0 || r.fetched < r.known {
 			r.fetchAhead(h)
 		}
-		if ack = h.ack(); !l.take(s, h) {
+		if ack = h.ack(); h.isWholeSend() && l.pair.ReceiveWhole(s.body[:h.length()], h&solicitedFlag != 0) {
+			r.messages++
+		} else if !l.take(s, h) {
 			break
 		}
-		r.consumed, moved = r.consumed+1, true
+		r.consumed, moved, l.hasShuttle = r.consumed+1, true, l.hasShuttle || s == l.shuttle
 		if h&bulkFlag != 0 { // the peer can refill that room while we copy the next
 			l.acknowledge()
 			published = r.consumed

@@ -41,6 +41,8 @@ type transmitter struct {
 	published uint64 // the last value of the peer's consumed
 	awaited   uint64 // through the last slot whose acknowledgement is urgent
 	unacked   int    // Sends and Writes
+	heard     uint64 // the slots that we had consumed when we last sent any
+	fence     atomic.Uint32
 	completed uint32
 	blocked   bool // the next message waits for the peer
 
@@ -69,8 +71,12 @@ func (l *link) Transmit() (moved bool) {
 		}
 		return false
 	}
+	before := t.produced
 	t.blocked = false
 	for budget := transmitBudget; !t.blocked; {
+		if l.putInline(); !l.pair.HasMessages() {
+			break
+		}
 		m := l.pair.Outgoing()
 		if m == nil {
 			break
@@ -95,11 +101,23 @@ func (l *link) Transmit() (moved bool) {
 	if l.pair.HasWaiting() && t.unacked > 0 { // a Bind, say, which comes after them
 		t.awaited = t.produced
 	}
-	if t.isFilling(l.pair.Depth()) {
-		l.readAcks()
+	if t.produced == before {
+		return l.completeAcked() || moved
 	}
-	l.completeAcked()
-	return moved
+	l.afterSending()
+	return true
+}
+
+// afterSending sees to the acknowledgements, now that the peer has its slots.
+func (l *link) afterSending() {
+	t := &l.tx
+	if l.completeAcked(); t.isFilling(l.pair.Depth()) {
+		l.reclaim()
+	}
+	if l.awaitedAck.Load() != 0 && t.unacked == 1 && l.rx.consumed != t.heard {
+		l.ackLookIn.Store(pollsPerAckLookIfReplying)
+	}
+	t.heard = l.rx.consumed
 }
 
 // announce copies the new slots to the ring. The peer spins on the first, so that
@@ -116,12 +134,59 @@ func (l *link) announce() {
 		crosscore.Put(bytesOf(room[:n]), bytesOf(t.batch[done:][:n]))
 		done += n
 	}
-	first := &t.ring[t.announced%slotCount]
+	first, h := &t.ring[t.announced%slotCount], header(t.batch[0].header)|header(count-1)<<batchShift
+	if l.hasShuttle && mayShuttle(t.announced) {
+		first, h, l.hasShuttle = l.shuttle, h|l.ourMark, false
+	}
 	first.body = t.batch[0].body
 	order.Sync()
-	atomic.StoreUint64(&first.header, t.batch[0].header|(count-1)<<batchShift)
+	order.Publish(&first.header, uint64(h))
 	t.announced = t.produced
+	l.tellOfSlots()
+}
+
+func (l *link) tellOfSlots() {
+	l.tx.fence.Add(1) // between publishing and the look at whether the peer sleeps
 	l.tell(newSlots)
+}
+
+// putInline writes a slot for each small inline Send that is next in line.
+func (l *link) putInline() {
+	t := &l.tx
+	for t.produced-t.reclaimed < slotCount {
+		s := &t.batch[t.produced-t.announced]
+		r := l.pair.EmitInline(len(s.body))
+		if r == nil {
+			return
+		}
+		if r.Length > 0 {
+			copy(s.body[:], r.SGEs[0].Buffer)
+		}
+		s.header = uint64(l.number(sendHeader(r)|lastFlag|header(r.Length)<<lengthShift, true))
+		if r.Flags&nd.OpSilentSuccess == 0 {
+			t.awaited = t.produced
+		}
+		if t.produced-t.announced == maxBatch {
+			l.announce()
+		}
+	}
+}
+
+func sendHeader(r *wv.Request) header {
+	if r.Flags&nd.OpSendAndSolicitEvent != 0 {
+		return header(kindSend)<<kindShift | solicitedFlag
+	}
+	return header(kindSend) << kindShift
+}
+
+// number counts the next slot, which may complete a request, and returns its header.
+func (l *link) number(h header, completes bool) header {
+	t := &l.tx
+	t.marks[t.produced%slotCount] = mark{t.bulkHead, completes}
+	if t.produced++; completes {
+		t.unacked++
+	}
+	return h | header(uint16(l.rx.consumed))<<ackShift | header(uint16(t.produced))
 }
 
 // putFragment writes the message's next slot and returns how many bytes it
@@ -137,9 +202,7 @@ func (l *link) putFragment(m *soft.Message) int {
 	switch {
 	case r == nil:
 	case r.Op == wv.OpSend:
-		if h = header(kindSend) << kindShift; r.Flags&nd.OpSendAndSolicitEvent != 0 {
-			h |= solicitedFlag
-		}
+		h = sendHeader(r)
 	default:
 		if h = header(kindWrite) << kindShift; r.Op == wv.OpRead {
 			h = header(kindRead) << kindShift
@@ -167,17 +230,10 @@ func (l *link) putFragment(m *soft.Message) int {
 		m.CopyTo(data)
 	}
 	last := len(data) == left
-	completes := last && r != nil && r.Op != wv.OpRead
-	t.marks[t.produced%slotCount] = mark{t.bulkHead, completes}
-	t.produced++
 	if last {
 		h |= lastFlag
 	}
-	h |= header(len(data))<<lengthShift | header(uint16(l.rx.consumed))<<ackShift | header(uint16(t.produced))
-	s.header = uint64(h)
-	if completes {
-		t.unacked++
-	}
+	s.header = uint64(l.number(h|header(len(data))<<lengthShift, last && r != nil && r.Op != wv.OpRead))
 	if last && r != nil && t.unacked > 0 && (r.Flags&nd.OpSilentSuccess == 0 || r.Op == wv.OpRead) {
 		t.awaited = t.produced
 	}
