@@ -1,24 +1,38 @@
 package shm
 
 import (
+	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// A request and its reply, each one slot in the shuttle, take soft's express.
+// A request and its reply, each of one slot, take soft's express.
+
+// isAnswering reports whether we have sent since the last slot arrived, which
+// suggests that the next one gets an answer too.
+func (l *link) isAnswering() bool { return l.tx.heard == l.rx.consumed }
+
+// claimLines asks for the lines that an answer like the last will need. Taking
+// them from the peer then overlaps with the way up to the program and back.
+func (t *transmitter) claimLines() {
+	for i := range min(t.lastBatch, maxSlotMessage/uint64(len(slot{}.body)), slotCount-(t.produced-t.reclaimed)) {
+		crosscore.WillWrite(&t.ring[(t.produced+i)%slotCount])
+	}
+}
 
 // SendLone implements soft.ExpressLink.
 func (l *link) SendLone(r *wv.Request, data []byte) bool {
-	t, s := &l.tx, l.shuttle
-	if !l.hasShuttle || len(data) > len(s.body) || !mayShuttle(t.produced) || t.produced-t.reclaimed == slotCount || l.peer.farewell.Load() != 0 {
+	t := &l.tx
+	s := &t.ring[t.produced%slotCount]
+	if len(data) > len(s.body) || t.produced-t.reclaimed == slotCount || l.peer.farewell.Load() != 0 {
 		return false
 	}
-	h := l.number(sendHeader(r)|lastFlag|l.ourMark|header(len(data))<<lengthShift, true)
+	h := l.number(sendHeader(r)|lastFlag|header(len(data))<<lengthShift, true)
 	copy(s.body[:], data)
 	order.Sync()
 	order.Publish(&s.header, uint64(h))
-	t.announced, l.hasShuttle = t.produced, false
+	t.announced, t.lastBatch = t.produced, 1
 	if r.Flags&nd.OpSilentSuccess == 0 {
 		t.awaited = t.produced
 	}
@@ -34,18 +48,19 @@ func (l *link) AfterSendLone() {
 // PeekLone implements soft.ExpressLink. An awaited acknowledgement goes the general
 // way, so that a request's result comes before its reply's.
 func (l *link) PeekLone() (data []byte, solicited, ok bool) {
-	h := l.shuttle.load()
-	if l.hasShuttle || !h.shuttles(l.rx.consumed, l.peerMark) || !h.isWholeSend() || h.further() > 0 ||
+	s, h := l.rx.next()
+	if s == nil || !l.isAnswering() || !h.isWholeSend() || h.further() > 0 ||
 		l.awaitedAck.Load() != 0 || !l.handshake.Established() {
 		return nil, false, false
 	}
 	order.Sync()
+	l.tx.claimLines()
 	l.tx.noteAck(h.ack())
-	return l.shuttle.body[:h.length()], h&solicitedFlag != 0, true
+	return s.body[:h.length()], h&solicitedFlag != 0, true
 }
 
 // TakeLone implements soft.ExpressLink.
 func (l *link) TakeLone() {
-	l.rx.consumed, l.rx.messages, l.hasShuttle = l.rx.consumed+1, l.rx.messages+1, true
+	l.rx.consumed, l.rx.messages = l.rx.consumed+1, l.rx.messages+1
 	l.acknowledge()
 }

@@ -20,18 +20,12 @@ const (
 
 // An area is the memory of one connection. Index 0 is the connector's, and 1 the
 // acceptor's; each side writes its own ring and bulk.
-//
-// The shuttle stands in for any one slot of a ring. It belongs to the side that
-// last received through it, at first the connector. A request and its reply then
-// pass one line to and fro, which takes about half the trips between the cores
-// that two lines do.
 type area struct {
-	sides   [2]side
-	shuttle slot
-	_       [pageSize - 2*unsafe.Sizeof(side{}) - lineSize]byte
-	rings   [2][slotCount]slot
-	_       [64<<10 - pageSize - 2*slotCount*lineSize]byte // so that bulk starts on a page of any size
-	bulks   [2][bulkSize]byte
+	sides [2]side
+	_     [pageSize - 2*unsafe.Sizeof(side{})]byte
+	rings [2][slotCount]slot
+	_     [64<<10 - pageSize - 2*slotCount*lineSize]byte // so that bulk starts on a page of any size
+	bulks [2][bulkSize]byte
 }
 
 const areaSize = int(unsafe.Sizeof(area{}))
@@ -88,7 +82,6 @@ const (
 	lastFlag      header = 1 << 36
 	solicitedFlag header = 1 << 37
 	bulkFlag      header = 1 << 38
-	acceptorFlag  header = 1 << 39 // in the shuttle: who wrote it
 )
 
 type kind uint8
@@ -108,15 +101,6 @@ func (s *slot) load() header { return header(atomic.LoadUint64(&s.header)) }
 
 // follows reports whether h is that of the slot after count others.
 func (h header) follows(count uint64) bool { return uint16(h) == uint16(count+1) }
-
-// shuttles is follows for the shuttle, which must also be from the given side.
-func (h header) shuttles(count uint64, from header) bool {
-	return h&acceptorFlag == from && h.follows(count)
-}
-
-// mayShuttle keeps the shuttle out of one lap in 128. So no slot of the ring
-// stays unwritten until its old number comes round again.
-func mayShuttle(count uint64) bool { return count/slotCount%128 != 127 }
 
 // isWholeSend reports whether the slot's body holds all of a Send.
 func (h header) isWholeSend() bool {

@@ -34,10 +34,6 @@ type link struct {
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
 	ackLookIn  atomic.Int32  // polls until the next look at it
 
-	shuttle           *slot
-	hasShuttle        bool
-	ourMark, peerMark header // in the shuttle
-
 	lender
 	borrower
 
@@ -58,11 +54,6 @@ func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role 
 		mine: &shared.sides[role], peer: &shared.sides[1-role],
 		tx: transmitter{ring: &shared.rings[role], bulk: &shared.bulks[role]},
 		rx: receiver{ring: &shared.rings[1-role], bulk: &shared.bulks[1-role]},
-	}
-	if l.shuttle, l.hasShuttle = &shared.shuttle, !l.passive; l.passive {
-		l.ourMark = acceptorFlag
-	} else {
-		l.peerMark = acceptorFlag
 	}
 	l.tx.onIdle = l.trimBulk
 	if l.fd, err = epoll.Adopt(conn); err != nil {
@@ -101,7 +92,7 @@ func (l *link) readSocket() {
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if l.hasArrived(l.mine.consumed.Load()) {
+	if consumed := l.mine.consumed.Load(); l.rx.ring[consumed%slotCount].load().follows(consumed) {
 		return true
 	}
 	awaited := l.awaitedAck.Load()
@@ -110,11 +101,6 @@ func (l *link) Ready() bool {
 	}
 	l.ackLookIn.Store(pollsPerAckLook)
 	return l.peer.consumed.Load() >= awaited
-}
-
-// hasArrived reports whether the slot after consumed others may be there.
-func (l *link) hasArrived(consumed uint64) bool {
-	return l.shuttle.load().shuttles(consumed, l.peerMark) || l.rx.ring[consumed%slotCount].load().follows(consumed)
 }
 
 // Sleep implements soft.Link. Each side publishes and then looks at the other's
@@ -130,7 +116,7 @@ func (l *link) Sleep() {
 	if news(l.mine.asleep.Load()) != awaited {
 		l.mine.asleep.Store(uint32(awaited))
 	}
-	if s, _ := l.nextSlot(); awaited&newSlots != 0 && s != nil ||
+	if s, _ := l.rx.next(); awaited&newSlots != 0 && s != nil ||
 		awaited&newAcks != 0 && l.peer.consumed.Load() > l.tx.acked {
 		l.pair.Again()
 	}

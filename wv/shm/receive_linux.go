@@ -23,16 +23,10 @@ type receiver struct {
 	reads, responses uint32
 }
 
-// nextSlot returns the peer's next slot and its header, or nil.
-func (l *link) nextSlot() (*slot, header) {
-	consumed := l.rx.consumed
-	if !l.hasShuttle {
-		if h := l.shuttle.load(); h.shuttles(consumed, l.peerMark) {
-			return l.shuttle, h
-		}
-	}
-	s := &l.rx.ring[consumed%slotCount]
-	if h := s.load(); h.follows(consumed) {
+// next returns the peer's next slot and its header, or nil.
+func (r *receiver) next() (*slot, header) {
+	s := &r.ring[r.consumed%slotCount]
+	if h := s.load(); h.follows(r.consumed) {
 		return s, h
 	}
 	return nil, 0
@@ -58,11 +52,14 @@ func (l *link) Receive() (moved bool) {
 	}
 	published, ack := r.consumed, uint16(l.tx.acked)
 	for range limit {
-		s, h := l.nextSlot()
+		s, h := r.next()
 		if s == nil {
 			break
 		}
 		order.Sync()
+		if l.isAnswering() {
+			l.tx.claimLines()
+		}
 		if h.further() > 0 || r.fetched < r.known {
 			r.fetchAhead(h)
 		}
@@ -71,7 +68,7 @@ func (l *link) Receive() (moved bool) {
 		} else if !l.take(s, h) {
 			break
 		}
-		r.consumed, moved, l.hasShuttle = r.consumed+1, true, l.hasShuttle || s == l.shuttle
+		r.consumed, moved = r.consumed+1, true
 		if h&bulkFlag != 0 { // the peer can refill that room while we copy the next
 			l.acknowledge()
 			published = r.consumed

@@ -43,6 +43,7 @@ type transmitter struct {
 	unacked   int    // Sends and Writes
 	heard     uint64 // the slots that we had consumed when we last sent any
 	fence     atomic.Uint32
+	lastBatch uint64 // slots
 	completed uint32
 	blocked   bool // the next message waits for the peer
 
@@ -135,13 +136,10 @@ func (l *link) announce() {
 		done += n
 	}
 	first, h := &t.ring[t.announced%slotCount], header(t.batch[0].header)|header(count-1)<<batchShift
-	if l.hasShuttle && mayShuttle(t.announced) {
-		first, h, l.hasShuttle = l.shuttle, h|l.ourMark, false
-	}
 	first.body = t.batch[0].body
 	order.Sync()
 	order.Publish(&first.header, uint64(h))
-	t.announced = t.produced
+	t.announced, t.lastBatch = t.produced, count
 	l.tellOfSlots()
 }
 
