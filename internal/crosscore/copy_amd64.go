@@ -37,9 +37,6 @@ func Get(dst, src []byte) {
 // WillRead starts to fetch a line.
 func WillRead[Line any](line *Line) { willRead(unsafe.Pointer(line)) }
 
-// WillWrite starts to take ownership of a line.
-func WillWrite[Line any](line *Line) { willWrite(unsafe.Pointer(line)) }
-
 //go:noescape
 func putLines(dst, src *byte, size int)
 
@@ -48,6 +45,3 @@ func getLines(dst, src *byte, size int)
 
 //go:noescape
 func willRead(line unsafe.Pointer)
-
-//go:noescape
-func willWrite(line unsafe.Pointer)

@@ -60,9 +60,3 @@ TEXT ·willRead(SB), NOSPLIT, $0-8
 	MOVQ       line+0(FP), AX
 	PREFETCHT0 (AX)
 	RET
-
-// func willWrite(line unsafe.Pointer)
-TEXT ·willWrite(SB), NOSPLIT, $0-8
-	MOVQ line+0(FP), AX
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
-	RET

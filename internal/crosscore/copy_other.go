@@ -10,6 +10,3 @@ func Get(dst, src []byte) { copy(dst, src) }
 
 // WillRead is a hint that this architecture does without.
 func WillRead[Line any](*Line) {}
-
-// WillWrite is a hint that this architecture does without.
-func WillWrite[Line any](*Line) {}

@@ -3,7 +3,7 @@
 // A store to a line that the other processor has read must first take it back.
 // Between the dies of a large chip that costs some 300 ns a line, and holds an
 // ordinary copy to about 1.5 GB/s. Stores that bypass the cache need no such
-// ownership, and for small data it can be asked for ahead of time.
+// ownership.
 package crosscore
 
 // LineSize is the size of a cache line.

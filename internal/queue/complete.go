@@ -42,21 +42,6 @@ func (o *owner) Complete(c wv.Completion) {
 	}
 }
 
-// Handover implements wv.ExpressOwner.
-func (o *owner) Handover(c wv.Completion) wv.Arrival {
-	r := &o.receives
-	if r.cq.filled.Load() || r.cq.awaited.Load() != uint32(nd.NotifyErrors) {
-		o.Complete(c)
-		return wv.Arrival{}
-	}
-	s := &r.slots[r.head]
-	context := s.context
-	r.advance()
-	r.room++
-	s.forget()
-	return wv.Arrival{QueuePairContext: &r.context, RequestContext: context, Length: c.Length}
-}
-
 func (s *slot) finish(c wv.Completion) {
 	s.done, s.status, s.received, s.solicited = true, c.Status, uint32(c.Length), c.Solicited
 }

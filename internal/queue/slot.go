@@ -65,8 +65,10 @@ func (s *slot) isTransfer() bool { return s.binding == nil && s.Op == s.kind }
 
 // forget lets the garbage collector have what the request pointed to.
 func (s *slot) forget() {
-	for i := range s.SGEs {
-		s.SGEs[i].Buffer = nil
+	if s.Flags&nd.OpInline == 0 { // which points only to the queue's own store
+		for i := range s.SGEs {
+			s.SGEs[i].Buffer = nil
+		}
 	}
 	s.SGEs, s.context, s.done = s.SGEs[:0], nil, false
 }

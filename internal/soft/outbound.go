@@ -148,10 +148,17 @@ func (q *QueuePair) Emitted() {
 	case r.Op == wv.OpRead:
 		q.reads.push(r, r)
 		q.readCount++
-	default:
+	case r == q.hidden:
 		q.unsent.push(r, r)
+	default:
+		q.emit(r)
 	}
 	q.hasMessage, m.rest = false, nil
+}
+
+func (q *QueuePair) emit(r *wv.Request) {
+	q.unsent.push(r, r)
+	q.traffic.sent.count(r.Length)
 }
 
 // Rewind starts a request's message afresh.
@@ -169,12 +176,7 @@ func (q *QueuePair) Performed() {
 }
 
 // Sent completes the oldest Send or Write that was Emitted.
-func (q *QueuePair) Sent() {
-	if r := q.unsent.pop(); r != q.hidden {
-		q.traffic.sent.count(r.Length)
-		q.owner.Complete(wv.Completion{Request: r})
-	}
-}
+func (q *QueuePair) Sent() { q.complete(q.unsent.pop(), nd.Success) }
 
 func (q *QueuePair) complete(r *wv.Request, status nd.Status) {
 	if r != q.hidden {

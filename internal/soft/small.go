@@ -32,7 +32,7 @@ func (q *QueuePair) sendExpress(r *wv.Request) bool {
 	if q.express == nil || !isInlineSend(r) || r.Length == 0 || q.HasMessages() || !q.express.SendLone(r, r.SGEs[0].Buffer) {
 		return false
 	}
-	q.unsent.push(r, r)
+	q.emit(r)
 	q.inPass = true
 	q.express.AfterSendLone()
 	q.endPass(true)
@@ -47,7 +47,7 @@ func (q *QueuePair) pollExpress() (arrival wv.Arrival, moved bool) {
 	}
 	if q.state == linked && q.hot.Load() && !q.again.Load() && !q.HasMessages() {
 		if data, solicited, ok := q.express.PeekLone(); ok {
-			if r := q.placeWhole(data); r != nil {
+			if r := q.PlaceWhole(data); r != nil {
 				q.express.TakeLone()
 				arrival = q.handover.Handover(wv.Completion{Request: r, Length: len(data), Solicited: solicited})
 				moved = true
@@ -71,22 +71,26 @@ func (q *QueuePair) EmitInline(limit int) *wv.Request {
 		return nil
 	}
 	q.waiting.head, r.Next = r.Next, nil
-	q.unsent.push(r, r)
+	q.emit(r)
 	return r
 }
 
-// ReceiveWhole is PlaceSend and Received for a Send that is all here, and reports
-// whether it took it.
-func (q *QueuePair) ReceiveWhole(data []byte, solicited bool) bool {
-	r := q.placeWhole(data)
-	if r != nil {
-		q.owner.Complete(wv.Completion{Request: r, Length: len(data), Solicited: solicited})
-	}
-	return r != nil
+// SentRun is Sent for count requests.
+func (q *QueuePair) SentRun(count int) {
+	q.unsent.head = q.handover.CompleteSends(q.unsent.head, count)
 }
 
-// placeWhole returns the Receive that now holds data, or nil.
-func (q *QueuePair) placeWhole(data []byte) *wv.Request {
+// ReceivedRun completes the Receives that PlaceWhole has filled since the last
+// call, which must come before anything else happens to the pair.
+func (q *QueuePair) ReceivedRun(count int) {
+	if count > 0 {
+		q.handover.CompleteReceives(count)
+	}
+}
+
+// PlaceWhole is PlaceSend for a Send that is all here. It returns the Receive that
+// now holds data, or nil.
+func (q *QueuePair) PlaceWhole(data []byte) *wv.Request {
 	r := q.receives.head
 	if r == nil || q.receive != nil || q.starved || len(r.SGEs) != 1 || len(data) > r.Length {
 		return nil
@@ -102,7 +106,7 @@ func (q *QueuePair) placeWhole(data []byte) *wv.Request {
 		return nil
 	}
 	copy(sge.Buffer, data)
-	q.receives.head = r.Next
+	q.receives.head, r.Length = r.Next, len(data)
 	q.traffic.received.count(len(data))
 	return r
 }

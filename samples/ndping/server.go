@@ -13,7 +13,7 @@ import (
 )
 
 // maxCredits outlasts a round trip at tens of millions of messages a second.
-const maxCredits = 4096
+const maxCredits = 512
 
 // A sink receives the stream. Receives complete in order, so they take the slots in turn.
 type sink struct {

@@ -6,7 +6,7 @@ import "github.com/netdirect-go/netdirect/internal/order"
 // each slot that it sends. The second costs no cache miss.
 
 // isFilling reports whether silent requests must be seen to, before they fill the queue.
-func (t *transmitter) isFilling(depth int) bool { return 2*t.unacked >= depth }
+func (t *transmitter) isFilling(depth int) bool { return 2*t.unacked() >= depth }
 
 // readAcks looks at the peer's consumed.
 func (l *link) readAcks() {
@@ -53,13 +53,12 @@ func (l *link) completeAcked() bool {
 	t := &l.tx
 	before := t.reclaimed
 	order.Sync()
-	for ; t.reclaimed < t.acked; t.reclaimed++ {
-		m := t.marks[t.reclaimed%slotCount]
-		if t.bulkTail = m.bulkHead; m.completes {
-			t.unacked--
-			t.completed++
-			l.pair.Sent()
-		}
+	if before != t.acked {
+		m := t.marks[(t.acked-1)%slotCount]
+		t.reclaimed, t.bulkTail = t.acked, m.bulkHead
+		count := int(m.messages - t.completed)
+		t.completed = m.messages
+		l.pair.SentRun(count)
 	}
 	var awaited uint64
 	if t.blocked || t.acked < t.awaited || t.isFilling(l.pair.Depth()) {

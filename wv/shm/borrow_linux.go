@@ -91,8 +91,8 @@ func (l *link) copyDirectly(m *soft.Message) (n int, direct bool) {
 		return 0, false
 	}
 	b, memory := l.mapped(r)
-	if b != nil && l.tx.unacked > 0 { // it must not overtake them
-		if l.reclaim(); l.tx.unacked > 0 {
+	if b != nil && l.tx.unacked() > 0 { // it must not overtake them
+		if l.reclaim(); l.tx.unacked() > 0 {
 			l.tx.blocked = true
 			return 0, true
 		}

@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -12,14 +11,6 @@ import (
 // isAnswering reports whether we have sent since the last slot arrived, which
 // suggests that the next one gets an answer too.
 func (l *link) isAnswering() bool { return l.tx.heard == l.rx.consumed }
-
-// claimLines asks for the lines that an answer like the last will need. Taking
-// them from the peer then overlaps with the way up to the program and back.
-func (t *transmitter) claimLines() {
-	for i := range min(t.lastBatch, maxSlotMessage/uint64(len(slot{}.body)), slotCount-(t.produced-t.reclaimed)) {
-		crosscore.WillWrite(&t.ring[(t.produced+i)%slotCount])
-	}
-}
 
 // SendLone implements soft.ExpressLink.
 func (l *link) SendLone(r *wv.Request, data []byte) bool {
@@ -32,7 +23,7 @@ func (l *link) SendLone(r *wv.Request, data []byte) bool {
 	copy(s.body[:], data)
 	order.Sync()
 	order.Publish(&s.header, uint64(h))
-	t.announced, t.lastBatch = t.produced, 1
+	t.announced = t.produced
 	if r.Flags&nd.OpSilentSuccess == 0 {
 		t.awaited = t.produced
 	}
@@ -54,7 +45,6 @@ func (l *link) PeekLone() (data []byte, solicited, ok bool) {
 		return nil, false, false
 	}
 	order.Sync()
-	l.tx.claimLines()
 	l.tx.noteAck(h.ack())
 	return s.body[:h.length()], h&solicitedFlag != 0, true
 }

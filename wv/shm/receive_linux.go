@@ -46,38 +46,27 @@ func (r *receiver) fetchAhead(h header) {
 // Receive implements soft.Link.
 func (l *link) Receive() (moved bool) {
 	r := &l.rx
-	limit := slotsPerPass
+	limit := uint64(slotsPerPass)
 	if l.hungUp {
 		limit = slotCount
 	}
-	published, ack := r.consumed, uint16(l.tx.acked)
-	for range limit {
+	before, ack := r.consumed, uint16(l.tx.acked)
+	for limit += r.consumed; r.consumed < limit && !l.pair.Ended(); {
+		l.takeSmallSends(limit, &ack)
 		s, h := r.next()
-		if s == nil {
+		if s == nil || r.consumed == limit {
 			break
 		}
 		order.Sync()
-		if l.isAnswering() {
-			l.tx.claimLines()
-		}
-		if h.further() > 0 || r.fetched < r.known {
-			r.fetchAhead(h)
-		}
-		if ack = h.ack(); h.isWholeSend() && l.pair.ReceiveWhole(s.body[:h.length()], h&solicitedFlag != 0) {
-			r.messages++
-		} else if !l.take(s, h) {
+		r.fetchAhead(h)
+		if ack = h.ack(); !l.take(s, h) {
 			break
 		}
-		r.consumed, moved = r.consumed+1, true
-		if h&bulkFlag != 0 { // the peer can refill that room while we copy the next
+		if r.consumed++; h&bulkFlag != 0 { // the peer can refill that room while we copy the next
 			l.acknowledge()
-			published = r.consumed
-		}
-		if l.pair.Ended() {
-			break
 		}
 	}
-	if published != r.consumed {
+	if moved = r.consumed != before; moved {
 		l.acknowledge()
 	}
 	if moved && l.passive {
@@ -88,6 +77,29 @@ func (l *link) Receive() (moved bool) {
 		l.peerEnded()
 	}
 	return moved
+}
+
+// takeSmallSends takes the plain Sends of one slot each that come next, up to the
+// slot limit, and leaves the latest acknowledgement in ack.
+func (l *link) takeSmallSends(limit uint64, ack *uint16) {
+	r := &l.rx
+	before := r.consumed
+	for ; r.consumed < limit; r.consumed++ {
+		s, h := r.next()
+		if s == nil || !h.isWholeSend() || h&solicitedFlag != 0 {
+			break
+		}
+		order.Sync()
+		if h.further() > 0 || r.fetched < r.known {
+			r.fetchAhead(h)
+		}
+		if l.pair.PlaceWhole(s.body[:h.length()]) == nil {
+			break
+		}
+		*ack = h.ack()
+	}
+	r.messages += uint32(r.consumed - before)
+	l.pair.ReceivedRun(int(r.consumed - before))
 }
 
 func (l *link) acknowledge() {

@@ -38,14 +38,12 @@ type transmitter struct {
 	produced, announced, acked, reclaimed uint64
 	batch                                 [maxBatch]slot // the slots that are not announced
 
-	published uint64 // the last value of the peer's consumed
-	awaited   uint64 // through the last slot whose acknowledgement is urgent
-	unacked   int    // Sends and Writes
-	heard     uint64 // the slots that we had consumed when we last sent any
-	fence     atomic.Uint32
-	lastBatch uint64 // slots
-	completed uint32
-	blocked   bool // the next message waits for the peer
+	published           uint64 // the last value of the peer's consumed
+	awaited             uint64 // through the last slot whose acknowledgement is urgent
+	heard               uint64 // the slots that we had consumed when we last sent any
+	fence               atomic.Uint32
+	messages, completed uint32 // Sends and Writes
+	blocked             bool   // the next message waits for the peer
 
 	bulkHead, bulkTail uint32 // they run on, and wrap at bulkSize
 	bulkDirty          int    // how far it has been written since the last trim
@@ -56,11 +54,13 @@ type transmitter struct {
 	marks [slotCount]mark
 }
 
-// A mark is what the acknowledgement of a slot sets free.
+// A mark is how far the acknowledgement of a slot frees the bulk and the messages.
 type mark struct {
-	bulkHead  uint32
-	completes bool
+	bulkHead uint32
+	messages uint32
 }
+
+func (t *transmitter) unacked() int { return int(t.messages - t.completed) }
 
 // Transmit implements soft.Link.
 func (l *link) Transmit() (moved bool) {
@@ -99,7 +99,7 @@ func (l *link) Transmit() (moved bool) {
 		}
 	}
 	l.announce()
-	if l.pair.HasWaiting() && t.unacked > 0 { // a Bind, say, which comes after them
+	if l.pair.HasWaiting() && t.unacked() > 0 { // a Bind, say, which comes after them
 		t.awaited = t.produced
 	}
 	if t.produced == before {
@@ -115,7 +115,7 @@ func (l *link) afterSending() {
 	if l.completeAcked(); t.isFilling(l.pair.Depth()) {
 		l.reclaim()
 	}
-	if l.awaitedAck.Load() != 0 && t.unacked == 1 && l.rx.consumed != t.heard {
+	if l.awaitedAck.Load() != 0 && t.unacked() == 1 && l.rx.consumed != t.heard {
 		l.ackLookIn.Store(pollsPerAckLookIfReplying)
 	}
 	t.heard = l.rx.consumed
@@ -139,7 +139,7 @@ func (l *link) announce() {
 	first.body = t.batch[0].body
 	order.Sync()
 	order.Publish(&first.header, uint64(h))
-	t.announced, t.lastBatch = t.produced, count
+	t.announced = t.produced
 	l.tellOfSlots()
 }
 
@@ -180,10 +180,11 @@ func sendHeader(r *wv.Request) header {
 // number counts the next slot, which may complete a request, and returns its header.
 func (l *link) number(h header, completes bool) header {
 	t := &l.tx
-	t.marks[t.produced%slotCount] = mark{t.bulkHead, completes}
-	if t.produced++; completes {
-		t.unacked++
+	if completes {
+		t.messages++
 	}
+	t.marks[t.produced%slotCount] = mark{t.bulkHead, t.messages}
+	t.produced++
 	return h | header(uint16(l.rx.consumed))<<ackShift | header(uint16(t.produced))
 }
 
@@ -232,7 +233,7 @@ func (l *link) putFragment(m *soft.Message) int {
 		h |= lastFlag
 	}
 	s.header = uint64(l.number(h|header(len(data))<<lengthShift, last && r != nil && r.Op != wv.OpRead))
-	if last && r != nil && t.unacked > 0 && (r.Flags&nd.OpSilentSuccess == 0 || r.Op == wv.OpRead) {
+	if last && r != nil && t.unacked() > 0 && (r.Flags&nd.OpSilentSuccess == 0 || r.Op == wv.OpRead) {
 		t.awaited = t.produced
 	}
 	if last {
