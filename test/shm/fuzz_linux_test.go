@@ -1,0 +1,77 @@
+package shm
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+const (
+	guardSize  = 4096
+	regionSize = 2048
+	guardByte  = 0xa5
+)
+
+func seedSlot(header uint64, body ...byte) []byte {
+	return append(le.AppendUint64(nil, header), append(body, make([]byte, 56-len(body))...)...)
+}
+
+// In a seed, an even key stands for the live one, and then the address is an offset.
+func seedTarget(offset uint64, length uint32) []byte {
+	return le.AppendUint32(le.AppendUint32(le.AppendUint64(nil, offset), 0), length)
+}
+
+// FuzzRing feeds slots to a live queue pair that has Receives, a Read and a Send
+// outstanding. Whatever they say, the bytes around its regions stay as they are,
+// and each request gets one result.
+func FuzzRing(f *testing.F) {
+	f.Add(uint64(0), seedSlot(kindSend|last|5<<lengthShift, 1, 2, 3, 4, 5))
+	f.Add(uint64(2), slices.Concat(seedSlot(kindSend|inBulk|2000<<lengthShift), seedSlot(kindSend|last|56<<lengthShift)))
+	f.Add(uint64(1), seedSlot(kindSend|last|inBulk|0x1ffff<<lengthShift, 0xff, 0xff, 7, 0))
+	f.Add(uint64(0), seedSlot(kindWrite|last|8<<lengthShift, seedTarget(regionSize-8, 8)...))
+	f.Add(uint64(0), seedSlot(kindWrite|last|40<<lengthShift, seedTarget(regionSize-8, 8)...))
+	f.Add(uint64(0), seedSlot(kindWrite|last|inBulk|regionSize<<lengthShift, seedTarget(1<<64-1, regionSize)...))
+	f.Add(uint64(0), bytes.Repeat(seedSlot(kindRead|last, seedTarget(0, regionSize)...), 9))
+	f.Add(uint64(9), bytes.Repeat(seedSlot(kindResponse|inBulk|regionSize<<lengthShift), 2))
+	f.Add(uint64(1<<63), seedSlot(kindResponse|last|inBulk|regionSize<<lengthShift|127<<57|2<<16))
+	f.Add(uint64(0), seedSlot(15<<32|last))
+	f.Fuzz(func(t *testing.T, control uint64, ring []byte) {
+		end := newEnd(t)
+		memory := bytes.Repeat([]byte{guardByte}, 3*(guardSize+regionSize)+guardSize)
+		region := func(i int, flags nd.MRFlags) fixture.Buffer {
+			return end.Register(memory[guardSize+i*(guardSize+regionSize):][:regionSize], flags)
+		}
+		inbox, sink, exposed := region(0, nd.MRAllowLocalWrite), region(1, nd.MRAllowLocalWrite), region(2, nd.MRAllowRemoteWrite|nd.MRAllowRemoteRead)
+		fixture.Must(t, end.Receive(0, inbox.All()))
+		fixture.Must(t, end.Receive(1, inbox.SGEs(0, 3, 100, regionSize)))
+		p := join(t, end)
+		fixture.Must(t, end.Read(0, sink.SGEs(0, 9, regionSize), 0, 1, 0))
+		fixture.Must(t, end.Send(1, sink.All(), 0))
+
+		for slot := range slices.Chunk(ring[:min(len(ring), slots*64)&^63], 64) {
+			header, body := le.Uint64(slot), slices.Clone(slot[8:])
+			if kind := header & (15 << 32); (kind == kindWrite || kind == kindRead) && body[8]%2 == 0 {
+				copy(body, targetBody(exposed.At(0)+le.Uint64(body), exposed.Token(), int(le.Uint32(body[12:]))))
+			}
+			p.put(header, body)
+		}
+		p.word(ourSide + consumedAt).Store(control & 0xff)
+		p.word(ourSide + farewellAt).Store(control &^ 0xff)
+		fixture.Must(t, p.conn.Close())
+
+		if end.AwaitEnd() == nil {
+			t.Fatal("the connection ended without a cause")
+		}
+		for i := range 2 {
+			fixture.Equal(t, "a Receive's context", end.Next(nd.RequestTypeReceive).RequestContext, any(i))
+			fixture.Equal(t, "a request's context", end.Next(nd.RequestTypeSend).RequestContext, any(i))
+		}
+		end.ExpectNothing()
+		for at := 0; at < len(memory); at += guardSize + regionSize {
+			fixture.SameBytes(t, "a guard", memory[at:][:guardSize], bytes.Repeat([]byte{guardByte}, guardSize))
+		}
+	})
+}
