@@ -3,6 +3,7 @@ package shm
 import (
 	"bytes"
 	"errors"
+	"os"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -89,17 +90,17 @@ func lent(t *testing.T, flags nd.MRFlags) (client, server *fixture.End, remote f
 	block := alloc(t, 1)
 	client, server = fixture.Pair(t, target, qp.Config{})
 	remote, scratch := server.Register(block, flags), client.Zeros(1)
-	sent := func() uint64 {
-		counters, err := server.Adapter.Counters()
+	mappings := func() int {
+		maps, err := os.ReadFile("/proc/self/maps")
 		fixture.Must(t, err)
-		return counters[nd.MessagesSent]
+		return bytes.Count(maps, []byte("netdirect-alloc"))
 	}
+	own := mappings()
+	fixture.Must(t, client.Read(nil, scratch.All(), remote.At(0), remote.Token(), 0))
+	fixture.Must(t, client.Next(nd.RequestTypeRead).Err())
 	fixture.Eventually(t, func() error {
-		before := sent()
-		fixture.Must(t, client.Read(nil, scratch.All(), remote.At(0), remote.Token(), 0))
-		fixture.Must(t, client.Next(nd.RequestTypeRead).Err())
-		if sent() != before {
-			return errors.New("the server still answers Reads itself")
+		if mappings() == own {
+			return errors.New("the client has not mapped the block")
 		}
 		return nil
 	})
