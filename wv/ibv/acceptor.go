@@ -4,12 +4,18 @@ package ibv
 
 import (
 	"context"
+	"time"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
+
+// muteTime is how long the accepting side's requests wait on siw, unless a
+// message arrives first. iWARP has it wait for the peer's first frame, which siw
+// neither does nor shows; and siw fails a Connect whose answer has data behind it.
+const muteTime = 200 * time.Millisecond
 
 type acceptor struct {
 	*endpoint
@@ -47,6 +53,9 @@ func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms
 		return a.device.dataIn(event), explainAbort(event)
 	}
 	a.join(q, established, terms)
+	if a.device.traits.siw {
+		time.AfterFunc(max(muteTime, a.device.options.FirstFrameDelay), q.unmute)
+	}
 	return nil, nil
 }
 
@@ -68,5 +77,14 @@ func (a *acceptor) answer(ch *channel, terms wv.Terms) error {
 func (q *queuePair) setAccepting(e *endpoint) {
 	q.lock.Lock()
 	defer q.lock.Unlock()
-	q.accepting = e
+	if q.accepting = e; e != nil {
+		q.sends.muted = q.device.traits.siw
+	}
+}
+
+func (q *queuePair) unmute() {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	q.sends.muted = false
+	q.resume()
 }

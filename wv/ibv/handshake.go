@@ -48,7 +48,7 @@ func explainRefusal(event verbs.CMEvent) error {
 	case event.Type == verbs.CMRejected:
 		return fault.New(nd.ConnectionRefused, "the peer's connection manager refused the request, for InfiniBand's reason %d", event.Status)
 	case errno == syscall.EINVAL || errno == syscall.EPROTO:
-		return fault.Wrap(errno, nd.ConnectionRefused, "the handshake failed; the peer may not speak this device's protocol")
+		return fault.Wrap(errno, nd.ConnectionRefused, "the handshake failed; the peer may not speak this device's protocol, or have sent data before this side did")
 	case errno == syscall.EADDRNOTAVAIL:
 		return fault.Wrap(errno, nd.AddressAlreadyExists, "a connection between the same two ports exists, or has just ended")
 	case event.Status < 0:

@@ -81,6 +81,7 @@ func (q *queuePair) completeReceive(number uint32, c *verbs.Completion) {
 	switch {
 	case request == nil:
 	case c.Status == verbs.Success:
+		q.sends.muted = false
 		// No completion says whether its Send was solicited.
 		q.owner.Complete(wv.Completion{Request: request, Length: int(c.Length), Solicited: true})
 	case c.Status == verbs.Flushed:

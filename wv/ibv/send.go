@@ -54,6 +54,7 @@ type sendQueue struct {
 	// Requests that cannot go yet, and all after them.
 	held, lastHeld *wv.Request
 	starved        bool // they wait in the completion queue's line for room
+	muted          bool // they wait for the peer to speak first
 }
 
 func (s *sendQueue) init(depth int, t traits) {
@@ -82,8 +83,8 @@ func (q *queuePair) PostSend(first, last *wv.Request) {
 	if q.ending.begun {
 		return
 	}
-	if s.held != nil {
-		s.lastHeld.Next, s.lastHeld = first, last
+	if s.held != nil || s.muted {
+		q.hold(first, last)
 		return
 	}
 	rest, count := s.stage(first, 0, nil)
@@ -92,15 +93,25 @@ func (q *queuePair) PostSend(first, last *wv.Request) {
 			q.refused(count, outcome)
 		}
 	} else if rest = q.submit(rest, count); rest != nil {
-		s.held, s.lastHeld = rest, last
-		q.sendCQ.holders.Add(1)
-		q.sendCQ.nudge()
+		q.hold(rest, last)
 	}
+}
+
+// hold keeps a chain back, and has the completion queue watched meanwhile.
+func (q *queuePair) hold(first, last *wv.Request) {
+	s := &q.sends
+	if s.held != nil {
+		s.lastHeld.Next, s.lastHeld = first, last
+		return
+	}
+	s.held, s.lastHeld = first, last
+	q.sendCQ.holders.Add(1)
+	q.sendCQ.nudge()
 }
 
 // resume posts held requests, as far as they can go now.
 func (q *queuePair) resume() {
-	if s := &q.sends; s.held != nil && !q.ending.begun {
+	if s := &q.sends; s.held != nil && !s.muted && !q.ending.begun {
 		if s.held = q.submit(s.held, 0); s.held == nil {
 			q.sendCQ.holders.Add(-1)
 		}
@@ -184,8 +195,9 @@ func (q *queuePair) admit(r *wv.Request) (_ signal, ok bool) {
 	s, signal := &q.sends, signalled
 	// siw rounds the read limit up, cannot fence a Read, and like all iWARP
 	// completes Sends ahead of Reads. So Reads are signalled and counted here.
+	// It also answers an empty Read that had to queue with the length of the last.
 	counted := r.Op == wv.OpRead && q.device.traits.iwarp
-	if counted && s.reads > 0 && (s.reads >= s.readLimit || r.Flags&nd.OpReadFence != 0) {
+	if counted && s.reads > 0 && (s.reads >= s.readLimit || r.Flags&nd.OpReadFence != 0 || r.Length == 0) {
 		return 0, false
 	}
 	if r.Flags&nd.OpSilentSuccess != 0 {
