@@ -39,6 +39,7 @@ func open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device
 
 // open leaves what it has made to Close, also when it fails.
 func (d *device) open(local netip.Addr) (err error) {
+	verbs.Discover()
 	if d.manager, err = openManager(d); err != nil {
 		return unusable(err, "cannot open the RDMA connection manager")
 	}

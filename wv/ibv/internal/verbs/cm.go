@@ -19,15 +19,6 @@ func CreateEventChannel() (*EventChannel, error) { return create[EventChannel](r
 // Destroy closes the channel, which has no IDs left.
 func (ch *EventChannel) Destroy() { _, _ = rdma.destroyChannel.call(ch) }
 
-// ForgetRemovedDevices has librdmacm close its own context on each device that
-// is gone, as soon as no ID uses it. Otherwise it keeps one for the life of the
-// process, and the removal of a software device waits for that.
-func ForgetRemovedDevices() {
-	if list, _ := rdma.getDevices.call(nil); list != 0 {
-		_, _ = rdma.freeDevices.call(list)
-	}
-}
-
 // A CMEvent is a copy of an event of the connection manager.
 type CMEvent struct {
 	Type CMEventType

@@ -11,7 +11,10 @@ import (
 // ErrStatic says that this build has neither cgo nor purego.
 var ErrStatic = errors.New("this program was built without cgo")
 
+var libc struct{ malloc, free function }
+
 var ibv struct {
+	getDevices, freeDevices                         function
 	openDevice, closeDevice, queryDevice, queryPort function
 	getAsyncEvent, ackAsyncEvent                    function
 	allocPD, deallocPD, regMR, deregMR              function
@@ -64,6 +67,10 @@ func loadVerbs() error {
 	}
 	ibv.dataInOrder = lookup("ibv_query_qp_data_in_order")
 	return resolve(name, lookup, map[string]*function{
+		"malloc":                   &libc.malloc,
+		"free":                     &libc.free,
+		"ibv_get_device_list":      &ibv.getDevices,
+		"ibv_free_device_list":     &ibv.freeDevices,
 		"ibv_open_device":          &ibv.openDevice,
 		"ibv_close_device":         &ibv.closeDevice,
 		"ibv_query_device":         &ibv.queryDevice,

@@ -19,6 +19,11 @@ func addressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 // pointerTo is only for C memory.
 func pointerTo[T any](address uintptr) *T { return *(**T)(unsafe.Pointer(&address)) }
 
+// wordsAt is only for C memory.
+func wordsAt(address uintptr, count int) []uintptr {
+	return unsafe.Slice(pointerTo[uintptr](address), count)
+}
+
 // extended returns nil if the library is too old to have the fields.
 func (c *Context) extended() *extendedContext {
 	const offset = unsafe.Offsetof(extendedContext{}.context)

@@ -1,0 +1,69 @@
+//go:build linux
+
+package verbs
+
+import (
+	"math"
+	"runtime"
+	"sync"
+)
+
+// Many releases of librdmacm, Debian 12's among them, sort devices by their
+// addresses in memory and compare those in 32 bits. Once a device has come or
+// gone, devices that lie far apart make it lose the others, and then deadlock.
+// They lie far apart if glibc served one from its main heap and one from a
+// thread's, which in Go is a matter of chance. So we find them first.
+
+var discovered = struct {
+	sync.Mutex
+	lowest, highest uintptr
+}{lowest: math.MaxUint}
+
+// Discover has libibverbs allocate any new devices off the main heap. It reports
+// whether all that it has seen lie close enough for librdmacm.
+func Discover() (areClose bool) {
+	discovered.Lock()
+	defer discovered.Unlock()
+	const mostThreads = 8
+	offMainHeap(mostThreads, func() {
+		count := new(int32)
+		list, _ := ibv.getDevices.call(count)
+		if list == 0 {
+			return
+		}
+		for _, device := range wordsAt(list, int(*count)) {
+			discovered.lowest, discovered.highest = min(discovered.lowest, device), max(discovered.highest, device)
+		}
+		_, _ = ibv.freeDevices.call(list) // libibverbs keeps the devices
+	})
+	return discovered.highest-discovered.lowest <= math.MaxInt32
+}
+
+// offMainHeap runs work on a thread whose heap is mapped near the libraries, or
+// on the last that it may try.
+func offMainHeap(threads int, work func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const uncachedSize, near = 4096, 1 << 38
+	block, _ := libc.malloc.call(uncachedSize)
+	_, _ = libc.free.call(block)
+	if library := uintptr(ibv.getDevices); max(block, library)-min(block, library) < near || threads == 1 {
+		work()
+		return
+	}
+	var other sync.WaitGroup
+	other.Go(func() { offMainHeap(threads-1, work) })
+	other.Wait()
+}
+
+// ForgetRemovedDevices has librdmacm close its own context on each device that
+// is gone, as soon as no ID uses it. Otherwise it keeps one for the life of the
+// process, and the removal of a software device waits for that.
+func ForgetRemovedDevices() {
+	if !Discover() {
+		return
+	}
+	if list, _ := rdma.getDevices.call(nil); list != 0 {
+		_, _ = rdma.freeDevices.call(list)
+	}
+}
