@@ -65,3 +65,16 @@ func TestEveryListedAddressConnects(t *testing.T) {
 		}
 	})
 }
+
+// A reject at this point would leave the kernel resending the answer for
+// minutes, and Close waiting for it.
+func TestAnAcceptThatIsGivenUpClosesAndTellsThePeer(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		client, server := fixture.Ends(t, target, qp.Config{})
+		connect := fixture.Request(client, server, server.Listen(0), fixture.Reads)
+		server.StartAccept(fixture.Reads)
+		fixture.Must(t, fixture.Outcome(t, connect))
+		fixture.Must(t, fixture.Go(t, server.Connector.Close)())
+		fixture.WantOneOf(t, client.AwaitEnd(), nd.ConnectionAborted, nd.ConnectionDisconnected)
+	})
+}

@@ -65,9 +65,7 @@ func (a *acceptor) answer(ch *channel, terms wv.Terms) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.device.traits.iwarp {
-		a.stage = idle // it has one answer to give, and this is it
-	}
+	a.stage = accepted
 	if err := a.id.Accept(ch.offer(terms)); err != nil {
 		return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")
 	}

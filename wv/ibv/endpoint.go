@@ -24,6 +24,7 @@ type stage uint8
 const (
 	idle        stage = iota // nothing, beyond destroying the ID
 	undecided                // a reject: the peer waits for an answer
+	accepted                 // the same as idle; after a reject, destroying would wait out the answer's retries
 	established              // a disconnect
 	over                     // nothing: it has been told
 )
@@ -169,7 +170,7 @@ func (e *endpoint) Reject(privateData []byte) error {
 func (e *endpoint) noteFirstPacket() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.stage == undecided {
+	if e.stage == accepted {
 		_ = e.id.NoteFirstPacket()
 	}
 }
