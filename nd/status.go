@@ -4,9 +4,13 @@ import "fmt"
 
 // A Status is the outcome of a call or request, with the value that ND2 gives
 // it. It is an error, so errors.Is(err, nd.Canceled) tests for one.
+//
+//nolint:errname // as in ND2, not every status is a failure
 type Status uint32
 
 // The statuses of ND2, and the four NTSTATUS codes that its providers also return.
+//
+//nolint:errname // they keep ND2's names
 const (
 	Success                  Status = 0x00000000 // the request did what was asked
 	Timeout                  Status = 0x00000102 // a wait ran out without a fault; see IOTimeout for failures

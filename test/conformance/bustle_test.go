@@ -3,7 +3,6 @@ package conformance
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"sync/atomic"
@@ -45,7 +44,7 @@ func newBustle(t *testing.T, target fixture.Target) *bustle {
 	b.objects = append(b.objects, shared, listener)
 	fixture.Eventually(t, func() error {
 		if b.results.Load() < 20 {
-			return fmt.Errorf("no traffic; the queue pairs say %v and %v", client.Err(), server.Err())
+			return errors.Join(errors.New("no traffic flows"), client.Err(), server.Err())
 		}
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/cm"
@@ -22,7 +23,7 @@ func TestClosingInAnyOrderBesideOtherCalls(t *testing.T) {
 		for seed := range rounds(target, 24, 6) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				b := newBustle(t, target)
-				objects := append(b.objects, b.objects...)
+				objects := slices.Repeat(b.objects, 2)
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				random.Shuffle(len(objects), func(i, j int) { objects[i], objects[j] = objects[j], objects[i] })
 				if seed%4 == 0 { // in the other runs an adapter closes late, or it would hide all other orders
