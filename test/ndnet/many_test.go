@@ -19,7 +19,7 @@ import (
 func TestHTTPOverTLS(t *testing.T) {
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
 		t.Run(protocol[:4]+protocol[5:], func(t *testing.T) {
-			eachTransport(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
+			each(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
 		})
 	}
 }

@@ -105,7 +105,7 @@ func TestCloseRightAfterDial(t *testing.T) {
 		l := on.listen(t)
 		for range 20 {
 			fixture.Must(t, on.dial(t, l.Addr().String()).Close())
-			if _, err := accept(t, l).Read(make([]byte, 1)); err != io.EOF {
+			if _, err := accept(t, l).Read(make([]byte, 1)); err != io.EOF { //nolint:errorlint // it must not be wrapped
 				t.Fatalf("got %v, want io.EOF", err)
 			}
 		}

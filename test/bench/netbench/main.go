@@ -19,6 +19,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,7 +90,7 @@ func runBoth() error {
 // command runs this program in a role. Pinning it from its start, with taskset,
 // covers all of its threads and sets GOMAXPROCS.
 func command(ctx context.Context, role, cpu string) *exec.Cmd {
-	line := append(os.Args[:len(os.Args):len(os.Args)], "-role", role)
+	line := append(slices.Clone(os.Args), "-role", role)
 	if cpu != "" {
 		line = append([]string{"taskset", "-c", cpu}, line...)
 	}
