@@ -45,9 +45,10 @@ const (
 )
 
 func record(s segment, spoil, split byte) []byte {
-	head := make([]byte, recordHead)
-	copy(head, s.frame(false))
-	return append(head, spoil, split)
+	r := make([]byte, recordSize)
+	copy(r[:recordHead], s.frame(false))
+	r[recordHead], r[recordHead+1] = spoil, split
+	return r
 }
 
 // FuzzSegments sends a stream to a live queue pair. No byte may change or be read

@@ -101,7 +101,9 @@ func (l *link) write(b *batch) int {
 	n, err := l.socket.write(b.pieces)
 	if err != nil {
 		// What the peer said before it left explains more than the error does.
-		for l.writeErr = err; !l.pair.Ended() && l.Receive(); {
+		l.writeErr = err
+		for more := true; more && !l.pair.Ended(); {
+			more = l.Receive()
 		}
 		l.lost(err)
 		return 0
