@@ -32,6 +32,14 @@ func expectReadLimits(t *testing.T, e *fixture.End, inbound, outbound int) {
 	fixture.Equal(t, "the inbound and outbound read limits", []int{in, out}, []int{inbound, outbound})
 }
 
+// grantedReads returns the outbound read limit that the active side ends up with.
+func grantedReads(target fixture.Target, offered, accepted int) int {
+	if target.Has(fixture.AcceptLowersReads) {
+		return accepted
+	}
+	return offered
+}
+
 func addresses(t *testing.T, e *fixture.End) (local, peer netip.AddrPort) {
 	t.Helper()
 	local, err := e.Connector.GetLocalAddress()
@@ -58,7 +66,7 @@ func TestEachSideSeesThePeersTermsBeforeItAnswers(t *testing.T) {
 			accept := server.StartAccept(cm.Params{InboundReadLimit: 3, OutboundReadLimit: 1, PrivateData: fixture.Pattern(2, size)})
 			must(t, outcome(t, connect))
 			expectPrivateData(t, client, fixture.Pattern(2, size))
-			expectReadLimits(t, client, 1, 3)
+			expectReadLimits(t, client, 1, grantedReads(target, 5, 3))
 			local, peer := addresses(t, client)
 			if local != clientAddress || peer != listener.Address || serverAddress != listener.Address {
 				t.Errorf("the client sees %v to %v and the server %v to %v; the listener is %v", local, peer, clientAddress, serverAddress, listener.Address)
@@ -90,9 +98,10 @@ func TestReadLimitsAreLoweredToTheAdapterAndThePeer(t *testing.T) {
 				fixture.JoinWith(client, server,
 					cm.Params{InboundReadLimit: c.offer[0], OutboundReadLimit: c.offer[1]},
 					cm.Params{InboundReadLimit: c.answer[0], OutboundReadLimit: c.answer[1]})
-				expectReadLimits(t, client, c.agreed[0], c.agreed[1])
+				outbound := grantedReads(target, min(c.offer[1], most), c.agreed[1])
+				expectReadLimits(t, client, c.agreed[0], outbound)
 				expectReadLimits(t, server, c.agreed[1], c.agreed[0])
-				readAtLimit(t, client, server, c.agreed[1])
+				readAtLimit(t, client, server, outbound)
 				readAtLimit(t, server, client, c.agreed[0])
 			})
 		}
@@ -154,9 +163,6 @@ func TestPostsDuringTheLastStepOfTheHandshakeAreKept(t *testing.T) {
 		must(t, server.Receive("in", nil))
 		connect := fixture.Request(client, server, server.Listen(0), cm.Params{})
 		accept := server.StartAccept(cm.Params{})
-		if !target.Has(fixture.PassiveSendsAtOnce) {
-			must(t, outcome(t, connect))
-		}
 		must(t, server.Send("out", nil, 0))
 		must(t, outcome(t, connect))
 		complete := start(t, client.Connector.CompleteConnectAsync)
