@@ -102,7 +102,7 @@ func (l *link) Wake() {}
 func (l *link) lost(err error) {
 	// A socket reports its error once, and if a write took it, a read sees a plain
 	// end. Only a broken pipe says that the peer did close first.
-	if l.writeErr != nil && !errors.Is(l.writeErr, syscall.EPIPE) {
+	if errors.Is(err, io.EOF) && l.writeErr != nil && !errors.Is(l.writeErr, syscall.EPIPE) {
 		err = l.writeErr
 	}
 	switch {

@@ -33,13 +33,14 @@ type socket struct {
 	// Each is done when its pump has stopped.
 	reading, flushed sync.WaitGroup
 
-	mu       sync.Mutex
-	changed  sync.Cond
-	armed    interest
-	isArmed  bool
-	detached bool
-	arrived  []byte // the part of the reading pump's buffer that is ours
-	queued   []byte // for the writing pump
+	mu        sync.Mutex
+	changed   sync.Cond
+	armed     interest
+	isArmed   bool
+	detached  bool
+	isWriting bool
+	arrived   []byte // the part of the reading pump's buffer that is ours
+	queued    []byte // for the writing pump
 
 	readErr, writeErr error
 }
@@ -56,6 +57,9 @@ func (s *socket) pumpIn() {
 	buffer := make([]byte, portableBuffer)
 	for end, ok := 0, true; ok; end %= len(buffer) {
 		n, err := s.conn.Read(buffer[end:])
+		if errors.Is(err, io.EOF) {
+			err = s.explainEnd()
+		}
 		s.mu.Lock()
 		s.arrived, s.readErr = buffer[end-len(s.arrived):end+n], err
 		s.announce()
@@ -65,6 +69,33 @@ func (s *socket) pumpIn() {
 		ok = err == nil && !s.detached
 		s.mu.Unlock()
 	}
+}
+
+// explainEnd tells the peer's close from an error that the writing pump took.
+func (s *socket) explainEnd() error {
+	if isConnected(s.conn, syscall.Getpeername) {
+		return io.EOF
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.isWriting { // not for long, on a dead connection
+		s.changed.Wait()
+	}
+	if s.writeErr == nil || errors.Is(s.writeErr, syscall.EPIPE) {
+		return io.EOF
+	}
+	return s.writeErr
+}
+
+// isConnected is generic because systems differ in the type of a descriptor.
+func isConnected[FD ~int | ~uintptr](conn net.Conn, getpeername func(FD) (syscall.Sockaddr, error)) (connected bool) {
+	if raw, err := conn.(syscall.Conn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_, err := getpeername(FD(fd))
+			connected = err == nil
+		})
+	}
+	return connected
 }
 
 func (s *socket) pumpOut() {
@@ -78,12 +109,13 @@ func (s *socket) pumpOut() {
 			}
 			s.changed.Wait()
 		}
-		writing, s.queued = s.queued, writing[:0]
+		writing, s.queued, s.isWriting = s.queued, writing[:0], true
 		s.announce()
 		s.mu.Unlock()
 		_, err := s.conn.Write(writing)
 		s.mu.Lock()
-		s.writeErr = err
+		s.writeErr, s.isWriting = err, false
+		s.changed.Broadcast()
 	}
 	s.announce()
 }
