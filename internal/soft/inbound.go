@@ -21,7 +21,8 @@ type inbound struct {
 	writeCursor   Cursor
 	inboundLimit  int
 
-	starved      bool // a Send waits for a Receive
+	starved      bool   // a Send waits for a Receive
+	tookIn       uint64 // the epoch in which it last looked for one
 	starvedSince time.Duration
 	starvation   Timer
 	inLine       bool // among the shared queue's waiters; guarded by its lock
@@ -82,8 +83,21 @@ func (q *QueuePair) takeReceive() (r *wv.Request) {
 	if r == nil {
 		q.starve()
 	}
-	q.starved = r == nil
+	q.starved, q.tookIn = r == nil, q.epoch
 	return r
+}
+
+// receivePass has the link receive. A starved Send must come up again in that. If
+// the peer has taken it back, the pair gives up its place among those who wait.
+func (q *QueuePair) receivePass() bool {
+	began := q.epoch
+	moved := q.link.Receive()
+	if q.starved && q.tookIn < began {
+		if q.starved = false; q.shared != nil {
+			q.shared.leave(q)
+		}
+	}
+	return moved
 }
 
 func (q *QueuePair) starve() {

@@ -29,6 +29,12 @@ type Link interface {
 	End(end End)
 }
 
+// A RestlessLink is a Link whose peer may touch memory for a short while after End.
+type RestlessLink interface {
+	// AwaitRest returns once that is over. No lock is held.
+	AwaitRest()
+}
+
 type pairState uint8
 
 const (
@@ -150,6 +156,9 @@ func (q *QueuePair) Stop() {
 
 // Close implements wv.QueuePair. The end has freed all else.
 func (q *QueuePair) Close() error {
+	if link, ok := q.link.(RestlessLink); ok {
+		link.AwaitRest()
+	}
 	q.device.ledger.close(q)
 	return nil
 }

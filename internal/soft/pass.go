@@ -9,7 +9,7 @@ func (q *QueuePair) pass(receive bool) (moved bool) {
 			if q.again.Load() {
 				q.again.Store(false)
 			}
-			moved = q.link.Receive()
+			moved = q.receivePass()
 		}
 		for q.state == linked && (q.HasMessages() || q.backlog) {
 			moved = q.link.Transmit() || moved

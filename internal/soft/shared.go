@@ -49,18 +49,23 @@ func (s *sharedQueue) take(q *QueuePair) *wv.Request {
 	if r == nil && !q.inLine {
 		q.inLine = true
 		s.line = append(s.line, q)
-	}
-	if s.receives.head != nil {
-		s.callNext() // the pair called for it may need no second one
+	} else if r != nil {
+		s.passOn(q)
 	}
 	return r
 }
 
-// leave takes an ended pair out of line, or passes on the call that it had.
+// leave is for a pair that needs no Receive after all.
 func (s *sharedQueue) leave(q *QueuePair) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.passOn(q)
+}
+
+// passOn takes q out of line, and calls the next if there is a Receive for it.
+func (s *sharedQueue) passOn(q *QueuePair) {
 	if q.inLine {
+		q.inLine = false
 		s.line = slices.DeleteFunc(s.line, func(other *QueuePair) bool { return other == q })
 	}
 	if s.receives.head != nil {

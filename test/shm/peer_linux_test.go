@@ -32,6 +32,7 @@ const (
 	ourSide, theirSide = 0, 896
 	consumedAt         = 0
 	farewellAt         = 128
+	asleepAt           = 136
 	copyingAt          = 256
 	loansAt            = 384
 	ourRing, theirRing = 4096, 4096 + slots*64

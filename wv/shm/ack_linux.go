@@ -19,23 +19,23 @@ func (l *link) readAcks() {
 	t.published, t.acked = consumed, max(t.acked, consumed)
 }
 
-// noteAck takes the acknowledgement in a slot, unless it is behind those known.
-func (t *transmitter) noteAck(ack uint16) {
-	if ahead := uint64(ack - uint16(t.acked)); ahead <= t.announced-t.acked {
-		t.acked += ahead
+// noteAck takes the acknowledgement in a slot. That has 16 bits, and the slot may
+// have waited while we sent any number, so it counts from the least that it can
+// be. At worst that makes it too low.
+func (t *transmitter) noteAck(h header) {
+	if ack := t.leastAck + uint64(h.ack()-uint16(t.leastAck)); ack <= t.announced {
+		t.leastAck, t.acked = ack, max(t.acked, ack)
 	}
 }
 
-// takeAcks follows a look at the peer's ring, whose latest slot had ack. It reports
-// whether requests completed. Silent ones can wait until the next transmission,
-// when nobody is waiting for us.
-func (l *link) takeAcks(ack uint16, hadSlots bool) bool {
-	t := &l.tx
-	t.noteAck(ack)
+// takeAcks follows a look at the peer's ring, and reports whether requests
+// completed. Silent ones can wait until the next transmission, when nobody is
+// waiting for us.
+func (l *link) takeAcks(hadSlots bool) bool {
 	if l.awaitedAck.Load() == 0 {
 		return false
 	}
-	if !hadSlots || t.acked < t.awaited {
+	if !hadSlots || l.tx.acked < l.tx.awaited {
 		l.readAcks()
 	}
 	return l.completeAcked()

@@ -2,6 +2,7 @@ package shm
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +14,12 @@ import (
 
 // directChunk is the longest copy that a lender may have to wait for.
 const directChunk = 1 << 20
+
+// maxBorrowed keeps offers, which cost a peer nothing, from filling the process's
+// address space.
+const maxBorrowed = 1 << 40
+
+var borrowedBytes atomic.Int64
 
 type borrower struct {
 	borrowed []borrowing
@@ -31,7 +38,6 @@ type borrowing struct {
 
 // borrow takes up an offer. One that it cannot use costs only speed.
 func (l *link) borrow(offer []byte, file int) {
-	const largest = 1 << 46
 	if len(offer) < offerSize || int(offer[1]) >= maxLoans {
 		return
 	}
@@ -44,13 +50,17 @@ func (l *link) borrow(offer []byte, file int) {
 	if b.writable {
 		protection |= unix.PROT_WRITE
 	}
-	if size > largest || !l.isLive(&b) || !shareable.IsSafeToMap(file, int(size)) {
+	if size > maxBorrowed || !l.isLive(&b) || !shareable.IsSafeToMap(file, int(size)) {
 		return
 	}
-	var err error
-	if b.memory, err = unix.Mmap(file, 0, int(size), protection, unix.MAP_SHARED); err == nil {
-		l.borrowed = append(l.borrowed, b)
+	if borrowedBytes.Add(int64(size)) <= maxBorrowed {
+		b.memory, _ = unix.Mmap(file, 0, int(size), protection, unix.MAP_SHARED)
 	}
+	if b.memory == nil {
+		borrowedBytes.Add(-int64(size))
+		return
+	}
+	l.borrowed = append(l.borrowed, b)
 }
 
 func (l *link) isLive(b *borrowing) bool { return l.peer.loans[b.index].Load() == b.serial }
@@ -60,6 +70,7 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 		if !selected(&b) {
 			return false
 		}
+		borrowedBytes.Add(-int64(len(b.memory)))
 		_ = unix.Munmap(b.memory)
 		return true
 	})

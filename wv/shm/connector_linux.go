@@ -27,8 +27,12 @@ type connection struct {
 
 func (c *connection) Addresses() (local, peer netip.AddrPort) { return c.local, c.peer }
 
-// Linger has nothing to wait for: a Send succeeds only once the peer has it.
-func (c *connection) Linger(context.Context) error { return nil }
+// Linger waits only for a copy that the peer is making, since a Send succeeds only
+// once the peer has it.
+func (c *connection) Linger(context.Context) error {
+	c.link.AwaitRest()
+	return nil
+}
 
 // attach hands conn and the area to the queue pair, or frees them.
 func (c *connection) attach(conn *net.UnixConn, shared *area, role int, pair wv.QueuePair, terms wv.Terms) error {

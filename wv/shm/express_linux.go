@@ -45,7 +45,7 @@ func (l *link) PeekLone() (data []byte, solicited, ok bool) {
 		return nil, false, false
 	}
 	order.Sync()
-	l.tx.noteAck(h.ack())
+	l.tx.noteAck(h)
 	return s.body[:h.length()], h&solicitedFlag != 0, true
 }
 

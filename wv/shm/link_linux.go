@@ -3,6 +3,7 @@ package shm
 import (
 	"errors"
 	"net"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -34,10 +35,10 @@ type link struct {
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
 	ackLookIn  atomic.Int32  // polls until the next look at it
 
+	recalling sync.WaitGroup // the loans, after the end
 	lender
 	borrower
 
-	device     *device
 	area       *area
 	fd         int
 	watch      epoll.Watch
@@ -50,7 +51,7 @@ type link struct {
 
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role int) (_ *link, err error) {
 	l := &link{
-		pair: pair, device: d, area: shared, handshake: soft.NewHandshake(), passive: role == acceptorRole,
+		pair: pair, area: shared, handshake: soft.NewHandshake(), passive: role == acceptorRole,
 		mine: &shared.sides[role], peer: &shared.sides[1-role],
 		tx: transmitter{ring: &shared.rings[role], bulk: &shared.bulks[role]},
 		rx: receiver{ring: &shared.rings[1-role], bulk: &shared.bulks[1-role]},
@@ -163,8 +164,10 @@ func (l *link) culprit(f farewell) *wv.Request {
 
 // End implements soft.Link.
 func (l *link) End(end soft.End) {
-	l.readAcks()
-	l.completeAcked()
+	if !end.ByPeer { // peerEnded has looked, and blamed by what it saw
+		l.readAcks()
+		l.completeAcked()
+	}
 	l.handshake.Abort(l.pair)
 	l.tx.idle.Stop()
 	f := endedFlag | farewell(end.Refusal)<<refusalShift
@@ -183,10 +186,13 @@ func (l *link) End(end soft.End) {
 		l.area.vacate()
 		return
 	}
-	l.device.recalling.Go(func() {
+	l.recalling.Go(func() {
 		for _, loan := range loans {
 			loan.block.RecallLoan(loan)
 		}
 		l.area.vacate()
 	})
 }
+
+// AwaitRest implements soft.RestlessLink.
+func (l *link) AwaitRest() { l.recalling.Wait() }

@@ -3,7 +3,6 @@ package shm
 import (
 	"net/netip"
 	"slices"
-	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/epoll"
 	"github.com/netdirect-go/netdirect/internal/fault"
@@ -46,12 +45,10 @@ func (provider) Open(address netip.Addr, options wv.Options, _ wv.DeviceOwner) (
 
 type device struct {
 	*soft.Device
-	poller    *epoll.Poller
-	recalling sync.WaitGroup // ended links that still settle their loans
+	poller *epoll.Poller
 }
 
 func (d *device) Close() error {
-	d.recalling.Wait()
 	d.Quiesce()
 	d.poller.Release()
 	return nil

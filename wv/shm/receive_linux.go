@@ -50,16 +50,19 @@ func (l *link) Receive() (moved bool) {
 	if l.hungUp {
 		limit = slotCount
 	}
-	before, ack := r.consumed, uint16(l.tx.acked)
+	before := r.consumed
 	for limit += r.consumed; r.consumed < limit && !l.pair.Ended(); {
-		l.takeSmallSends(limit, &ack)
+		l.takeSmallSends(limit)
 		s, h := r.next()
+		if s == nil {
+			l.tx.leastAck = l.tx.acked // the peer has yet to write any slot that we will see
+		}
 		if s == nil || r.consumed == limit {
 			break
 		}
 		order.Sync()
 		r.fetchAhead(h)
-		if ack = h.ack(); !l.take(s, h) {
+		if l.tx.noteAck(h); !l.take(s, h) {
 			break
 		}
 		if r.consumed++; h&bulkFlag != 0 { // the peer can refill that room while we copy the next
@@ -72,7 +75,7 @@ func (l *link) Receive() (moved bool) {
 	if moved && l.passive {
 		l.handshake.Establish()
 	}
-	moved = l.takeAcks(ack, moved) || moved
+	moved = l.takeAcks(moved) || moved
 	if l.hungUp {
 		l.peerEnded()
 	}
@@ -80,8 +83,8 @@ func (l *link) Receive() (moved bool) {
 }
 
 // takeSmallSends takes the plain Sends of one slot each that come next, up to the
-// slot limit, and leaves the latest acknowledgement in ack.
-func (l *link) takeSmallSends(limit uint64, ack *uint16) {
+// slot limit.
+func (l *link) takeSmallSends(limit uint64) {
 	r := &l.rx
 	before := r.consumed
 	for ; r.consumed < limit; r.consumed++ {
@@ -96,7 +99,7 @@ func (l *link) takeSmallSends(limit uint64, ack *uint16) {
 		if l.pair.PlaceWhole(s.body[:h.length()]) == nil {
 			break
 		}
-		*ack = h.ack()
+		l.tx.noteAck(h)
 	}
 	r.messages += uint32(r.consumed - before)
 	l.pair.ReceivedRun(int(r.consumed - before))

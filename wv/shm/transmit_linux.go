@@ -38,6 +38,7 @@ type transmitter struct {
 	produced, announced, acked, reclaimed uint64
 	batch                                 [maxBatch]slot // the slots that are not announced
 
+	leastAck            uint64 // that a slot still to be taken can carry
 	published           uint64 // the last value of the peer's consumed
 	awaited             uint64 // through the last slot whose acknowledgement is urgent
 	heard               uint64 // the slots that we had consumed when we last sent any
@@ -105,7 +106,9 @@ func (l *link) Transmit() (moved bool) {
 	if t.produced == before {
 		return l.completeAcked() || moved
 	}
-	l.afterSending()
+	if l.afterSending(); t.blocked && t.acked == t.produced { // no further acknowledgement will come
+		l.pair.Again()
+	}
 	return true
 }
 
