@@ -4,6 +4,7 @@ package ibv
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -59,16 +60,17 @@ func BenchmarkOverhead(b *testing.B) {
 
 const benchDepth = 128
 
-// measure alternates fill with bare calls, so that both see the same machine.
+// measure alternates fill with bare calls, so that both see the same machine,
+// and reports the median round.
 func measure(b *testing.B, postsPerCall float64, fill func(*qp.QueuePair) error) {
 	device := new(standIn)
 	pair, results := device.connect(b)
 	var taken [benchDepth]nd.Result
-	var posting, calling, retiring time.Duration
-	posts := 0.0
+	rounds := b.N/benchDepth + 1
+	posting, over, retiring := make([]float64, rounds), make([]float64, rounds), make([]float64, rounds)
 	b.ReportAllocs()
 	b.ResetTimer()
-	for ; posts < float64(b.N); posts += benchDepth {
+	for i := range rounds {
 		start := time.Now()
 		if err := fill(pair); err != nil {
 			b.Fatal(err)
@@ -82,11 +84,14 @@ func measure(b *testing.B, postsPerCall float64, fill func(*qp.QueuePair) error)
 		ready := time.Since(start)
 		device.pair.complete(device.pair.channel, device.completions)
 		results.GetResults(taken[:])
-		posting, calling, retiring = posting+posted, calling+called-posted, retiring+time.Since(start)-ready
+		retiring[i] = float64(time.Since(start) - ready)
+		posting[i], over[i] = float64(posted), float64(posted)-float64(called-posted)/postsPerCall
 	}
-	b.ReportMetric(float64(posting)/posts, "ns/op")
-	b.ReportMetric((float64(posting)-float64(calling)/postsPerCall)/posts, "ns-over-cgo")
-	b.ReportMetric(float64(retiring)/posts, "ns-to-retire")
+	b.StopTimer()
+	for unit, times := range map[string][]float64{"ns/op": posting, "ns-over-cgo": over, "ns-to-retire": retiring} {
+		slices.Sort(times)
+		b.ReportMetric(times[rounds/2]/benchDepth, unit)
+	}
 }
 
 // A standIn is a provider with one real queue pair, and no device under it.
