@@ -24,7 +24,11 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, length int, fl
 	} else {
 		s.copySGEs(sges)
 	}
-	p.submit(s)
+	if flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil {
+		p.device.PostSend(&s.Request, &s.Request) // as submit would, a frame later
+	} else {
+		p.submit(s)
+	}
 	p.mu.Unlock()
 	return nil
 }

@@ -37,8 +37,9 @@ func (s *slot) begin(op wv.Opcode, context any, length int, flags nd.OpFlags) {
 func (s *slot) copySGEs(sges []nd.SGE) {
 	own, n := s.SGEs[:len(sges)], 0
 	for i := range sges {
-		if len(sges[i].Buffer) > 0 {
-			own[n] = sges[i]
+		if from := &sges[i]; len(from.Buffer) > 0 {
+			// By field: a wide load would stall on a caller's fresh stores.
+			own[n].Buffer, own[n].MemoryRegionToken = from.Buffer, from.MemoryRegionToken
 			n++
 		}
 	}
