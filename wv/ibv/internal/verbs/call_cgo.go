@@ -4,13 +4,13 @@ package verbs
 
 /*
 #cgo LDFLAGS: -ldl
-#cgo noescape nd_call3
-#cgo nocallback nd_call3
 
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 
+// Only integers cross, so cgo checks no pointer and nothing escapes. The
+// noescape and nocallback directives would add a few nanoseconds to each call.
 typedef uintptr_t word;
 
 static int nd_call3(word f, word a, word b, word c) {
