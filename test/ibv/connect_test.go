@@ -43,7 +43,7 @@ func TestQueuesCloseUnderAConnectThatHasNoAnswer(t *testing.T) {
 	eachDevice(t, func(t *testing.T, target fixture.Target) {
 		client, server := fixture.Ends(t, target, qp.Config{})
 		connect := fixture.Request(client, server, server.Listen(0), fixture.Reads)
-		fixture.Must(t, client.QueuePair.Close())
+		fixture.Must(t, client.Close())
 		fixture.Must(t, client.ReceiveCQ.Close())
 		fixture.Must(t, client.InitiatorCQ.Close())
 		fixture.Want(t, fixture.Outcome(t, connect), nd.Canceled)

@@ -5,7 +5,6 @@ package ibv
 import (
 	"errors"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,9 +60,8 @@ func newDevice(options wv.Options, owner wv.DeviceOwner) *device {
 func (d *device) Info() nd.AdapterInfo { return d.info }
 
 func (d *device) Addresses() ([]netip.Addr, error) {
-	return addressesOf(slices.DeleteFunc(sysfs.System.Ports(), func(p sysfs.Port) bool {
-		return p.Device != d.name || p.Number != int(d.port)
-	}))
+	_, owned, err := survey(func(p sysfs.Port) bool { return p.Device == d.name && p.Number == int(d.port) }, anyAddress)
+	return owned, err
 }
 
 // remove records that the device is gone, and tells the owner.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"net/netip"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,8 @@ func open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device
 	case errors.Is(err, verbs.ErrStatic):
 		return nil, fault.New(nd.DeviceNotReady,
 			"this program was built without cgo, so it cannot call libibverbs; build it with CGO_ENABLED=1, or with -tags ndpurego")
+	case err != nil && lacksDescriptors():
+		return nil, fault.System(unix.EMFILE, "cannot load the RDMA libraries")
 	case err != nil:
 		return nil, fault.Wrap(err, nd.DeviceNotReady, "cannot load the RDMA libraries; %s", packagesRemedy)
 	}
@@ -75,8 +78,24 @@ func unusable(err error, what string) error {
 	switch {
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOMEM):
 		return fault.System(err, what)
+	case lacksDescriptors(): // which the libraries report as a missing device
+		return fault.System(unix.EMFILE, what)
 	case errors.Is(err, unix.EACCES), errors.Is(err, unix.EPERM):
 		return fault.Wrap(err, nd.DeviceNotReady, "%s; this user needs to read and write the nodes in /dev/infiniband", what)
 	}
 	return fault.Wrap(err, nd.DeviceNotReady, "%s; %s, and %s", what, nodesRemedy, packagesRemedy)
+}
+
+// lacksDescriptors reports whether the process cannot open as many files as a
+// library holds at once while it opens a device.
+func lacksDescriptors() bool {
+	const needed = 3
+	for range needed {
+		file, err := os.Open(os.DevNull)
+		if err != nil {
+			return errors.Is(err, unix.EMFILE)
+		}
+		defer file.Close()
+	}
+	return false
 }

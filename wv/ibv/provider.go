@@ -8,6 +8,7 @@
 package ibv
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -26,20 +27,18 @@ type provider struct{ sealed.Impl }
 func (provider) Name() string { return "ibv" }
 
 func (provider) Addresses() ([]netip.Addr, error) {
-	return addressesOf(sysfs.System.Ports())
+	_, owned, err := survey(anyPort, anyAddress)
+	return owned, err
 }
 
 func (provider) Claim(local netip.Addr) error {
-	ports := sysfs.System.Ports()
-	if len(ports) == 0 {
-		return fault.New(nd.InvalidAddress, "this host has no RDMA device; %s", noDeviceRemedy)
-	}
-	candidates, err := hostAddresses()
-	if err != nil {
+	ports, owned, err := survey(anyPort, func(ip netip.Addr) bool { return ip == local.Unmap() })
+	switch {
+	case err != nil:
 		return err
-	}
-	candidates = slices.DeleteFunc(candidates, func(a sysfs.Address) bool { return a.IP != local.Unmap() })
-	if len(sysfs.Owned(ports, candidates)) == 0 {
+	case len(ports) == 0:
+		return fault.New(nd.InvalidAddress, "this host has no RDMA device; %s", noDeviceRemedy)
+	case len(owned) == 0:
 		return fault.New(nd.InvalidAddress, "the address is not on the network interface of an RDMA device, such as %s", ports[0].Device)
 	}
 	return nil
@@ -49,18 +48,22 @@ func (provider) Open(local netip.Addr, options wv.Options, owner wv.DeviceOwner)
 	return open(local.Unmap(), options, owner)
 }
 
-func addressesOf(ports []sysfs.Port) ([]netip.Addr, error) {
-	if len(ports) == 0 {
-		return nil, nil
-	}
-	candidates, err := hostAddresses()
-	return sysfs.Owned(ports, candidates), err
-}
+func anyPort(sysfs.Port) bool    { return true }
+func anyAddress(netip.Addr) bool { return true }
 
-func hostAddresses() ([]sysfs.Address, error) {
-	addresses, err := sysfs.HostAddresses()
-	if err != nil {
-		return nil, fault.System(err, "cannot list the network interfaces")
+// survey returns the wanted ports, and the wanted addresses that they own. It
+// fails rather than overlook a device, whose address would then go to software.
+func survey(wantPort func(sysfs.Port) bool, wantAddress func(netip.Addr) bool) (ports []sysfs.Port, owned []netip.Addr, err error) {
+	shortage := sysfs.System.Survey(func(tree sysfs.Tree) {
+		ports = slices.DeleteFunc(tree.Ports(), func(p sysfs.Port) bool { return !wantPort(p) })
+		if len(ports) > 0 {
+			var candidates []sysfs.Address
+			candidates, err = sysfs.HostAddresses()
+			owned = sysfs.Owned(ports, slices.DeleteFunc(candidates, func(a sysfs.Address) bool { return !wantAddress(a.IP) }))
+		}
+	})
+	if err = cmp.Or(shortage, err); err != nil {
+		return nil, nil, fault.System(err, "cannot list the RDMA devices and their addresses")
 	}
-	return addresses, nil
+	return ports, owned, nil
 }

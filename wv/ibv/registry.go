@@ -2,11 +2,7 @@
 
 package ibv
 
-import (
-	"maps"
-	"slices"
-	"sync"
-)
+import "sync"
 
 // A registry is a map with a lock of its own. Its zero value is empty.
 type registry[K comparable, V any] struct {
@@ -35,10 +31,4 @@ func (r *registry[K, V]) find(key K) V {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.entries[key]
-}
-
-func (r *registry[K, V]) values() []V {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.entries))
 }
