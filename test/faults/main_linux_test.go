@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/rig"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -34,13 +35,16 @@ func eachProvider(t *testing.T, test func(*testing.T, fixture.Target)) {
 	}
 }
 
-// eachProviderAtOnce is eachProvider, in parallel with other tests.
+// eachProviderAtOnce is eachProvider, in parallel with other tests unless there are
+// devices: an emulated guest has no time to spare.
 func eachProviderAtOnce(t *testing.T, test func(*testing.T, fixture.Target)) {
+	if len(rig.Devices()) > 0 {
+		eachProvider(t, test)
+		return
+	}
 	t.Parallel()
 	eachProvider(t, func(t *testing.T, target fixture.Target) {
-		if !target.IsDevice() { // an emulated guest has no time to spare
-			t.Parallel()
-		}
+		t.Parallel()
 		test(t, target)
 	})
 }

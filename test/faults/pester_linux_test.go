@@ -53,6 +53,7 @@ func TestSignalsRainOnEveryThread(t *testing.T) {
 // rainOn aims at each thread, since the kernel would spare those that sleep in a call.
 func rainOn(pid int, dry <-chan struct{}) {
 	for n := 0; ; n++ {
+		began := time.Now()
 		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 		for i, thread := range threads {
 			tid, _ := strconv.Atoi(thread.Name())
@@ -61,7 +62,7 @@ func rainOn(pid int, dry <-chan struct{}) {
 		select {
 		case <-dry:
 			return
-		case <-time.After(time.Millisecond):
+		case <-time.After(time.Millisecond + 4*time.Since(began)): // which leaves a slow machine time to work
 		}
 	}
 }
