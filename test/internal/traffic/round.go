@@ -150,7 +150,7 @@ func Times(n int) func() bool {
 
 func (c *Conn) beginRound(lane int) error {
 	l := &c.lanes[lane]
-	l.round = round{c.begun, lane, rand.IntN(maxPayload>>rand.IntN(16) + 1)}
+	l.round = round{c.begun, lane, 1 + rand.IntN(maxPayload>>rand.IntN(16))} // siw can garble an empty Read
 	c.begun++
 	source := c.sges(l.board[:copy(l.board, l.payload(legWrite))])
 	if err := c.posted(c.Pair.Write(l, source, c.peer.Address+uint64(boardOffset(lane)), c.peer.Token, 0)); err != nil {
