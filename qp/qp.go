@@ -20,8 +20,8 @@
 // remaining and later requests then complete with [nd.Canceled], and
 // [QueuePair.Err] tells why.
 //
-// On iWARP and shared memory, a Send or Write succeeds once its buffers are
-// free again, which can be before the peer refuses it. The connection then ends.
+// On iWARP, a Send or Write succeeds once its buffers are free again,
+// which can be before the peer refuses it. The connection then ends.
 package qp
 
 import (
