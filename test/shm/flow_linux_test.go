@@ -71,3 +71,18 @@ func TestPairsThatCompeteForOneReceiveAreAllServed(t *testing.T) {
 		fixture.Must(t, fixture.Take(t, queue, 1)[0].Err())
 	}
 }
+
+func TestSmallSendsBetweenLargeOnesSurviveAFullBulk(t *testing.T) {
+	const count = 200
+	client, server := fixture.Pair(t, target, qp.Config{InitiatorQueueDepth: count, ReceiveQueueDepth: count})
+	source, inbox := client.Filled(1, bulkSize), server.Zeros(bulkSize)
+	sizes := []int{bulkSize/8 + 8, 8, bulkSize, 100}
+	for i := range count {
+		fixture.Must(t, server.Receive(i, inbox.All()))
+		fixture.Must(t, client.Send(i, source.SGEs(0, sizes[i%len(sizes)]), nd.OpDefer))
+	}
+	for i := range count {
+		client.Expect(fixture.Sent(i))
+		server.Expect(fixture.Received(i, sizes[i%len(sizes)]))
+	}
+}

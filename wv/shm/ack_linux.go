@@ -43,7 +43,6 @@ func (l *link) takeAcks(hadSlots bool) bool {
 
 // reclaim makes what room it can, and reports whether it made any.
 func (l *link) reclaim() bool {
-	l.announce()
 	l.readAcks()
 	return l.completeAcked()
 }
