@@ -5,8 +5,11 @@ package ibv
 import (
 	"context"
 	"errors"
+	"runtime"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/wv"
@@ -33,7 +36,7 @@ func (c *connector) requestOverTCP(ctx context.Context, ch *channel, terms wv.Te
 	d := &dial{ch, make(chan struct{})}
 	c.device.work.Go(func() {
 		defer close(d.sent)
-		if errno := syscall.Errno(0); errors.As(e.id.Connect(ch.offer(terms)), &errno) {
+		if errno := syscall.Errno(0); errors.As(connectUndisturbed(e.id, ch.offer(terms)), &errno) {
 			e.enqueue(verbs.CMEvent{Type: verbs.CMConnectError, Status: -int32(errno)})
 		}
 	})
@@ -48,6 +51,19 @@ func (c *connector) requestOverTCP(ctx context.Context, ch *channel, terms wv.Te
 	<-d.sent
 	ch.life.release()
 	return event, nil
+}
+
+// connectUndisturbed keeps signals away from the call. One would abort siw's TCP
+// handshake and restart it from the same port, which the peer may then refuse.
+func connectUndisturbed(id *verbs.ID, offer verbs.Offer) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var all, before unix.Sigset_t
+	all.Val[0] = ^all.Val[0]
+	if unix.PthreadSigmask(unix.SIG_BLOCK, &all, &before) == nil {
+		defer unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) //nolint:errcheck // it has just worked
+	}
+	return id.Connect(offer)
 }
 
 // abandon closes the connector once its request has an answer or times out.
