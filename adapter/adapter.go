@@ -10,7 +10,8 @@
 // An address that an RDMA device owns gets ibv; if that device cannot be opened,
 // that is an error, and never a quiet drop to software. Otherwise a loopback
 // address gets shm where that exists, and any other local address iwarp. Both
-// ends of a connection must use the same transport.
+// ends of a connection must use the same transport. [List] tells which adapters
+// there are, and why one cannot be used.
 package adapter
 
 import (
@@ -43,11 +44,21 @@ func open(local netip.Addr, options []Option) (*host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	provider, err := settings.choose(local)
+	h, err := settings.open(local)
+	if err != nil {
+		settings.device.Log().Warn("adapter did not open", "address", local, "error", err)
+		return nil, err
+	}
+	logOpened(h)
+	return h, nil
+}
+
+func (s *settings) open(local netip.Addr) (*host.Host, error) {
+	provider, err := s.choose(local)
 	if err != nil {
 		return nil, err
 	}
-	h, err := host.Open(provider, local, settings.forDevice(local))
+	h, err := host.Open(provider, local, s.forDevice(local))
 	if err != nil {
 		return nil, fault.About(local.String()+" on provider "+provider.Name(), err)
 	}

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -60,22 +59,14 @@ func (s *settings) choose(local netip.Addr) (wv.Provider, error) {
 		if nd.StatusOf(err) == nd.InsufficientResources {
 			return nil, err // it could not look, so the address may well be its own
 		}
-		reasons = append(reasons, provider.Name()+": "+explanation(err))
+		s.device.Log().Debug("provider declined", "provider", provider.Name(), "address", local, "reason", fault.Explanation(err))
+		reasons = append(reasons, provider.Name()+": "+fault.Explanation(err))
 	}
 	status := nd.InvalidAddress
 	if len(candidates) == 1 {
 		status = nd.StatusOf(err)
 	}
 	return nil, fault.New(status, "no provider serves %v (%s)%s", local, strings.Join(reasons, "; "), alternatives(candidates))
-}
-
-// explanation returns err's text without its status.
-func explanation(err error) string {
-	var e *nd.Error
-	if !errors.As(err, &e) {
-		return err.Error()
-	}
-	return strings.TrimSuffix(e.Error(), " ("+e.Status.String()+")")
 }
 
 // alternatives names some addresses that the providers would serve.

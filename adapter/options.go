@@ -67,6 +67,7 @@ func newSettings(options []Option) (*settings, error) {
 		fromEnvironment(s, "ND_CRC", boolean, strconv.ParseBool, WithCRC),
 		fromEnvironment(s, "ND_KEEPALIVE", duration, time.ParseDuration, WithKeepAlive),
 		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, time.ParseDuration, WithFirstFrameDelay),
+		loggerFromEnvironment(s),
 	} {
 		if err != nil {
 			return nil, err

@@ -33,10 +33,14 @@ type Params struct {
 	// PrivateData goes to the peer: up to the adapter's MaxCallerData bytes in
 	// Connect, and MaxCalleeData in Accept. It is copied during the call.
 	PrivateData []byte
+	// Rate caps what this side sends, responses to Reads included; the peer sets
+	// its own. The zero value is no cap. An adapter that cannot keep to a cap
+	// fails the call with [nd.NotSupported].
+	Rate nd.Rate
 }
 
 func (p Params) terms() wv.Terms {
-	return wv.Terms{Inbound: p.InboundReadLimit, Outbound: p.OutboundReadLimit, PrivateData: p.PrivateData}
+	return wv.Terms{Inbound: p.InboundReadLimit, Outbound: p.OutboundReadLimit, PrivateData: p.PrivateData, Rate: p.Rate}
 }
 
 // A Connector is IND2Connector: one end of one connection. An adapter creates

@@ -17,6 +17,8 @@ type Provider interface {
 	Name() string
 	// Addresses lists the local addresses that the provider claims.
 	Addresses() ([]netip.Addr, error)
+	// List describes the provider's adapters, usable or not, without opening any.
+	List() ([]nd.AdapterEntry, error)
 	// Claim returns nil if local is the provider's to serve, even if Open is
 	// bound to fail, and otherwise why it is not.
 	Claim(local netip.Addr) error
@@ -54,6 +56,7 @@ type DeviceOwner interface {
 // A Device is an open port of an adapter, with one protection domain.
 type Device interface {
 	sealed.Interface
+	Inspector
 	// Info returns the identity and limits, which never change.
 	Info() nd.AdapterInfo
 	// Addresses lists the local addresses of the device.

@@ -57,9 +57,11 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 			return err
 		}
 		c.update(func() { c.state, c.data = connecting, nil })
+		c.host.Log.Debug("connecting", "peer", remote, "rate", terms.Rate)
 		c.tasks.Go("Connect", ov, func(ctx context.Context) error {
 			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, device, local, remote, terms) })
 			if err != nil {
+				c.logFailure(remote, err)
 				pair.Unclaim()
 				c.update(func() { c.state = unused })
 				return fault.About(fmt.Sprintf("%v on provider %s", remote, c.host.Provider), err)

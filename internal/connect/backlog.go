@@ -39,6 +39,8 @@ func (l *Listener) GetRequest(c *Connector, ov *nd.Overlapped) error {
 }
 
 func (l *Listener) deliver(request wv.Acceptor) {
+	_, peer := request.Addresses()
+	l.host.Log.Debug("connection requested", "peer", peer)
 	l.mu.Lock()
 	welcome := l.refusal == nil && len(l.requests) < l.backlog
 	if welcome {
@@ -47,6 +49,7 @@ func (l *Listener) deliver(request wv.Acceptor) {
 	}
 	l.mu.Unlock()
 	if !welcome {
+		l.host.Log.Warn("request refused, since the backlog is full or the listener is closing", "peer", peer)
 		refuse(request)
 	}
 }

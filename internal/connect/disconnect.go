@@ -79,5 +79,6 @@ func (w *watcher) Ended(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ending = cause
+	c.logEnd()
 	c.announceEnd()
 }

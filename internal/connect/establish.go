@@ -2,6 +2,7 @@ package connect
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
@@ -19,10 +20,26 @@ func (c *Connector) checkTerms(pair *queue.Pair, terms wv.Terms, dataLimitName s
 		return terms, fault.New(nd.InvalidParameter,
 			"the read limits are %d inbound and %d outbound, and neither may be below 0", terms.Inbound, terms.Outbound)
 	}
+	if err := c.checkRate(terms.Rate); err != nil {
+		return terms, err
+	}
 	terms.Inbound = min(terms.Inbound, c.host.Info.MaxInboundReadLimit)
 	terms.Outbound = min(terms.Outbound, c.host.Info.MaxOutboundReadLimit)
 	terms.PrivateData = slices.Clone(terms.PrivateData)
 	return terms, checkData(terms.PrivateData, dataLimitName, dataLimit)
+}
+
+func (c *Connector) checkRate(rate nd.Rate) error {
+	if rate == nd.RatePort {
+		return nil
+	}
+	if _, known := rate.Gbps(); !known {
+		return fault.New(nd.InvalidParameter, "the rate is %v; use a constant such as nd.Rate10, or nd.RateFromGbps", rate)
+	}
+	if err := c.host.Device.CanCapRate(); err != nil {
+		return fault.About(fmt.Sprintf("provider %s cannot cap the rate at %v", c.host.Provider, rate), err)
+	}
+	return nil
 }
 
 func checkData(data []byte, limitName string, limit int) error {
@@ -66,15 +83,17 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 // establish runs the last step of the handshake, which connects or spends the pair.
 func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Context) error) {
 	c.update(func() { c.state = establishing })
-	pair, remote := c.pair, c.peer.remote
+	pair, agreed := c.pair, *c.peer
 	pair.BeginEstablishing(c.peer.outbound)
 	c.tasks.Go(op, ov, func(ctx context.Context) error {
 		if err := c.attempt(ctx, step); err != nil {
-			err = fault.In(op, fault.About("peer "+remote.String(), err))
+			err = fault.In(op, fault.About("peer "+agreed.remote.String(), err))
+			c.logFailure(agreed.remote, err)
 			c.update(func() { c.state = spent })
 			_ = c.hangUp(err) // the failure to connect is the one to report
 			return err
 		}
+		c.logEstablished(agreed)
 		pair.Establish()
 		c.update(func() { c.state = established })
 		return nil
@@ -93,6 +112,7 @@ func (c *Connector) Reject(privateData []byte) error {
 	}
 	var connection wv.Connection
 	c.update(func() { c.state, connection = spent, c.connection() })
+	c.host.Log.Info("connection rejected", "peer", c.peer.remote)
 	err := connection.Reject(privateData)
 	if closeErr := c.hangUp(fault.New(nd.ConnectionAborted, "this side rejected the connection")); err == nil {
 		err = closeErr

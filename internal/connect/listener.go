@@ -144,6 +144,7 @@ func (l *Listener) Listen(backlog int) error {
 			return err
 		}
 	}
+	l.host.Log.Info("listening", "local", l.local, "backlog", backlog)
 	return nil
 }
 

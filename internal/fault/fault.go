@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -41,6 +42,15 @@ func As(status nd.Status, prefix string, err error) error {
 
 // About puts a prefix before err's explanation.
 func About(prefix string, err error) error { return As(nd.StatusOf(err), prefix, err) }
+
+// Explanation returns err's text without its status.
+func Explanation(err error) string {
+	var e *nd.Error
+	if !errors.As(err, &e) {
+		return err.Error()
+	}
+	return strings.TrimSuffix(e.Error(), " ("+e.Status.String()+")")
+}
 
 func parts(err error) nd.Error {
 	switch e := err.(type) { //nolint:errorlint // a wrapper's own text must survive

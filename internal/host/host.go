@@ -5,6 +5,7 @@ package host
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"slices"
@@ -44,7 +45,8 @@ type Host struct {
 	Device   wv.Device
 	Info     nd.AdapterInfo
 	Provider string
-	Local    netip.Addr // the address that it was opened with
+	Local    netip.Addr   // the address that it was opened with
+	Log      *slog.Logger // never nil, and never used on the data path
 
 	// Bindings guards which window is bound to what.
 	Bindings sync.Mutex
@@ -62,6 +64,8 @@ type Host struct {
 // Open opens the device that serves local.
 func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Host, error) {
 	h := &Host{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
+	h.Log = options.Log().With("provider", h.Provider, "address", local)
+	options.Logger = h.Log
 	device, err := provider.Open(local, options, h)
 	if err != nil {
 		return nil, err
@@ -119,6 +123,7 @@ func (h *Host) Removal() error {
 // Removed implements wv.DeviceOwner.
 func (h *Host) Removed(cause error) {
 	if h.removal.CompareAndSwap(nil, &cause) {
+		h.Log.Warn("device removed", "error", cause)
 		for _, child := range slices.Backward(h.inClosingOrder()) {
 			child.Failed(cause)
 		}
@@ -133,6 +138,7 @@ func (h *Host) Close() error {
 		return nil
 	}
 	h.closed = true
+	defer h.Log.Debug("adapter closed")
 	var errs []error
 	for _, child := range h.inClosingOrder() {
 		errs = append(errs, child.Close())

@@ -90,8 +90,8 @@ func (ch *channel) flush() error {
 func (ch *channel) hasFailed() bool {
 	ch.modifying.Lock()
 	defer ch.modifying.Unlock()
-	state, err := ch.qp.State()
-	return err == nil && state == verbs.QPError
+	attr, err := ch.qp.Query(verbs.QPMaskState)
+	return err == nil && attr.State == verbs.QPError
 }
 
 // How long a peer's Send waits when it finds no Receive. The count 7 and the
@@ -143,11 +143,18 @@ func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
 		}
 		attr.InboundReads, attr.OutboundReads = uint8(terms.Inbound), uint8(terms.Outbound)
 		_, attr.RNRTimer = ch.pair.patience()
+		if mask&verbs.QPMaskRoute != 0 {
+			capRate(&attr.Route, terms.Rate)
+			if ch.pair.device.traits.needsGRH {
+				makeGlobal(&attr.Route, id.PeerGID)
+			}
+		}
 		if err := ch.modify(attr, mask); err != nil {
 			return ch.pair.device.cannot("point the queue pair at its peer", err)
 		}
 	}
 	ch.receiving.Store(true)
+	ch.logRoute()
 	return nil
 }
 

@@ -26,7 +26,7 @@ const (
 type connector struct {
 	*endpoint
 	anyPort bool     // the port is ours to choose
-	terms   wv.Terms // the read limits, once agreed
+	terms   wv.Terms // with the read limits as agreed
 	dial    *dial    // an iWARP request that has no answer yet
 }
 
@@ -103,6 +103,7 @@ func (c *connector) connect(ctx context.Context, q *queuePair, remote netip.Addr
 		answer.Inbound, answer.Outbound = terms.Inbound, terms.Outbound
 	}
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
+	answer.Rate = terms.Rate
 	c.terms = answer
 	c.local, c.peer = c.id.Addresses()
 	c.join(q, stage, answer)

@@ -27,10 +27,11 @@ type device struct {
 	options wv.Options
 	owner   wv.DeviceOwner
 
-	name   string
-	port   uint8
-	traits traits
-	info   nd.AdapterInfo
+	name       string
+	port       uint8
+	traits     traits
+	info       nd.AdapterInfo
+	deviceInfo nd.DeviceInfo
 
 	context *verbs.Context
 	pd      *verbs.PD

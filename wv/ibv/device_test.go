@@ -39,8 +39,8 @@ func eachDevice(t *testing.T, test func(*testing.T, *device)) {
 		t.Run(address.String(), func(t *testing.T) {
 			d, err := New().Open(address, wv.Options{}, bystander{})
 			must(t, err)
+			t.Cleanup(func() { must(t, d.Close()) })
 			test(t, d.(*device))
-			must(t, d.Close())
 		})
 	}
 }

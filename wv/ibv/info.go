@@ -38,7 +38,8 @@ func (d *device) describe() error {
 		return fault.New(nd.DeviceNotReady,
 			"port %d of %s is not active; bring its interface up, and check the cable and, on InfiniBand, the subnet manager", d.port, d.name)
 	}
-	d.traits = traitsOf(d.context.Device.Transport, attr)
+	d.traits = traitsOf(d.context.Device.Transport, attr, port)
+	d.deviceInfo = deviceInfoOf(d.name, attr)
 	d.info = d.reportedInfo(attr, port)
 	// The limits of the software devices do not depend on each other, and a
 	// queue pair at all of them takes a hundred megabytes.

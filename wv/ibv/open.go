@@ -23,14 +23,8 @@ const (
 )
 
 func open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device, error) {
-	switch err := verbs.Load(); {
-	case errors.Is(err, verbs.ErrStatic):
-		return nil, fault.New(nd.DeviceNotReady,
-			"this program was built without cgo, so it cannot call libibverbs; build it with CGO_ENABLED=1, or with -tags ndpurego")
-	case err != nil && lacksDescriptors():
-		return nil, fault.System(unix.EMFILE, "cannot load the RDMA libraries")
-	case err != nil:
-		return nil, fault.Wrap(err, nd.DeviceNotReady, "cannot load the RDMA libraries; %s", packagesRemedy)
+	if err := loadLibraries(); err != nil {
+		return nil, err
 	}
 	d := newDevice(options, owner)
 	if err := d.open(local); err != nil {
@@ -38,6 +32,19 @@ func open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device
 		return nil, cmp.Or(New().Claim(local), err)
 	}
 	return d, nil
+}
+
+func loadLibraries() error {
+	switch err := verbs.Load(); {
+	case errors.Is(err, verbs.ErrStatic):
+		return fault.New(nd.DeviceNotReady,
+			"this program was built without cgo, so it cannot call libibverbs; build it with CGO_ENABLED=1, or with -tags ndpurego")
+	case err != nil && lacksDescriptors():
+		return fault.System(unix.EMFILE, "cannot load the RDMA libraries")
+	case err != nil:
+		return fault.Wrap(err, nd.DeviceNotReady, "cannot load the RDMA libraries; %s", packagesRemedy)
+	}
+	return nil
 }
 
 // open leaves what it has made to Close, also when it fails.

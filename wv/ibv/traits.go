@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -21,15 +22,17 @@ type traits struct {
 	rxe, siw  bool
 	windows   bool // of type 2
 	srqResize bool
+	needsGRH  bool
 }
 
-func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr) traits {
+func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr, port *verbs.PortAttr) traits {
 	return traits{
 		iwarp:     transport == verbs.TransportIWARP,
 		rxe:       attr.VendorID == vendorRXE,
 		siw:       attr.VendorID == vendorSIW,
 		windows:   attr.MaxWindows > 0 && attr.Flags&(verbs.DeviceWindowType2A|verbs.DeviceWindowType2B) != 0,
 		srqResize: attr.Flags&verbs.DeviceSRQResize != 0,
+		needsGRH:  withVerbs(nd.PortInfo{}, port).NeedsGRH(),
 	}
 }
 

@@ -14,33 +14,53 @@ type Address struct {
 	Hardware net.HardwareAddr // of its interface
 }
 
-// HostAddresses lists this host's addresses, but for loopback's, which the
+// A Link is a network interface, up or down.
+type Link struct {
+	Name     string
+	Hardware net.HardwareAddr
+	IPs      []netip.Addr // a link-local one has the name as its zone
+}
+
+// HostLinks lists this host's interfaces, but for loopback, whose addresses the
 // kernel ties to no RDMA device.
-func HostAddresses() ([]Address, error) {
-	links, err := net.Interfaces()
+func HostLinks() ([]Link, error) {
+	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, err
 	}
-	var addresses []Address
-	for _, link := range links {
-		if link.Flags&net.FlagLoopback != 0 {
+	var links []Link
+	for _, ifi := range interfaces {
+		if ifi.Flags&net.FlagLoopback != 0 {
 			continue
 		}
-		prefixes, err := link.Addrs()
+		prefixes, err := ifi.Addrs()
 		if err != nil {
 			return nil, err
 		}
+		link := Link{Name: ifi.Name, Hardware: ifi.HardwareAddr}
 		for _, p := range prefixes {
 			if prefix, err := netip.ParsePrefix(p.String()); err == nil {
 				ip := prefix.Addr()
 				if ip.IsLinkLocalUnicast() {
-					ip = ip.WithZone(link.Name) // which leaves IPv4 alone
+					ip = ip.WithZone(ifi.Name) // which leaves IPv4 alone
 				}
-				addresses = append(addresses, Address{ip, link.HardwareAddr})
+				link.IPs = append(link.IPs, ip)
 			}
 		}
+		links = append(links, link)
 	}
-	return addresses, nil
+	return links, nil
+}
+
+// HostAddresses lists the addresses of HostLinks.
+func HostAddresses() (addresses []Address, err error) {
+	links, err := HostLinks()
+	for _, link := range links {
+		for _, ip := range link.IPs {
+			addresses = append(addresses, Address{ip, link.Hardware})
+		}
+	}
+	return addresses, err
 }
 
 // Owned returns those of the candidates that one of the ports owns. It reads no

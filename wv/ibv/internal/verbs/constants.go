@@ -32,6 +32,39 @@ const (
 	PortActiveDefer PortState = 5 // IBV_PORT_ACTIVE_DEFER
 )
 
+// PortCapabilities are InfiniBand's, but for one bit.
+type PortCapabilities uint32
+
+// The bit that libibverbs has put to another use.
+const (
+	PortIPBasedGIDs PortCapabilities = 1 << 26 // IBV_PORT_IP_BASED_GIDS
+)
+
+// PortFlags list what a port demands.
+type PortFlags uint8
+
+// The demands.
+const (
+	PortGRHRequired PortFlags = 1 << 0 // IBV_QPF_GRH_REQUIRED
+)
+
+// An MTU is InfiniBand's code for the payload of a packet.
+type MTU int32
+
+// The codes at both ends of the range.
+const (
+	mtu256  MTU = 1 // IBV_MTU_256
+	mtu4096 MTU = 5 // IBV_MTU_4096
+)
+
+// Bytes returns 0 for an unknown code.
+func (m MTU) Bytes() int {
+	if m < mtu256 || m > mtu4096 {
+		return 0
+	}
+	return 128 << m
+}
+
 // Access lists the rights of a region, window or queue pair.
 type Access uint32
 
@@ -63,6 +96,8 @@ const (
 	QPMaskAccess QPMask = 1 << 3 // IBV_QP_ACCESS_FLAGS
 	QPMaskPKey   QPMask = 1 << 4 // IBV_QP_PKEY_INDEX
 	QPMaskPort   QPMask = 1 << 5 // IBV_QP_PORT
+	QPMaskRoute  QPMask = 1 << 7 // IBV_QP_AV
+	QPMaskMTU    QPMask = 1 << 8 // IBV_QP_PATH_MTU
 )
 
 // An Opcode is the kind of a send work request.

@@ -54,23 +54,26 @@ type extendedContext struct {
 // DeviceAttr is struct ibv_device_attr_ex.
 type DeviceAttr struct {
 	_                  structs.HostLayout `c:"ibv_device_attr_ex,sized"`
-	_                  [64]byte
-	NodeGUID           [8]byte `c:"orig_attr.node_guid"`
+	FirmwareVersion    [64]byte           `c:"orig_attr.fw_ver"`
+	NodeGUID           [8]byte            `c:"orig_attr.node_guid"`
 	_                  uint64
 	MaxRegionSize      uint64 `c:"orig_attr.max_mr_size"`
 	_                  uint64
-	VendorID           uint32 `c:"orig_attr.vendor_id"`
-	PartID             uint32 `c:"orig_attr.vendor_part_id"`
-	_                  [2]int32
+	VendorID           uint32      `c:"orig_attr.vendor_id"`
+	PartID             uint32      `c:"orig_attr.vendor_part_id"`
+	HardwareVersion    uint32      `c:"orig_attr.hw_ver"`
+	MaxQueuePairs      int32       `c:"orig_attr.max_qp"`
 	MaxQPDepth         int32       `c:"orig_attr.max_qp_wr"`
 	Flags              DeviceFlags `c:"orig_attr.device_cap_flags"`
 	MaxSGE             int32       `c:"orig_attr.max_sge"`
 	MaxReadSGE         int32       `c:"orig_attr.max_sge_rd"`
+	MaxCQs             int32       `c:"orig_attr.max_cq"`
+	MaxCQDepth         int32       `c:"orig_attr.max_cqe"`
+	MaxRegions         int32       `c:"orig_attr.max_mr"`
 	_                  int32
-	MaxCQDepth         int32 `c:"orig_attr.max_cqe"`
-	_                  [2]int32
 	MaxInboundReads    int32 `c:"orig_attr.max_qp_rd_atom"`
-	_                  [2]int32
+	_                  int32
+	InboundReadPool    int32 `c:"orig_attr.max_res_rd_atom"`
 	MaxOutboundReads   int32 `c:"orig_attr.max_qp_init_rd_atom"`
 	_                  [4]int32
 	MaxWindows         int32 `c:"orig_attr.max_mw"`
@@ -85,11 +88,17 @@ type DeviceAttr struct {
 
 // PortAttr is struct ibv_port_attr, as far as the exported ibv_query_port fills it.
 type PortAttr struct {
-	_          structs.HostLayout `c:"ibv_port_attr,sized"`
-	State      PortState          `c:"state"`
-	_          [4]int32
-	MaxMessage uint32 `c:"max_msg_sz"`
-	_          [28]byte
+	_            structs.HostLayout `c:"ibv_port_attr,sized"`
+	State        PortState          `c:"state"`
+	MaxMTU       MTU                `c:"max_mtu"`
+	MTU          MTU                `c:"active_mtu"`
+	_            int32
+	Capabilities PortCapabilities `c:"port_cap_flags"`
+	MaxMessage   uint32           `c:"max_msg_sz"`
+	_            [22]byte
+	LinkLayer    uint8     `c:"link_layer"`
+	Flags        PortFlags `c:"flags"`
+	_            [4]byte
 }
 
 // PD is struct ibv_pd: a protection domain.
@@ -192,14 +201,36 @@ type qpInitAttr struct {
 	_         int32
 }
 
+// AddressVector is struct ibv_ah_attr: the route to a peer.
+type AddressVector struct {
+	_            structs.HostLayout `c:"ibv_ah_attr"`
+	_            [0]uint64
+	PeerGID      [16]byte `c:"grh.dgid"`
+	_            uint32
+	GIDIndex     uint8 `c:"grh.sgid_index"`
+	HopLimit     uint8 `c:"grh.hop_limit"`
+	_            [2]byte
+	PeerLID      uint16 `c:"dlid"`
+	ServiceLevel uint8  `c:"sl"`
+	_            uint8
+	Rate         uint8 `c:"static_rate"`
+	Global       bool  `c:"is_global"`
+}
+
 // QPAttr is struct ibv_qp_attr.
 type QPAttr struct {
 	_             structs.HostLayout `c:"ibv_qp_attr"`
 	_             [0]uint64
 	State         QPState `c:"qp_state"`
-	_             [7]uint32
+	_             uint32
+	MTU           MTU `c:"path_mtu"`
+	_             [5]uint32
 	Access        Access `c:"qp_access_flags"`
-	_             [90]byte
+	_             [20]byte
+	Route         AddressVector `c:"ah_attr"`
+	_             [32]byte
+	PKeyIndex     uint16 `c:"pkey_index"`
+	_             [4]byte
 	OutboundReads uint8 `c:"max_rd_atomic"`
 	InboundReads  uint8 `c:"max_dest_rd_atomic"`
 	RNRTimer      uint8 `c:"min_rnr_timer"`
@@ -264,7 +295,9 @@ type ID struct {
 	_       [3]uintptr
 	local   sockaddr `c:"route.addr.src_storage"`
 	peer    sockaddr `c:"route.addr.dst_storage"`
-	_       [60]byte
+	_       [16]byte
+	PeerGID [16]byte `c:"route.addr.addr.ibaddr.dgid"`
+	_       [28]byte
 	Port    uint8 `c:"port_num"`
 }
 

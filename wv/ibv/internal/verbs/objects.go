@@ -125,11 +125,10 @@ func (pd *PD) CreateQP(sendCQ, receiveCQ *CQ, srq *SRQ, size QPSize) (*QP, QPSiz
 // Modify sets the attributes that mask names.
 func (qp *QP) Modify(attr *QPAttr, mask QPMask) error { return ibv.modifyQP.try(qp, attr, mask) }
 
-// State asks the device for the queue pair's state.
-func (qp *QP) State() (QPState, error) {
+// Query asks the device for the attributes that mask names.
+func (qp *QP) Query(mask QPMask) (*QPAttr, error) {
 	attr := new(QPAttr)
-	err := ibv.queryQP.try(qp, attr, QPMaskState, new(qpInitAttr))
-	return attr.State, err
+	return attr, ibv.queryQP.try(qp, attr, mask, new(qpInitAttr))
 }
 
 // WritesInOrder reports whether the device promises to place a Write's bytes in order.

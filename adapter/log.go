@@ -1,0 +1,52 @@
+package adapter
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/host"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// WithLogger has the adapter log failures at level Warn, its opening and its
+// connections at Info, and attributes and each step of a choice or a connection at
+// Debug. Nothing is logged on the data path. The handler must not call the SDK.
+//
+// The default, and nil, is silence. Its variable is ND_LOG, which names the
+// lowest level to print on standard error.
+func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.device.Logger = logger } }
+
+func loggerFromEnvironment(s *settings) error {
+	text := os.Getenv("ND_LOG")
+	if text == "" {
+		return nil
+	}
+	var level slog.Level
+	if level.UnmarshalText([]byte(text)) != nil {
+		return fault.New(nd.InvalidParameter, "ND_LOG is %q, and must be debug, info, warn or error", text)
+	}
+	s.device.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	return nil
+}
+
+func logOpened(h *host.Host) {
+	if !h.Log.Enabled(context.Background(), slog.LevelInfo) {
+		return
+	}
+	device := h.Device.DeviceInfo()
+	if device.Name == "" {
+		h.Log.Info("adapter opened")
+	} else {
+		h.Log.Info("adapter opened", "device", device.Name)
+	}
+	if !h.Log.Enabled(context.Background(), slog.LevelDebug) {
+		return
+	}
+	attributes := []any{"limits", h.Info, "device", device}
+	if port, err := h.Device.Port(); err == nil {
+		attributes = append(attributes, "port", port)
+	}
+	h.Log.Debug("adapter attributes", attributes...)
+}
