@@ -38,6 +38,7 @@ func (e *Endpoint) Accept(ctx context.Context, params cm.Params) error {
 	if err := listener.GetConnectionRequest(ctx, e.Connector); err != nil {
 		return err
 	}
+	params.Rate = e.config.Rate
 	if err := e.Connector.Accept(ctx, e.QP, params); err != nil {
 		return err
 	}
@@ -53,6 +54,7 @@ func (e *Endpoint) Connect(ctx context.Context, params cm.Params) ([]byte, error
 	}
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
+	params.Rate = e.config.Rate
 	if err := e.Connector.Connect(limited, e.QP, e.config.Address, params); err != nil {
 		return nil, err
 	}

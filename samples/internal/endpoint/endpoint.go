@@ -23,6 +23,7 @@ type Config struct {
 	SGEs     int            // the most that a message is split into
 	Blocking bool           // sleep in Notify instead of polling
 	Alloc    bool           // take memory from mr.Alloc instead of the Go heap
+	Rate     nd.Rate        // caps what this end sends
 
 	// Listening is called once a client can connect.
 	Listening func(address netip.AddrPort, provider string)

@@ -91,6 +91,7 @@ func (r *Run) runClient(ctx context.Context, address netip.AddrPort) error {
 
 func (r *Run) runEnd(ctx context.Context, end func(context.Context, *endpoint.Endpoint, *Run) error, config endpoint.Config) error {
 	config.Provider, config.SGEs, config.Blocking, config.Alloc = r.wantedProvider, r.SGEs, r.blocking, r.alloc
+	config.Rate = r.rate
 	e, err := endpoint.Open(config)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 )
 
@@ -21,6 +22,7 @@ type Options struct {
 	json            bool
 	address         string
 	wantedProvider  string
+	rate            nd.Rate
 	logFile         string
 	sizes           []int // nil for the default
 	iterations      int   // 0 for the default
@@ -64,6 +66,9 @@ func parseOptions(program *Program, args []string, help io.Writer) (Options, err
 	})
 	flags.Int(&o.iterations, 1, "--iters N", fmt.Sprintf("iterations for each size (up to %d)", program.MaxIterations))
 	flags.Int(&o.warmup, 0, "--warmup N", fmt.Sprintf("untimed iterations of %d bytes at the start (%d)", warmupSize, defaultWarmup))
+	flags.Func("--rate GBPS", "cap what this end sends at a static rate in Gb/s, such as 2.5 or 10", func(gbps string) error {
+		return o.rate.UnmarshalText([]byte(gbps))
+	})
 	flags.Bool(&o.Verify, "--verify", "fill every message with a changing pattern, and check every byte")
 	flags.Bool(&o.alloc, "--alloc", "take buffers from mr.Alloc instead of the Go heap")
 	flags.Bool(&o.json, "--json", "print one JSON object for each size, and nothing else")
