@@ -47,6 +47,7 @@ func testHTTP(t *testing.T, on target, protocol string) {
 	for i := range clients {
 		transport := server.Client().Transport.(*http.Transport).Clone() // a connection for each
 		transport.DialContext = on.dialer().DialContext
+		transport.TLSClientConfig.ServerName = "example.com" // in the test certificate, as no device's address is
 		client := &http.Client{Transport: transport, Timeout: 3 * fixture.Patience}
 		go func() {
 			var err error
@@ -56,8 +57,8 @@ func testHTTP(t *testing.T, on target, protocol string) {
 			client.CloseIdleConnections()
 			done <- err
 		}()
-	}
-	for range clients {
+		// They connect in turn, because net/http allows a new HTTP/2 client two
+		// seconds, which 64 handshakes at once can exceed on a slow machine.
 		select {
 		case <-arrived:
 		case err := <-done:
