@@ -6,6 +6,8 @@ const (
 	sendDepth = 16
 	// An inline Send needs no result, but now and then one has to free the queue.
 	signalInterval = sendDepth / 2
+	// chainSize bounds the bytes of one doorbell, which on iwarp is a system call.
+	chainSize = 256 << 10
 )
 
 // outbound is the sending half of a connection.
@@ -63,7 +65,7 @@ func (c *conn) Write(p []byte) (n int, err error) {
 	defer c.writing.Unlock()
 	wish := min(orderFor(max(len(p), 1)), maxWireOrder)
 	for {
-		sent, err := c.writeMessage(p[n:], wish)
+		sent, err := c.writeSome(p[n:], wish)
 		if err != nil {
 			return n, c.failure("write", err)
 		}
@@ -73,8 +75,8 @@ func (c *conn) Write(p []byte) (n int, err error) {
 	}
 }
 
-// writeMessage sends as much of p as one message holds.
-func (c *conn) writeMessage(p []byte, wish order) (int, error) {
+// writeSome sends the start of p, once it may.
+func (c *conn) writeSome(p []byte, wish order) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for out := &c.out; ; c.block(&c.writer) {
@@ -92,7 +94,7 @@ func (c *conn) writeMessage(p []byte, wish order) (int, error) {
 		case !out.canWrite():
 			continue
 		}
-		n, err := c.send(p[:min(len(p), out.window, out.orders[out.oldest].size())], wish)
+		n, err := c.send(p[:min(len(p), chainSize)], wish)
 		// If memory is short, a Send that finishes will return some.
 		if err == nil || c.ended != nil || !out.holdsBuffer() {
 			return n, err
@@ -121,39 +123,62 @@ func (c *conn) report() {
 	}
 }
 
-// send posts one message, and returns how much of payload it took: all, unless
-// memory is short. A failure to post ends the connection.
+// send posts one message, and then more for as much of payload as it may. A
+// failure to post ends the connection; a lack of memory does not.
 func (c *conn) send(payload []byte, wish order) (n int, err error) {
 	out := &c.out
-	h := c.in.owed
-	h.flags, h.wish = out.flags, wish
-	var s send
-	if headerSize+len(payload) <= out.inlineSize {
-		flags := nd.OpInline
-		if s.silent = out.posted%signalInterval != 0; s.silent {
+	if headerSize+len(payload) <= out.inlineSize && len(payload) <= out.room() {
+		flags, silent := nd.OpInline, out.posted%signalInterval != 0
+		if silent {
 			flags |= nd.OpSilentSuccess
 		}
-		h.put(&out.header)
-		n, err = len(payload), c.pair.Send(nil, []nd.SGE{{Buffer: out.header[:]}, {Buffer: payload}}, flags)
-	} else {
-		if s.buffer, err = c.hub.pool.get(min(orderFor(max(len(payload), minOrder.size())), maxOrder)); err != nil {
-			return 0, err
-		}
-		b := s.buffer
-		h.put(b.header())
-		n = copy(b.bytes[headerSize:], payload)
-		err = c.pair.Send(nil, []nd.SGE{{Buffer: b.bytes[:headerSize+n], MemoryRegionToken: b.token}}, 0)
+		c.spend(send{silent: silent}, len(payload), wish).put(&out.header)
+		return c.posted(len(payload), c.pair.Send(nil, []nd.SGE{{Buffer: out.header[:]}, {Buffer: payload}}, flags))
 	}
+	b, err := c.sendBuffer(len(payload))
+	if err != nil {
+		return 0, err
+	}
+	for b != nil && err == nil {
+		size := copy(b.bytes[headerSize:], payload[n:min(len(payload), n+out.room())])
+		c.spend(send{buffer: b}, size, wish).put(b.header())
+		message, flags := nd.SGE{Buffer: b.bytes[:headerSize+size], MemoryRegionToken: b.token}, nd.OpFlags(0)
+		if n, b = n+size, nil; n < len(payload) && out.canWrite() {
+			if b, _ = c.sendBuffer(len(payload) - n); b != nil { // only then is another post certain
+				flags = nd.OpDefer
+			}
+		}
+		err = c.pair.Send(nil, []nd.SGE{message}, flags)
+	}
+	c.hub.pool.put(b)
+	return c.posted(n, err)
+}
+
+// room returns how much payload the next message may have.
+func (out *outbound) room() int { return min(out.window, out.orders[out.oldest].size()) }
+
+func (c *conn) sendBuffer(payload int) (*buffer, error) {
+	return c.hub.pool.get(min(orderFor(max(min(payload, c.out.room()), minOrder.size())), maxOrder))
+}
+
+// spend accounts for a message, and returns its header.
+func (c *conn) spend(s send, payload int, wish order) header {
+	out, h := &c.out, c.in.owed
+	h.flags, h.wish = out.flags, wish
 	out.sends[out.posted%sendDepth] = s
 	out.posted++
+	out.oldest++
+	out.credits--
+	out.window -= payload
+	out.announced, c.in.owed = out.flags, header{}
+	return h
+}
+
+func (c *conn) posted(n int, err error) (int, error) {
 	if err != nil {
 		c.end(lost(err))
 		return 0, c.ended
 	}
-	out.oldest++
-	out.credits--
-	out.window -= n
-	out.announced, c.in.owed = out.flags, header{}
 	return n, nil
 }
 
