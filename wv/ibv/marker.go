@@ -21,6 +21,7 @@ func (q *queuePair) postMarker() (posted bool, err error) {
 	wr := &s.sender.Batch[0]
 	wr.ID, wr.Opcode, wr.Flags, wr.SGECount = newID(markerWork, s.next), verbs.OpWrite, verbs.SendSignaled, 0
 	wr.RemoteAddress, wr.RemoteKey = 0, emptyWriteKey
+	copySGEs(wr.SGEs, nil)
 	if outcome := s.sender.Post(1); outcome != verbs.Posted {
 		q.sendCQ.room.give(1)
 		return false, outcome.Err()

@@ -50,15 +50,17 @@ func (q *queuePair) repostReceives() {
 
 // stageReceive fills in the receiver's SGEs, and returns their count.
 func (d *device) stageReceive(receiver *verbs.Receiver, request *wv.Request) int {
+	copySGEs(receiver.SGEs, request.SGEs)
 	if len(request.SGEs) == 0 && d.traits.siw { // which refuses a Receive without any
-		receiver.SGEs[0] = verbs.SGE{}
 		return 1
 	}
-	copySGEs(receiver.SGEs, request.SGEs)
 	return len(request.SGEs)
 }
 
 func copySGEs(to []verbs.SGE, from []nd.SGE) {
+	if len(from) == 0 {
+		to[0] = verbs.SGE{} // irdma reads the first whatever the count
+	}
 	to = to[:len(from)]
 	for i := range from {
 		sge := &from[i]

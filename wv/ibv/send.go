@@ -212,6 +212,7 @@ func (q *queuePair) admit(r *wv.Request) (_ signal, ok bool) {
 			if !s.starved {
 				s.starved = true
 				q.sendCQ.room.enqueue(q)
+				q.sendCQ.nudge() // room may have come free just now
 			}
 			return 0, false
 		}
@@ -228,7 +229,7 @@ func (q *queuePair) describeRead(wr *verbs.SendSlot) {
 		wr.Flags &^= verbs.SendFence // admit has seen to it
 	}
 	if wr.SGECount == 0 && q.device.traits.siw { // which would use the last SGE in that slot
-		wr.SGECount, wr.SGEs[0] = 1, verbs.SGE{}
+		wr.SGECount = 1
 	}
 }
 

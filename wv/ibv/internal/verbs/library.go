@@ -5,6 +5,7 @@ package verbs
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 )
 
@@ -48,6 +49,14 @@ func Load() error {
 	defer loading.Unlock()
 	if loading.done {
 		return nil
+	}
+	// Otherwise mlx5 keeps a small message in its completion, and a later poll copies
+	// it out without checking the key: also to memory that was deregistered meanwhile.
+	const scatter = "MLX5_SCATTER_TO_CQE"
+	if _, chosen := os.LookupEnv(scatter); !chosen {
+		if err := os.Setenv(scatter, "0"); err != nil {
+			return err
+		}
 	}
 	if err := loadVerbs(); err != nil {
 		return err
