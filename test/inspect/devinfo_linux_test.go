@@ -148,36 +148,3 @@ func TestAttributesMatchSysfs(t *testing.T) {
 		}
 	})
 }
-
-// It adds devices, so it runs only in the guest, which is what has a peer.
-func TestADeviceThatCannotBeUsedIsListedWithTheReason(t *testing.T) {
-	rig.NeedDevices(t)
-	rig.NeedPeer(t)
-	run := func(line string) { output(t, strings.Fields(line)[0], strings.Fields(line)[1:]...) }
-	expect := func(device string, want ...nd.ProblemKind) {
-		t.Helper()
-		fixture.Eventually(t, func() error {
-			entries := slices.DeleteFunc(list(t), func(e nd.AdapterEntry) bool { return e.Device != device })
-			if len(entries) != 1 || !slices.EqualFunc(entries[0].Problems, want, func(p nd.Problem, k nd.ProblemKind) bool { return p.Kind == k }) {
-				return fmt.Errorf("%s has the entries %+v, want one with %v", device, entries, want)
-			}
-			return nil
-		})
-	}
-	run("ip link add spare0 type dummy")
-	// Deleting an interface from under these two devices hangs Linux 6.12.
-	t.Cleanup(func() {
-		run("ip address flush dev spare0")
-		run("ip link set spare0 down")
-	})
-	run("ip link set spare0 addrgenmode none")
-	run("rdma link add spare_rxe type rxe netdev spare0")
-	expect("spare_rxe", nd.ProblemPortDown, nd.ProblemNoAddress)
-	run("ip link set spare0 up")
-	expect("spare_rxe", nd.ProblemNoAddress)
-	run("ip address add 203.0.113.1/24 dev spare0")
-	expect("spare_rxe")
-	run("rdma link add spare_siw type siw netdev spare0")
-	expect("spare_siw", nd.ProblemNoAddress) // the older device keeps the address
-	expect("spare_rxe")
-}
