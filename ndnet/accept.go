@@ -3,8 +3,10 @@ package ndnet
 import (
 	"context"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
 )
@@ -12,6 +14,12 @@ import (
 // backlog bounds the connections that are being made or wait for Accept. Further
 // requests wait at the provider, and hold no buffers.
 const backlog = 128
+
+// providerBacklog bounds those, since each may hold a descriptor.
+const providerBacklog = 1024
+
+// graceTime is how long a handshake may take while others wait for its place.
+const graceTime = 2 * time.Second
 
 // A listener completes handshakes ahead of Accept, as a kernel does for TCP, each
 // on a goroutine of its own, so that a slow client holds up no other.
@@ -21,6 +29,9 @@ type listener struct {
 
 	places chan struct{} // holds a token for each connection in the backlog
 	ready  chan *conn
+
+	mu      sync.Mutex
+	shaking []*handshake // oldest first
 
 	serving sync.WaitGroup
 	working atomic.Int32    // doors that have not failed
@@ -68,11 +79,46 @@ func (l *listener) awaitRequest(d door, connector *cm.Connector) error {
 	if err := d.listener.GetConnectionRequest(l.open, connector); err != nil {
 		return err
 	}
+	if len(l.places) == backlog {
+		defer l.hurryOldest()()
+	}
 	select {
 	case l.places <- struct{}{}:
 		return nil
 	case <-l.open.Done():
 		return errClosed
+	}
+}
+
+// A handshake is one that is under way.
+type handshake struct {
+	began  time.Time
+	cancel context.CancelFunc
+}
+
+// hurryOldest has the oldest handshake make way once it has had its grace, unless
+// stop is called first.
+func (l *listener) hurryOldest() (stop func() bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.shaking) == 0 {
+		return func() bool { return false }
+	}
+	oldest := l.shaking[0]
+	return time.AfterFunc(graceTime-time.Since(oldest.began), oldest.cancel).Stop
+}
+
+// track lists a handshake until done is called.
+func (l *listener) track(cancel context.CancelFunc) (done func()) {
+	h := &handshake{time.Now(), cancel}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.shaking = append(l.shaking, h)
+	return func() {
+		cancel()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.shaking = slices.DeleteFunc(l.shaking, func(other *handshake) bool { return other == h })
 	}
 }
 
@@ -90,7 +136,7 @@ func (l *listener) answer(h *hub, connector *cm.Connector) *conn {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(l.open, handshakeTime)
-	defer cancel()
+	defer l.track(cancel)()
 	if c.meet(peer, false) != nil || connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()}) != nil {
 		c.release()
 		return nil

@@ -1,6 +1,7 @@
 package ndnet
 
 import (
+	"errors"
 	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
@@ -36,21 +37,21 @@ func (c *conn) Close() error {
 		return c.failure("close", errClosed)
 	}
 	c.closed = true
+	endedBefore := c.ended != nil
 	c.announce(flagFinished | flagClosed)
 	c.poller.unblock(&c.reader.waiter)
 	c.mu.Unlock()
 
-	confirmed := c.linger()
-	c.release()
-	if !confirmed {
-		return c.failure("close", newError(nd.IOTimeout,
-			"the peer's process did not confirm within %v, so it may lack the end of the data", lingerTime))
+	err := c.linger(endedBefore)
+	if c.release(); err != nil {
+		return c.failure("close", err)
 	}
 	return nil
 }
 
 // linger waits for the peer to disconnect, which it does once it has every message.
-func (c *conn) linger() (confirmed bool) {
+// An end that came before Close is for Read and Write to report.
+func (c *conn) linger(endedBefore bool) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.mu.Lock()
@@ -59,7 +60,13 @@ func (c *conn) linger() (confirmed bool) {
 	for c.ended == nil && !c.writer.expired {
 		c.block(&c.writer)
 	}
-	return c.ended != nil
+	switch {
+	case c.ended == nil:
+		return newError(nd.IOTimeout, "the peer's process did not confirm within %v, so it may lack the end of the data", lingerTime)
+	case endedBefore, errors.Is(c.ended, errPeerClosed), c.confirmed:
+		return nil
+	}
+	return c.ended
 }
 
 // release frees all that the connection holds. If the peer has not been told of

@@ -27,6 +27,7 @@ type conn struct {
 	out            outbound
 	established    bool
 	closed         bool  // by the program
+	confirmed      bool  // the peer disconnected in order after it was told of that
 	ended          error // why no more messages come or go
 	disconnect     nd.Overlapped
 }
@@ -115,7 +116,9 @@ func (c *conn) complete(result *nd.Result) {
 			c.retireSends()
 		}
 	case result.Status != nd.Success:
-		c.end(lost(c.pair.Err()))
+		cause := c.pair.Err()
+		c.confirmed = c.out.announced&flagClosed != 0 && nd.StatusOf(cause) == nd.ConnectionDisconnected
+		c.end(lost(cause))
 	default:
 		if err := c.receive(result.BytesTransferred); err != nil {
 			c.end(err)

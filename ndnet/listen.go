@@ -115,7 +115,7 @@ func openDoor(provider string, local netip.AddrPort) (d door, err error) {
 		return door{}, err
 	}
 	if err = d.listener.Bind(local); err == nil {
-		err = d.listener.Listen(0)
+		err = d.listener.Listen(providerBacklog)
 	}
 	if err == nil {
 		local, err = d.listener.GetLocalAddress()

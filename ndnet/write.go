@@ -136,7 +136,9 @@ func (c *conn) send(payload []byte, wish order) (n int, err error) {
 		return c.posted(len(payload), c.pair.Send(nil, []nd.SGE{{Buffer: out.header[:]}, {Buffer: payload}}, flags))
 	}
 	b, err := c.sendBuffer(len(payload))
-	if err != nil {
+	if fits := min(len(payload), out.room(), out.inlineSize-headerSize); err != nil && fits > 0 && !out.holdsBuffer() {
+		return c.send(payload[:fits], wish) // slow, but needs no registered memory
+	} else if err != nil {
 		return 0, err
 	}
 	for b != nil && err == nil {

@@ -50,7 +50,7 @@ type Connector struct {
 	// before any other lock. It keeps Close from overtaking the start of a call.
 	starting sync.Mutex
 	// lingering keeps two Disconnects from calling the provider at once.
-	lingering sync.Mutex
+	lingering chan struct{}
 
 	mu       sync.Mutex
 	state    state
@@ -79,7 +79,7 @@ type peer struct {
 
 // NewConnector makes a connector of h.
 func NewConnector(h *host.Host) (*Connector, error) {
-	return host.Create(h, host.Connector, func() (*Connector, error) { return &Connector{host: h}, nil })
+	return host.Create(h, host.Connector, func() (*Connector, error) { return &Connector{host: h, lingering: make(chan struct{}, 1)}, nil })
 }
 
 // expect returns nil if the connector is usable and in one of the states, and

@@ -23,8 +23,12 @@ func (c *Connector) Disconnect(ov *nd.Overlapped) error {
 		pair.End(errDisconnected)
 		c.tasks.Go("Disconnect", ov, func(ctx context.Context) error {
 			<-pair.Ended()
-			c.lingering.Lock()
-			defer c.lingering.Unlock()
+			select {
+			case c.lingering <- struct{}{}:
+				defer func() { <-c.lingering }()
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
 			return pending.Blame(ctx, connection.Linger(ctx))
 		})
 		return nil

@@ -1,14 +1,18 @@
 package ndnet
 
 import (
+	"context"
 	"errors"
 	"io"
+	"net"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -108,4 +112,35 @@ func TestCloseGivesUpOnASilentPeer(t *testing.T) {
 	_, err := newRawPeer(t, on).connect(l, rawHello)
 	fixture.Must(t, err)
 	wantError(t, accept(t, l).Close(), "close", syscall.ETIMEDOUT, nd.IOTimeout, "did not confirm")
+}
+
+func TestCloseReportsAConnectionThatBreaksMeanwhile(t *testing.T) {
+	on := target{fixture.Targets()[0]}
+	l, peer := on.listen(t), newRawPeer(t, on)
+	_, err := peer.connect(l, rawHello)
+	fixture.Must(t, err)
+	peer.send("\x00\x04\x06\x00\x00\x00\x00\x00") // grants its Receives
+	closed := fixture.Go(t, accept(t, l).Close)
+	peer.receive() // the news of the Close
+	peer.send("short")
+	if closed() == nil {
+		t.Error("Close succeeded, though the peer never confirmed")
+	}
+}
+
+func TestStalledHandshakesMakeWay(t *testing.T) {
+	t.Parallel() // it only waits
+	const places = 128
+	on := target{fixture.Targets()[0]}
+	l, node := on.listen(t), fixture.Open(t, on.Target)
+	for range places {
+		end := node.NewEnd(qp.Config{})
+		fixture.Must(t, end.Connector.Connect(fixture.Context(t), end.QueuePair, l.Addr().(*net.TCPAddr).AddrPort(),
+			cm.Params{PrivateData: []byte(rawHello)}))
+	}
+	// Left alone they would all stay for 30 s.
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	conn, err := on.dialer().DialContext(ctx, "tcp", l.Addr().String())
+	wantPeers(t, guard(t, conn, err), accept(t, l))
 }
