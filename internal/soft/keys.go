@@ -33,8 +33,6 @@ type grant struct {
 
 const keyShift = 32
 
-func (g *grant) key() wv.Key { return wv.Key(g.state.Load() >> keyShift) }
-
 // pin keeps g as it is, if it still has the key, until unpin.
 func (g *grant) pin(key wv.Key) bool {
 	if wv.Key(g.state.Add(1)>>keyShift) == key {
