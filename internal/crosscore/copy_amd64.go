@@ -11,8 +11,8 @@ import (
 // streamSize is from where a trip through memory beats the handing over of lines.
 const streamSize = 512
 
-// Put is copy into memory that another processor will read. Later stores stay
-// behind it.
+// Put is copy into memory that this processor will not read soon. Later stores
+// stay behind it.
 func Put(dst, src []byte) {
 	if len(src) >= streamSize && cpu.X86.HasAVX2 {
 		skew := int(-order.Address(dst) % LineSize)

@@ -1,58 +1,49 @@
 #include "textflag.h"
 
-// How far ahead getLines fetches.
+// How far ahead a copy fetches its source.
 #define AHEAD 2048
+
+// COPY moves CX bytes, whole lines, from SI to DI. It fetches nothing beyond the
+// end, where the other processor may be writing.
+#define COPY(STORE) \
+	XORQ       AX, AX     \
+start:                    \
+	PREFETCHT0 (SI)(AX*1) \
+	ADDQ       $64, AX    \
+	CMPQ       AX, CX     \
+	JAE        line       \
+	CMPQ       AX, $AHEAD \
+	JB         start      \
+line:                     \
+	CMPQ       CX, $AHEAD \
+	JBE        move       \
+	PREFETCHT0 AHEAD(SI)  \
+move:                     \
+	VMOVDQU    (SI), Y0   \
+	VMOVDQU    32(SI), Y1 \
+	STORE      Y0, (DI)   \
+	STORE      Y1, 32(DI) \
+	ADDQ       $64, SI    \
+	ADDQ       $64, DI    \
+	SUBQ       $64, CX    \
+	JNZ        line       \
+	VZEROUPPER
 
 // func putLines(dst, src *byte, size int)
 TEXT ·putLines(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ size+16(FP), CX
-
-line:
-	VMOVDQU  (SI), Y0
-	VMOVDQU  32(SI), Y1
-	VMOVNTDQ Y0, (DI)
-	VMOVNTDQ Y1, 32(DI)
-	ADDQ     $64, SI
-	ADDQ     $64, DI
-	SUBQ     $64, CX
-	JNZ      line
+	COPY(VMOVNTDQ)
 	SFENCE
-	VZEROUPPER
 	RET
 
 // func getLines(dst, src *byte, size int)
-// It fetches nothing beyond the end, where the other processor may be writing.
 TEXT ·getLines(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ size+16(FP), CX
-	XORQ AX, AX
-
-start:
-	PREFETCHT0 (SI)(AX*1)
-	ADDQ       $64, AX
-	CMPQ       AX, CX
-	JAE        line
-	CMPQ       AX, $AHEAD
-	JB         start
-
-line:
-	CMPQ       CX, $AHEAD
-	JBE        move
-	PREFETCHT0 AHEAD(SI)
-
-move:
-	VMOVDQU (SI), Y0
-	VMOVDQU 32(SI), Y1
-	VMOVDQU Y0, (DI)
-	VMOVDQU Y1, 32(DI)
-	ADDQ    $64, SI
-	ADDQ    $64, DI
-	SUBQ    $64, CX
-	JNZ     line
-	VZEROUPPER
+	COPY(VMOVDQU)
 	RET
 
 // func willRead(line unsafe.Pointer)

@@ -2,7 +2,7 @@
 
 package crosscore
 
-// Put is copy into memory that another processor will read.
+// Put is copy into memory that this processor will not read soon.
 func Put(dst, src []byte) { copy(dst, src) }
 
 // Get is copy out of memory that another processor has Put.

@@ -24,9 +24,12 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, length int, fl
 	} else {
 		s.copySGEs(sges)
 	}
-	if flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil {
-		p.device.PostSend(&s.Request, &s.Request) // as submit would, a frame later
-	} else {
+	switch { // the two usual cases of submit, a frame sooner
+	case flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil:
+		p.device.PostSend(&s.Request, &s.Request)
+	case flags&nd.OpDefer != 0 && p.first != nil && p.malformed == nil && p.sends.deferred && p.receives.deferred:
+		p.last.Next, p.last = &s.Request, &s.Request
+	default:
 		p.submit(s)
 	}
 	p.mu.Unlock()

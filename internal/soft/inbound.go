@@ -128,7 +128,7 @@ func (q *QueuePair) PlaceWrite(target Target) *Cursor {
 		q.refuseAccess(refusal, nd.RequestTypeWrite, target)
 		return nil
 	}
-	q.writeCursor.rest = memory
+	q.writeCursor.rest = memory // its Done runs on until the Write has ended
 	return &q.writeCursor
 }
 

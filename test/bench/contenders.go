@@ -131,7 +131,7 @@ func (b *bench) iperf() []contender {
 		port := somePort()
 		printed, err := b.duo(
 			[]string{"iperf3", "--server", "--one-off", "--bind", "127.0.0.1", "--port", port},
-			[]string{"iperf3", "--client", "127.0.0.1", "--port", port, "--bytes", "2G", "--length", "1M", "--json"})
+			[]string{"iperf3", "--client", "127.0.0.1", "--port", port, "--bytes", "1G", "--length", "1M", "--json"})
 		if err != nil {
 			return 0, err
 		}

@@ -45,8 +45,8 @@ func (b *bench) floorRows() []row {
 }
 
 func (b *bench) shmRows() []row {
-	small, stream := load{latency, 8, 1_000_000}, load{rate, 8, 5_000_000}
-	large, put := load{bandwidth, mib, 4000}, load{bandwidth, mib, 10_000}
+	small, stream := load{latency, 8, 500_000}, load{rate, 8, 5_000_000}
+	large, put := load{bandwidth, mib, 3000}, load{bandwidth, mib, 5000}
 	return []row{
 		{
 			"ndpingpong, 8 B", latency, b.sample("ndpingpong", "shm", small, nil),
@@ -62,7 +62,7 @@ func (b *bench) shmRows() []row {
 }
 
 func (b *bench) iwarpRows() []row {
-	small, large := load{latency, 8, 30_000}, load{bandwidth, mib, 2000}
+	small, large := load{latency, 8, 30_000}, load{bandwidth, mib, 600}
 	crc := []string{"ND_CRC=1"}
 	smallWith := func(env []string) contender { return b.sample("ndpingpong", "iwarp", small, env) }
 	// UCX is given fewer messages only because it needs so long for them.
@@ -71,7 +71,7 @@ func (b *bench) iwarpRows() []row {
 	withoutCRC := func(c contender) []contender { return []contender{{"no CRC", c.measure}} }
 	return []row{
 		{"ndpingpong, 8 B", latency, smallWith(nil), b.ucxTest("tcp", "tag_lat", small), []contender{b.floor("raw socket", "socket", latency)}},
-		{"ndping, 8 B", rate, streamWith(nil), b.ucxTest("tcp", "tag_bw", load{rate, 8, 100_000}), nil},
+		{"ndping, 8 B", rate, streamWith(nil), b.ucxTest("tcp", "tag_bw", load{rate, 8, 50_000}), nil},
 		{"ndping, 1 MiB", bandwidth, largeWith(nil), b.ucxTest("tcp", "tag_bw", large), b.iperf()},
 		{"ndpingpong, 8 B, CRC on", latency, smallWith(crc), withoutCRC(smallWith(nil)), nil},
 		{"ndping, 8 B, CRC on", rate, streamWith(crc), withoutCRC(streamWith(nil)), nil},

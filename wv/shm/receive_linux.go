@@ -11,6 +11,10 @@ import (
 // flow while the peer goes on sending.
 const slotsPerPass = 64
 
+// Beyond this size a message lands past the cache, as it does from a card. It would
+// only push its own start out, and each of its lines would be fetched first.
+const cachedSize = 256 << 10
+
 // A receiver reads the peer's ring.
 type receiver struct {
 	ring     *[slotCount]slot
@@ -149,7 +153,11 @@ func place(sink *soft.Cursor, data []byte) {
 	}
 	for len(data) > 0 {
 		piece := sink.Take(len(data))
-		crosscore.Get(piece, data[:len(piece)])
+		if sink.Done > cachedSize && !order.Race {
+			crosscore.Put(piece, data[:len(piece)])
+		} else {
+			crosscore.Get(piece, data[:len(piece)])
+		}
 		data = data[len(piece):]
 	}
 }

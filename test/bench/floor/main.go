@@ -99,7 +99,7 @@ func cacheLine(conn net.Conn, client bool) {
 	if client {
 		mine, theirs = theirs, mine
 	}
-	pingPong(client, 1_000_000, mine.Store, func(round uint64) {
+	pingPong(client, 500_000, mine.Store, func(round uint64) {
 		for theirs.Load() != round {
 		}
 	})
