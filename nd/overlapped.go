@@ -13,7 +13,7 @@ import (
 //
 // An Async method that returns [Pending] completes the Overlapped exactly once,
 // possibly before it returns. Any other return is final, and nothing is queued
-// to Port.
+// to Port. Pending is an error value, so test for it before testing for nil.
 type Overlapped struct {
 	// Context is the caller's own, to recognise the call when it completes.
 	Context any

@@ -13,7 +13,7 @@ type Status uint32
 //nolint:errname // they keep ND2's names
 const (
 	Success                  Status = 0x00000000 // the request did what was asked
-	Timeout                  Status = 0x00000102 // a wait ran out without a fault; see IOTimeout for failures
+	Timeout                  Status = 0x00000102 // never returned here; a context that expires gives IOTimeout
 	Pending                  Status = 0x00000103 // an Async call was accepted and its Overlapped will complete
 	BufferOverflow           Status = 0x80000005 // a request is too long, or a queue too small for its contents
 	DeviceBusy               Status = 0x80000011 // the object is still in use

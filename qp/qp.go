@@ -81,7 +81,8 @@ func (q *QueuePair) Flush() error {
 
 // Err returns why the connection ended, as far as the device tells, or nil if
 // it has not. After a Disconnect by either side the status is
-// [nd.ConnectionDisconnected].
+// [nd.ConnectionDisconnected]. Except on shm, a peer that exits or is killed can
+// look the same, so confirm the end of a job with a message.
 func (q *QueuePair) Err() error { return q.inner().Err() }
 
 // WaitByte spins until a Write of the peer has set *at to want. If that is the

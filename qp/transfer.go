@@ -49,6 +49,7 @@ func (q *QueuePair) Receive(requestContext any, sge []nd.SGE) error {
 
 // Write posts a copy from sge to the peer's memory at remoteAddress. The peer's
 // program takes no part and gets no result; a later Send arrives after the data.
+// As in Read, the address is the peer's mr.Address and never an offset, also for a window.
 //
 // It takes OpSilentSuccess, OpReadFence, OpInline and OpDefer.
 func (q *QueuePair) Write(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, flags nd.OpFlags) error {
@@ -65,7 +66,8 @@ func (q *QueuePair) Write(requestContext any, sge []nd.SGE, remoteAddress uint64
 // Read posts a copy from the peer's memory at remoteAddress to sge, which must
 // be registered with MRAllowLocalWrite, and for iWARP cards with MRRDMAReadSink.
 // The peer's program takes no part. Reads beyond the connection's outbound limit
-// wait their turn; if that is 0, the post fails with [nd.InvalidDeviceRequest].
+// wait their turn. If that is 0, as with a zero cm.Params, the post fails with
+// [nd.InvalidDeviceRequest]: set OutboundReadLimit here and InboundReadLimit there.
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Read(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, flags nd.OpFlags) error {

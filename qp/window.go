@@ -13,6 +13,8 @@ import (
 // later request. The region needs no remote rights, but MRAllowLocalWrite for
 // OpAllowWrite. Binding a bound window completes with [nd.InvalidDeviceRequest].
 //
+// The queue pair must be connected, so the token cannot travel in private data.
+//
 // It takes OpAllowRead, OpAllowWrite, OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr.MemoryWindow, buffer []byte, flags nd.OpFlags) error {
 	p, r, w := q.inner(), (*memory.Region)(region), (*memory.Window)(window)

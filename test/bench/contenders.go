@@ -39,16 +39,36 @@ type load struct {
 	size, count int
 }
 
-// program is a program of this module that takes -s or -c, and the address last.
+// runProgram runs a program of this module that takes -s or -c, and the address last.
+func (b *bench) runProgram(program string, env []string, args ...string) (string, error) {
+	command := slices.Concat([]string{"env"}, env, []string{filepath.Join(b.bin, program)}, args)
+	address := "127.0.0.1:" + somePort()
+	return b.duo(slices.Concat(command, []string{"-s", address}), slices.Concat(command, []string{"-c", address}))
+}
+
 func (b *bench) program(name, program string, m metric, env []string, args ...string) contender {
-	return contender{name, func() (float64, error) {
-		command := slices.Concat([]string{"env"}, env, []string{filepath.Join(b.bin, program)}, args)
-		address := "127.0.0.1:" + somePort()
-		printed, err := b.duo(slices.Concat(command, []string{"-s", address}), slices.Concat(command, []string{"-c", address}))
-		if err != nil {
-			return 0, err
+	r := recording{name: name, run: func() (string, error) { return b.runProgram(program, env, args...) }}
+	return r.contender(m)
+}
+
+// A recording lets several rows read their figures from the same runs.
+type recording struct {
+	name    string
+	run     func() (string, error)
+	printed []string // by turn
+}
+
+func (r *recording) contender(m metric) contender {
+	turn := -1
+	return contender{r.name, func() (float64, error) {
+		if turn++; turn == len(r.printed) {
+			printed, err := r.run()
+			if err != nil {
+				return 0, err
+			}
+			r.printed = append(r.printed, printed)
 		}
-		return field(printed, m.key)
+		return field(r.printed[turn], m.key)
 	}}
 }
 

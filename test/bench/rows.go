@@ -101,18 +101,25 @@ func (b *bench) scaleRows() (rows []row) {
 	poll, memory := metric{"poll_ns", "ns", 1, true}, metric{"bytes_per_connection", "KiB", 1.0 / 1024, true}
 	register := metric{"register_ns", "ns", 1, true}
 	for _, provider := range []string{"shm", "iwarp"} {
-		with := func(flag string, count int, m metric) contender {
-			return b.program("with "+strconv.Itoa(count), "scale", m, nil, "-provider", provider, flag, strconv.Itoa(count))
+		with := func(flag string, count int) *recording {
+			return &recording{name: "with " + strconv.Itoa(count), run: func() (string, error) {
+				return b.runProgram("scale", nil, "-provider", provider, flag, strconv.Itoa(count))
+			}}
+		}
+		compare := func(name string, m metric, many, few *recording) row {
+			return row{name, m, many.contender(m), []contender{few.contender(m)}, nil}
 		}
 		for _, count := range []int{1000, 10_000} {
-			name := provider + ", " + strconv.Itoa(count) + " connections: "
+			name, many, few := provider+", "+strconv.Itoa(count)+" connections: ", with("-connections", count), with("-connections", 100)
 			rows = append(rows,
-				row{name + "empty poll", poll, with("-connections", count, poll), []contender{with("-connections", 100, poll)}, nil},
-				row{name + "one busy pair", latency, with("-connections", count, latency), []contender{with("-connections", 100, latency)}, nil})
+				compare(name+"empty poll", poll, many, few),
+				compare(name+"one busy pair", latency, many, few))
+			if count == 1000 { // the most that all carry traffic first
+				rows = append(rows, row{name: name + "memory of each", metric: memory, ours: many.contender(memory)})
+			}
 		}
-		rows = append(rows,
-			row{name: provider + ", memory of an idle connection", metric: memory, ours: with("-connections", 1000, memory)},
-			row{provider + ", Register and Deregister among 100000 regions", register, with("-regions", 100_000, register), []contender{with("-regions", 100, register)}, nil})
+		rows = append(rows, compare(provider+", Register and Deregister among 100000 regions", register,
+			with("-regions", 100_000), with("-regions", 100)))
 	}
 	return rows
 }

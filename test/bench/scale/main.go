@@ -26,8 +26,10 @@ import (
 
 const (
 	messageSize = 8
-	// Before it falls idle, each connection carries enough to touch all of a ring.
+	// Before it falls idle, each of the first connections carries enough to touch
+	// all of a ring. The others carry one message, to save time.
 	greetings  = 260
+	fullyUsed  = 1000
 	timedFor   = 200 * time.Millisecond
 	batch      = 1000
 	poolDepth  = 2 * greetings
@@ -144,15 +146,22 @@ func (e *end) receive() *nd.Result {
 	return &e.results[0]
 }
 
-func (e *end) greet(c *connection) {
-	for range greetings - 1 {
+func greetingsOf(connection int) int {
+	if connection < fullyUsed {
+		return greetings
+	}
+	return 1
+}
+
+func (e *end) greet(c *connection, count int) {
+	for range count - 1 {
 		e.send(c, messageSize, nd.OpDefer)
 	}
 	e.send(c, messageSize, 0)
 }
 
-func (e *end) awaitGreeting() {
-	for range greetings {
+func (e *end) awaitGreeting(count int) {
+	for range count {
 		e.receive()
 	}
 }
@@ -163,8 +172,8 @@ func (e *end) connect(server netip.AddrPort, count int) (first *connection) {
 		c, connector := e.newConnection()
 		check(connector.Connect(context.Background(), c.QueuePair, server, cm.Params{}))
 		check(connector.CompleteConnect(context.Background()))
-		e.greet(c)
-		e.awaitGreeting()
+		e.greet(c, greetingsOf(i))
+		e.awaitGreeting(greetingsOf(i))
 		if i == 0 {
 			first = c
 		}
@@ -176,12 +185,12 @@ func (e *end) serve(address netip.AddrPort, count int) {
 	listener := must(e.adapter.CreateListener())
 	check(listener.Bind(address))
 	check(listener.Listen(0))
-	for range count {
+	for i := range count {
 		c, connector := e.newConnection()
 		check(listener.GetConnectionRequest(context.Background(), connector))
 		check(connector.Accept(context.Background(), c.QueuePair, cm.Params{}))
-		e.awaitGreeting()
-		e.greet(c)
+		e.awaitGreeting(greetingsOf(i))
+		e.greet(c, greetingsOf(i))
 	}
 	for length := 0; length != lastLength; {
 		result := e.receive()
