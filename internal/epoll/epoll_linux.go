@@ -87,7 +87,8 @@ func (p *Poller) run(raw syscall.RawConn) {
 	defer close(p.done)
 	events := new(batch)
 	_ = raw.Read(func(uintptr) bool { // returns when the file is closed
-		for p.dispatch(events) == len(events) {
+		for more := true; more; {
+			more = p.dispatch(events) == len(events)
 		}
 		return false
 	})

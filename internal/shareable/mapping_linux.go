@@ -50,7 +50,7 @@ func (m *mapping) create(size int) (_ []byte, err error) {
 		return nil, err
 	}
 	if m.fd, err = NewFile("netdirect-alloc", size); err != nil {
-		return m.pages, nil
+		return m.pages, nil //nolint:nilerr // it only cannot be lent
 	}
 	if err = m.remap(unix.MAP_SHARED); err != nil {
 		_ = m.destroy()

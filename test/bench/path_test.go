@@ -44,7 +44,7 @@ func path(b *testing.B, target fixture.Target, chain int) {
 		for taken := 0; taken < chain; {
 			taken += server.ReceiveCQ.GetResults(results)
 		}
-		for client.InitiatorCQ.GetResults(results) == 0 {
+		for client.InitiatorCQ.GetResults(results) == 0 { //nolint:revive // spins
 		}
 		if results[0].Status != nd.Success {
 			b.Fatal(client.Err())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -64,7 +65,7 @@ func TestTakingBackAGrantThatAStoppedPeerHoldsMovesTheBuffer(t *testing.T) {
 	for name, takeBack := range map[string]func(*fixture.End, fixture.Buffer) error{
 		"Deregister": func(_ *fixture.End, b fixture.Buffer) error { return b.Region.Deregister() },
 		"after Close": func(e *fixture.End, b fixture.Buffer) error {
-			return errors.Join(e.QueuePair.Close(), b.Region.Deregister())
+			return errors.Join(e.Close(), b.Region.Deregister())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -117,7 +118,7 @@ func TestDirectCopiesMoveEveryByteAndStayInOrder(t *testing.T) {
 	fixture.Must(t, client.Write(nil, source.SGEs(0, 1, 1<<20+5, blockSize-7), remote.At(7), remote.Token(), nd.OpSilentSuccess|nd.OpDefer))
 	fixture.Must(t, client.Read("read", sink.SGEs(0, 3, 2<<20, blockSize), remote.At(0), remote.Token(), 0))
 	client.Expect(fixture.Done(nd.RequestTypeRead, "read"))
-	want := append(fixture.Pattern(3, 100)[:7], source.Bytes...)
+	want := slices.Concat(fixture.Pattern(3, 100)[:7], source.Bytes)
 	fixture.SameBytes(t, "the block", remote.Bytes, want)
 	fixture.SameBytes(t, "what was read back", sink.Bytes, want)
 }

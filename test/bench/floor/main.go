@@ -100,7 +100,7 @@ func cacheLine(conn net.Conn, client bool) {
 		mine, theirs = theirs, mine
 	}
 	pingPong(client, 500_000, mine.Store, func(round uint64) {
-		for theirs.Load() != round {
+		for theirs.Load() != round { //nolint:revive // spins
 		}
 	})
 }

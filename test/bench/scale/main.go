@@ -139,7 +139,7 @@ func (e *end) send(c *connection, length int, flags nd.OpFlags) {
 }
 
 func (e *end) receive() *nd.Result {
-	for e.cq.GetResults(e.results[:]) == 0 {
+	for e.cq.GetResults(e.results[:]) == 0 { //nolint:revive // spins
 	}
 	check(e.results[0].Err())
 	check(e.srq.Receive(nil, e.buffer))
