@@ -55,7 +55,7 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
 	answer.Rate = terms.Rate
 	if err := c.judge(conn, &request, &reply); err != nil {
-		_ = conn.Close()
+		c.abandon(conn)
 		return answer, err
 	}
 	c.noteAddresses(conn)
@@ -77,7 +77,7 @@ func (c *connector) exchange(ctx context.Context, remote netip.AddrPort, request
 	if err == nil {
 		return conn, reply, nil
 	}
-	_ = conn.Close()
+	c.abandon(conn)
 	var explained *nd.Error
 	switch {
 	case errors.As(err, &explained):
@@ -87,6 +87,15 @@ func (c *connector) exchange(ctx context.Context, remote netip.AddrPort, request
 		err = fault.System(err, "no MPA reply")
 	}
 	return nil, hello{}, err
+}
+
+// abandon closes the connection of a failed attempt. One from a chosen port is
+// reset, or TCP would keep that port from the next attempt for a while.
+func (c *connector) abandon(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok && c.source.Port() != 0 {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
 }
 
 func (c *connector) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, error) {
