@@ -22,7 +22,7 @@ const (
 
 // A Request is a work request. It and all that it points to belong to the
 // provider from the post until its completion, or until the queue pair has
-// drained. The provider changes only Next.
+// drained. The provider changes only Next, and the Length of a Receive that it has filled.
 type Request struct {
 	// Next links the requests of one post, and is nil in the last.
 	Next *Request

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/host"
 	"github.com/netdirect-go/netdirect/internal/pending"
@@ -28,7 +29,7 @@ type entry struct {
 // Completions is the inside of a completion queue.
 type Completions struct {
 	device    wv.CompletionQueue
-	express   wv.ExpressQueue // the same, if it is one
+	express   express.Queue // the same, if it is one
 	hasChains atomic.Bool
 	awaited   atomic.Uint32 // the widest nd.NotifyType among the waiters
 	idle      spin.Streak
@@ -62,7 +63,7 @@ func NewCompletions(h *host.Host, depth int, affinity nd.Affinity) (*Completions
 		if c.device, err = h.Device.CreateCompletionQueue(depth, affinity, c); err != nil {
 			return nil, err
 		}
-		c.express, _ = c.device.(wv.ExpressQueue)
+		c.express, _ = c.device.(express.Queue)
 		c.users.name, c.users.free = "completion queue", c.device.Close
 		return c, nil
 	})

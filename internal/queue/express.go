@@ -1,26 +1,27 @@
 package queue
 
 import (
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Handover implements wv.ExpressOwner.
-func (o *owner) Handover(c wv.Completion) wv.Arrival {
+// Handover implements express.Owner.
+func (o *owner) Handover(c wv.Completion) express.Arrival {
 	r := &o.receives
 	if r.cq.filled.Load() || r.cq.awaited.Load() != uint32(nd.NotifyErrors) {
 		o.Complete(c)
-		return wv.Arrival{}
+		return express.Arrival{}
 	}
 	s := &r.slots[r.head]
 	context := s.context
 	r.advance()
 	r.room++
 	s.forget()
-	return wv.Arrival{QueuePairContext: &r.context, RequestContext: context, Length: c.Length}
+	return express.Arrival{QueuePairContext: &r.context, RequestContext: context, Length: c.Length}
 }
 
-// CompleteReceives implements wv.ExpressOwner.
+// CompleteReceives implements express.Owner.
 func (o *owner) CompleteReceives(count int) {
 	r := &o.receives
 	c := r.cq
@@ -44,7 +45,7 @@ func (o *owner) CompleteReceives(count int) {
 	c.mu.Unlock()
 }
 
-// CompleteSends implements wv.ExpressOwner.
+// CompleteSends implements express.Owner.
 func (o *owner) CompleteSends(next *wv.Request, count int) *wv.Request {
 	r := &o.sends
 	for ; count > 0; count-- {

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
@@ -51,7 +52,7 @@ type QueuePair struct {
 	owner    wv.QueuePairOwner
 	link     Link        // set once, before the pair is first hot
 	express  ExpressLink // the same, if it is one
-	handover wv.ExpressOwner
+	handover express.Owner
 	state    pairState
 	inPass   bool
 	pins     []pin
@@ -79,7 +80,7 @@ type QueuePair struct {
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
 	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, depth: config.InitiatorDepth, pins: make([]pin, 0, 8)}
-	q.handover, _ = config.Owner.(wv.ExpressOwner)
+	q.handover, _ = config.Owner.(express.Owner)
 	q.shared, _ = config.SRQ.(*sharedQueue)
 	receive, _ := config.ReceiveCQ.(*completionQueue)
 	initiator, _ := config.InitiatorCQ.(*completionQueue)

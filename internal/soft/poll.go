@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
@@ -52,9 +53,9 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 	return nd.Affinity{}, fault.New(nd.NotSupported, "a software provider has no interrupts")
 }
 
-// PollExpress implements wv.ExpressQueue. Only a pair that is hot alone may use the
+// PollExpress implements express.Queue. Only a pair that is hot alone may use the
 // express, since its caller then looks no further.
-func (c *completionQueue) PollExpress() (arrival wv.Arrival, moved bool) {
+func (c *completionQueue) PollExpress() (arrival express.Arrival, moved bool) {
 	q := c.hot[0].Load()
 	if q == nil || q.express == nil || q.cqs[0] != c || c.hotCount.Load() != 1 || c.score.Load() < spinningScore {
 		return arrival, c.Poll()

@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -41,7 +42,7 @@ func (q *QueuePair) sendExpress(r *wv.Request) bool {
 }
 
 // pollExpress is poll for a link that is ready.
-func (q *QueuePair) pollExpress() (arrival wv.Arrival, moved bool) {
+func (q *QueuePair) pollExpress() (arrival express.Arrival, moved bool) {
 	if !q.mu.TryLock() {
 		return arrival, false
 	}
