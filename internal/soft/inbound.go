@@ -168,6 +168,10 @@ func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Cursor 
 		q.reading = true
 		c.start(r.SGEs, q.epoch-1)
 	}
+	if r.Length == 0 && length > 0 {
+		q.Refuse(UnexpectedResponse, "%d bytes arrived for an empty Read, as from Linux's siw while it is sending; read one byte instead", length)
+		return nil
+	}
 	if left := r.Length - c.Done; offset != uint64(c.Done) || length > left || last && length < left {
 		q.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, r.Length, c.Done)
 		return nil

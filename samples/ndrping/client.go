@@ -52,7 +52,7 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 }
 
 func (c *initiator) connect(ctx context.Context, memorySize int) (err error) {
-	readLimit := 1 // for the empty Read that ends a stream of Writes
+	readLimit := 1 // for the Read that ends a stream of Writes
 	if reading {
 		c.depth = min(c.depth, c.Info.MaxOutboundReadLimit)
 		readLimit = c.depth
@@ -130,7 +130,7 @@ func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, 
 // awaitArrival returns once all Writes have landed. A Write may complete while
 // its bytes are on their way, but a Read is answered only after all before it.
 func (c *initiator) awaitArrival(ctx context.Context) error {
-	if err := c.QP.Read(nil, nil, c.window.Address, c.window.Token, 0); err != nil {
+	if err := c.QP.Read(nil, c.memory.SGEs(0, 1, 1), c.window.Address, c.window.Token, 0); err != nil {
 		return err
 	}
 	_, err := c.Await(ctx, nd.RequestTypeRead)

@@ -55,11 +55,9 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		return err
 	}
 
-	rights := nd.OpAllowWrite
-	if run.Verify {
-		rights |= nd.OpAllowRead
-	} else if reading {
-		rights = nd.OpAllowRead
+	rights := nd.OpAllowRead
+	if run.Verify || !reading {
+		rights |= nd.OpAllowWrite
 	}
 	grant, err := e.Bind(memory, rights)
 	if err != nil {

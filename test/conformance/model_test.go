@@ -63,6 +63,7 @@ type side struct {
 	exposed shadowed       // what the peer Reads and Writes
 	arena   shadowed       // each Receive and Read gets bytes of its own here
 	used    int            // of the arena
+	scratch fixture.Buffer // one byte that nobody checks
 
 	window *mr.MemoryWindow
 	bound  *request // the Bind in force, or nil
@@ -168,7 +169,11 @@ func (s *side) await(t fixture.T, q *modelQueue) {
 func (s *side) settle(t fixture.T) {
 	t.Helper()
 	last, ctx := &request{kind: opRead}, fixture.Context(t)
-	for !s.record(t, &s.initiator, last, s.Read(last, nil, s.peer.exposed.At(0), s.peer.exposed.Token(), 0)) {
+	var sink []nd.SGE
+	if !s.Target.Has(fixture.AnswersEmptyReads) {
+		sink = s.scratch.All()
+	}
+	for !s.record(t, &s.initiator, last, s.Read(last, sink, s.peer.exposed.At(0), s.peer.exposed.Token(), 0)) {
 		must(t, ctx.Err())
 		s.poll(t, &s.initiator, 1)
 	}

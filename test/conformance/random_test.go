@@ -67,6 +67,7 @@ func newSide(t *rapid.T, target fixture.Target, name string) *side {
 		source:    node.Filled(seed, largestRequest),
 		exposed:   shadowOf(node.Filled(seed+1, largestRequest)),
 		arena:     shadowOf(node.Zeros(arenaSize)),
+		scratch:   node.Zeros(1),
 		window:    node.NewWindow(),
 	}
 }
@@ -204,6 +205,9 @@ func (s *side) write(t *rapid.T) {
 func (s *side) read(t *rapid.T) {
 	flags := drawFlags(t)
 	remote, token := s.drawRemote(t, s.fit(drawSize(t)))
+	if remote.from == remote.to && !s.Target.Has(fixture.AnswersEmptyReads) {
+		return
+	}
 	r := newRequest(opRead, flags)
 	r.source, r.data = remote, slices.Clone(s.peer.exposed.shadow[remote.from:remote.to])
 	sges := s.drawSink(t, r, len(r.data), min(mostSGEs, s.Info.MaxReadSge))

@@ -34,3 +34,24 @@ func TestABadBufferIsNamed(t *testing.T) {
 		fixture.Want(t, client.Err(), nd.AccessViolation, "24 bytes", "SGE 1", "region's 16 bytes")
 	})
 }
+
+func TestAnEmptyReadOfABusyPeerSucceedsOrIsExplained(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		const size, writes = 1 << 20, 4
+		client, server := fixture.Pair(t, target, qp.Config{})
+		from, to := server.Filled(1, size), client.Zeros(size)
+		fixture.Must(t, client.Receive("busy", nil))
+		fixture.Must(t, server.Send(nil, nil, nd.OpDefer))
+		for i := range writes {
+			fixture.Must(t, server.Write(i, from.All(), to.At(0), to.Token(), nd.OpDefer))
+		}
+		go server.InitiatorCQ.GetResults(make([]nd.Result, 1)) // the device may send all within this call
+		client.Expect(fixture.Received("busy", 0))
+		fixture.Must(t, client.Read(nil, nil, from.At(0), from.Token(), 0))
+		if result := fixture.Take(t, client.InitiatorCQ, 1)[0]; target.Has(fixture.AnswersEmptyReads) {
+			fixture.Equal(t, "the Read's status", result.Status, nd.Success)
+		} else if result.Status != nd.Success {
+			fixture.Want(t, client.Err(), nd.DataError, "read one byte instead")
+		}
+	})
+}

@@ -98,6 +98,10 @@ func TestAnEmptyReadAfterAFullOneMovesNothing(t *testing.T) {
 		}
 		read(to.All())
 		clear(to.Bytes)
+		// If siw is still busy, it answers with as much as it sent last.
+		fixture.Must(t, client.Receive("empty", nil))
+		fixture.Must(t, server.Send("empty", nil, 0))
+		client.Expect(fixture.Received("empty", 0))
 		read(nil)
 		fixture.SameBytes(t, "the buffer of the earlier Reads", to.Bytes, make([]byte, 64))
 	})

@@ -84,7 +84,7 @@ func callRDMAServer(t *testing.T, target fixture.Target, there place) {
 	fixture.Want(t, end.AwaitEnd(), nd.ConnectionDisconnected)
 }
 
-// provokeSiw asks rping's client for more than it offered, and reads siw's Terminate.
+// provokeSiw asks rping for more than it offered, and reads siw's Terminate.
 func provokeSiw(t *testing.T, target fixture.Target, there place) {
 	t.Run("a Read", func(t *testing.T) {
 		p, _ := calledByRping(t, target, there)
@@ -94,9 +94,9 @@ func provokeSiw(t *testing.T, target fixture.Target, there place) {
 		fixture.Want(t, p.AwaitEnd(), nd.AccessViolation, "layer 0, type 1, code 0")
 	})
 	t.Run("a Write", func(t *testing.T) {
-		p, _ := calledByRping(t, target, there)
-		source := p.receive()
-		fixture.Must(t, p.Write("write", p.Zeros(8).All(), source.address, ^source.token, 0))
+		// siw sends no Terminate while it is busy sending, so this needs the end that is silent.
+		p, _ := callingRping(t, target, there)
+		fixture.Must(t, p.Write("write", p.Zeros(8).All(), 0, ^nd.RemoteToken(0), 0))
 		fixture.Want(t, p.AwaitEnd(), nd.AccessViolation, "layer 1, type 1, code 0")
 	})
 }

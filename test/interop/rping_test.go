@@ -99,11 +99,17 @@ func serveRping(t *testing.T, target fixture.Target, there place) {
 	fixture.Want(t, p.AwaitEnd(), nd.ConnectionDisconnected)
 }
 
-func callRping(t *testing.T, target fixture.Target, there place) {
+// callingRping returns our end of a connection to rping's server.
+func callingRping(t *testing.T, target fixture.Target, there place) (*pinger, *program) {
 	address := there.freshPort()
 	server := there.start(t, "rping -s -V -S %d -a %v -p %d", textSize, address.Addr(), address.Port())
 	p := newPinger(t, target)
 	connectOnceListening(t, p.End, address)
+	return p, server
+}
+
+func callRping(t *testing.T, target fixture.Target, there place) {
+	p, server := callingRping(t, target, there)
 	text, echo := p.Zeros(textSize), p.Zeros(textSize)
 	for round := range rounds {
 		for i, b := range fixture.Pattern(round, textSize-1) {

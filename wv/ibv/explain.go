@@ -42,6 +42,8 @@ func (d *device) explainCompletion(request *wv.Request, c *verbs.Completion) err
 		found = diagnosis{nd.AccessViolation, badBuffer}
 	case c.Status == verbs.Flushed:
 		return nil
+	case d.traits.iwarp && request.Op == wv.OpRead && request.Length == 0 && isLocal:
+		found = diagnosis{nd.DataError, "the peer answered with data, as Linux's siw does while it is sending; read one byte instead"}
 	case d.traits.siw && c.Status == verbs.LocalOperationError:
 		return nil // with good buffers, this is its word for a closed socket
 	case request.Op == wv.OpReceive && d.traits.rxe && (c.Status == verbs.RemoteInvalidRequest || c.Status == verbs.LocalOperationError):

@@ -195,7 +195,7 @@ func (q *queuePair) admit(r *wv.Request) (_ signal, ok bool) {
 	s, signal := &q.sends, signalled
 	// siw rounds the read limit up, cannot fence a Read, and like all iWARP
 	// completes Sends ahead of Reads. So Reads are signalled and counted here.
-	// It also answers an empty Read that had to queue with the length of the last.
+	// It also answers an empty Read that had to queue with what it sent last.
 	counted := r.Op == wv.OpRead && q.device.traits.iwarp
 	if counted && s.reads > 0 && (s.reads >= s.readLimit || r.Flags&nd.OpReadFence != 0 || r.Length == 0) {
 		return 0, false

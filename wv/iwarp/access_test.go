@@ -203,3 +203,12 @@ func TestResponseWithNoReadOutstandingIsRefused(t *testing.T) {
 		m.expect("good")
 	}
 }
+
+func TestDataForAnEmptyReadIsRefusedWithTheRemedy(t *testing.T) {
+	s, p := connect(t, false)
+	must(t, s.Read(nil, nil, remote.to, remote.token(), 0))
+	offender := response(p.expectRead(1, remote, 0), "stale")
+	p.put(offender)
+	p.expectTerminate(cause{1, 1, 1}, offender)
+	wantError(t, s.end(), nd.DataError, "read one byte instead")
+}
