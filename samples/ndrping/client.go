@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/netdirect-go/netdirect/cm"
@@ -15,7 +16,8 @@ type initiator struct {
 	*endpoint.Endpoint
 	memory              endpoint.Memory
 	window              endpoint.Grant
-	depth               int // requests that may be outstanding
+	probe               []nd.SGE // for the Read that ends a stream of Writes
+	depth               int      // requests that may be outstanding
 	writeSGEs, readSGEs int
 	verified            uint64 // messages so far
 }
@@ -66,8 +68,12 @@ func (c *initiator) connect(ctx context.Context, memorySize int) (err error) {
 	if err := c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)); err != nil {
 		return err
 	}
-	if _, err := c.Connect(ctx, cm.Params{OutboundReadLimit: readLimit}); err != nil {
+	data, err := c.Connect(ctx, cm.Params{OutboundReadLimit: readLimit})
+	if err != nil {
 		return err
+	}
+	if bytes.HasPrefix(data, alwaysReadable) { // siw may answer an empty Read wrongly
+		c.probe = c.memory.SGEs(0, 1, 1)
 	}
 	greeting, err := c.Await(ctx, nd.RequestTypeReceive)
 	if err != nil {
@@ -130,7 +136,7 @@ func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, 
 // awaitArrival returns once all Writes have landed. A Write may complete while
 // its bytes are on their way, but a Read is answered only after all before it.
 func (c *initiator) awaitArrival(ctx context.Context) error {
-	if err := c.QP.Read(nil, c.memory.SGEs(0, 1, 1), c.window.Address, c.window.Token, 0); err != nil {
+	if err := c.QP.Read(nil, c.probe, c.window.Address, c.window.Token, 0); err != nil {
 		return err
 	}
 	_, err := c.Await(ctx, nd.RequestTypeRead)

@@ -40,6 +40,10 @@ func main() {
 	})
 }
 
+// alwaysReadable tells the client that it may Read even when it measures Writes,
+// which Microsoft's server does not allow.
+var alwaysReadable = []byte{1}
+
 func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
 	memory, err := e.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite)
 	if err != nil {
@@ -51,7 +55,7 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	if err := e.QP.Receive(nil, nil); err != nil { // for the client's goodbye
 		return err
 	}
-	if err := e.Accept(ctx, cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit}); err != nil {
+	if err := e.Accept(ctx, cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit, PrivateData: alwaysReadable}); err != nil {
 		return err
 	}
 

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -88,7 +89,7 @@ func TestFenceHoldsARequestUntilEarlierReadsFinish(t *testing.T) {
 		clear(local.Bytes)
 		must(t, client.Read("read", local.All(), remote.At(0), remote.Token(), 0))
 		must(t, client.Write("write", zeros.All(), remote.At(tail), remote.Token(), nd.OpReadFence))
-		must(t, client.Read("reread", zeros.SGEs(0, 0), remote.At(0), remote.Token(), nd.OpReadFence))
+		must(t, client.Read("reread", client.Zeros(1).All(), remote.At(0), remote.Token(), nd.OpReadFence))
 		client.Expect(done(opRead, "read"), done(opWrite, "write"), done(opRead, "reread"))
 		fixture.SameBytes(t, "the Read before the fenced Write", local.Bytes, original)
 	})
@@ -153,5 +154,27 @@ func TestFlushCancelsADeferredChain(t *testing.T) {
 		must(t, client.Flush())
 		client.Expect(canceled(opSend, "held"))
 		server.Expect(canceled(opReceive, "in"))
+	})
+}
+
+// A side whose fence is up must go on answering Reads, or each waits for the other.
+func TestFencesOfBothSidesDoNotWaitForEachOther(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		const reads = 16
+		client, server := fixture.Ends(t, target, qp.Config{})
+		limits := cm.Params{InboundReadLimit: reads, OutboundReadLimit: reads}
+		fixture.JoinWith(client, server, limits, limits)
+		fixture.Ping(client, server)
+		near, far := client.Zeros(1+2*mib), server.Zeros(1+2*mib)
+		readThenFence := func(end *fixture.End, mine, theirs fixture.Buffer, count, size int) {
+			for range count {
+				must(t, end.Read(nil, mine.SGEs(1, 1+size), theirs.At(1+mib), theirs.Token(), nd.OpDefer|nd.OpSilentSuccess))
+			}
+			must(t, end.Write("fenced", nil, theirs.At(0), theirs.Token(), nd.OpReadFence))
+		}
+		readThenFence(client, near, far, reads, mib)
+		readThenFence(server, far, near, 1, 1)
+		client.Expect(done(opWrite, "fenced"))
+		server.Expect(done(opWrite, "fenced"))
 	})
 }

@@ -101,13 +101,13 @@ func TestDescriptorsRunOutWhileListening(t *testing.T) {
 			})
 			close(relieved)
 			// The client is served late or turned away, and never left waiting.
-			want := nd.ConnectionDisconnected
 			if visited := client.hearOutcome(); visited != nil {
 				fixture.WantOneOf(t, visited, nd.ConnectionRefused, nd.ConnectionAborted, nd.ConnectionDisconnected)
-				want = nd.Canceled
 				cancel()
+				fixture.Want(t, served(), nd.Canceled)
+			} else {
+				wantVisitOver(t, target, served())
 			}
-			fixture.Want(t, served(), want)
 			cancel()
 		}
 		stillServes(t, node, listener)

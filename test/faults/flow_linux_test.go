@@ -28,6 +28,14 @@ func visit(ctx context.Context, node *fixture.Node, server netip.AddrPort, style
 	return errors.Join(err, conn.Close())
 }
 
+// wantVisitOver checks how serving a visit ended.
+func wantVisitOver(t *testing.T, target fixture.Target, err error) {
+	t.Helper()
+	if target.Has(fixture.KnowsDisconnects) || nd.StatusOf(err) != nd.ConnectionAborted {
+		fixture.Want(t, err, nd.ConnectionDisconnected)
+	}
+}
+
 // A flow is the test's end of a connection with verified traffic.
 type flow struct {
 	*traffic.Conn

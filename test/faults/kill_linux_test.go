@@ -63,7 +63,7 @@ func stillServes(t *testing.T, node *fixture.Node, listener fixture.Listener) {
 	ctx := fixture.Context(t)
 	visited := fixture.Go(t, func() error { return visit(ctx, node, listener.Address, traffic.Style{}) })
 	conn, err := traffic.Accept(ctx, node.Adapter, listener.Listener, traffic.Style{})
-	fixture.Want(t, newFlow(t, conn, err).Serve(ctx), nd.ConnectionDisconnected)
+	wantVisitOver(t, node.Target, newFlow(t, conn, err).Serve(ctx))
 	fixture.Must(t, visited())
 }
 

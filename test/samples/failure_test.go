@@ -65,7 +65,7 @@ func TestMismatchedEndsNeverHang(t *testing.T) {
 		{"ndping", "", "--size 5M", "Receive failed", "."},
 		{"ndrping", "", "--size 1K,8 --iters 99 --warmup 1", clean, clean},
 		{"ndrping", "", "--size 5M", ".", "."},
-		{"ndrping", "", "-r", ".", "."},
+		{"ndrping", "-r", "", ".", "."},
 		{"ndrpingpong", "", "--iters 4", ended, clean},
 		{"ndrpingpong", "", "--iters 6", ended, "same schedule"},
 	}

@@ -42,7 +42,7 @@ func (d *device) explainCompletion(request *wv.Request, c *verbs.Completion) err
 		found = diagnosis{nd.AccessViolation, badBuffer}
 	case c.Status == verbs.Flushed:
 		return nil
-	case d.traits.iwarp && request.Op == wv.OpRead && request.Length == 0 && isLocal:
+	case d.traits.iwarp && request.Op == wv.OpRead && request.Length == 0 && (isLocal || !known && c.Status != verbs.LocalOperationError):
 		found = diagnosis{nd.DataError, "the peer answered with data, as Linux's siw does while it is sending; read one byte instead"}
 	case d.traits.siw && c.Status == verbs.LocalOperationError:
 		return nil // with good buffers, this is its word for a closed socket

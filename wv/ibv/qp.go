@@ -85,7 +85,7 @@ func ringSize(depth int) int { return 1 << bits.Len(uint(max(1, depth)-1)) }
 // use makes ch the channel that requests go to.
 func (q *queuePair) use(ch *channel) {
 	q.channel = ch
-	q.sends.sender = ch.qp.NewSender(min(int(q.size.SendDepth), maxBatch), int(q.size.SendSGE))
+	q.sends.sender = ch.qp.NewSender(min(int(q.size.SendDepth), q.device.traits.batchLimit()), int(q.size.SendSGE))
 	if q.shared == nil {
 		q.receives.receiver = ch.qp.NewReceiver(int(q.size.ReceiveSGE))
 	}

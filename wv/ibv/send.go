@@ -127,7 +127,7 @@ func (s *sendQueue) stage(r *wv.Request, count int, decided *signal) (rest *wv.R
 		switch {
 		case decided != nil:
 			signal = *decided
-		case r.Op != wv.OpSend && r.Op != wv.OpWrite:
+		case r.Op != wv.OpSend && r.Op != wv.OpWrite, r.Flags&nd.OpReadFence != 0 && s.reads > 0:
 			return r, count
 		case r.Flags&nd.OpSilentSuccess == 0:
 		case s.run+1 < s.interval && r.Length < s.signalFrom:
@@ -195,9 +195,11 @@ func (q *queuePair) admit(r *wv.Request) (_ signal, ok bool) {
 	s, signal := &q.sends, signalled
 	// siw rounds the read limit up, cannot fence a Read, and like all iWARP
 	// completes Sends ahead of Reads. So Reads are signalled and counted here.
-	// It also answers an empty Read that had to queue with what it sent last.
+	// It answers an empty Read that had to queue with what it sent last, and no
+	// Read at all while a fence is up, so that two fences could wait for each other.
 	counted := r.Op == wv.OpRead && q.device.traits.iwarp
-	if counted && s.reads > 0 && (s.reads >= s.readLimit || r.Flags&nd.OpReadFence != 0 || r.Length == 0) {
+	fenced := r.Flags&nd.OpReadFence != 0 && (counted || q.device.traits.siw)
+	if s.reads > 0 && (fenced || counted && (s.reads >= s.readLimit || r.Length == 0)) {
 		return 0, false
 	}
 	if r.Flags&nd.OpSilentSuccess != 0 {
