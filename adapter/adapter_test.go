@@ -64,6 +64,9 @@ func TestOptionOverridesTheEnvironment(t *testing.T) {
 	if got := open(t, loopback, adapter.WithProvider("iwarp")).Provider(); got != "iwarp" {
 		t.Errorf("got the provider %s", got)
 	}
+	if got, err := adapter.ResolveAddress(loopback); got != loopback { // which comes before such an Open
+		t.Errorf("ResolveAddress returned %v, %v", got, err)
+	}
 }
 
 func TestMalformedSettingIsNamed(t *testing.T) {

@@ -13,7 +13,8 @@ import (
 const allQueryFlags = nd.QueryExcludeEmulatorAddresses | nd.QueryExcludeNDv1Addresses | nd.QueryExcludeNDv2Addresses
 
 // QueryAddressList returns the local addresses that some provider serves, those
-// of RDMA devices first, as NdQueryAddressList does.
+// of RDMA devices first, as NdQueryAddressList does. ND_PROVIDER limits it to
+// that provider, and a malformed variable is [nd.InvalidParameter].
 func QueryAddressList(flags nd.QueryFlags) ([]netip.Addr, error) {
 	addresses, err := addressList(flags)
 	return addresses, fault.In("QueryAddressList", err)
@@ -50,7 +51,7 @@ func addressesOf(providers []wv.Provider) (list []netip.Addr, err error) {
 }
 
 // ResolveAddress returns the local address from which the routing table reaches
-// remote, as NdResolveAddress does. It sends nothing.
+// remote, as NdResolveAddress does. It sends nothing, and ignores ND_PROVIDER.
 func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 	const op = "ResolveAddress"
 	if remote = remote.Unmap(); !remote.IsValid() || remote.IsUnspecified() || remote.IsMulticast() {
@@ -58,7 +59,7 @@ func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 	}
 	source, err := local.Source(remote)
 	if err == nil {
-		err = CheckAddress(source)
+		_, err = new(settings).choose(source)
 	}
 	if err != nil {
 		return netip.Addr{}, fault.In(op, err)
@@ -67,7 +68,8 @@ func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 }
 
 // CheckAddress returns nil if some provider serves the local address, as
-// NdCheckAddress does. Otherwise the status is [nd.InvalidAddress].
+// NdCheckAddress does. Otherwise the status is [nd.InvalidAddress]. The
+// environment applies as in [QueryAddressList].
 func CheckAddress(local netip.Addr) error {
 	settings, err := newSettings(nil)
 	if err == nil {

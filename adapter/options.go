@@ -54,7 +54,9 @@ func WithKeepAlive(limit time.Duration) Option {
 
 // WithFirstFrameDelay holds back the first frame of each outgoing iWARP
 // connection. Linux's Soft-iWARP can overlook a frame that follows its
-// handshake at once; 100 ms is enough. Its variable is ND_FIRST_FRAME_DELAY.
+// handshake at once; 100 ms is enough. On that device the accepting side also
+// holds its requests for at least this long, unless a message arrives first. Its
+// variable is ND_FIRST_FRAME_DELAY.
 func WithFirstFrameDelay(delay time.Duration) Option {
 	return func(s *settings) { s.device.FirstFrameDelay = delay }
 }

@@ -125,8 +125,8 @@ func (c *Connector) GetPeerAddress() (netip.AddrPort, error) {
 
 // NotifyDisconnect waits until the connection has ended, which may be so
 // already, and every request has its result. It returns nil if the peer
-// disconnected or went away. Otherwise it returns what the queue pair's Err does:
-// [nd.ConnectionDisconnected] after a Disconnect on this side, or the fault.
+// disconnected or went away, [nd.ConnectionDisconnected] after a Disconnect, or a
+// Flush or Close of the queue pair, on this side, and otherwise the fault.
 func (c *Connector) NotifyDisconnect(ctx context.Context) error {
 	return c.await(ctx, "NotifyDisconnect", c.NotifyDisconnectAsync)
 }

@@ -15,9 +15,9 @@ type Counter string
 // The counters of the software providers. A message is a Send, a Write, or the
 // response to a Read; bytes are its payload.
 const (
-	MessagesSent     Counter = "messages_sent"
-	MessagesReceived Counter = "messages_received"
-	BytesSent        Counter = "bytes_sent"
-	BytesReceived    Counter = "bytes_received"
-	ConnectionErrors Counter = "connection_errors" // connections that a failure ended
+	CounterMessagesSent     Counter = "messages_sent"
+	CounterMessagesReceived Counter = "messages_received"
+	CounterBytesSent        Counter = "bytes_sent"
+	CounterBytesReceived    Counter = "bytes_received"
+	CounterConnectionErrors Counter = "connection_errors" // connections that a failure ended
 )

@@ -40,7 +40,6 @@ type PortInfo struct {
 	Capabilities PortCapabilities
 
 	// Only an open adapter can tell the rest.
-
 	MTU, MaxMTU int  // in bytes
 	IPBasedGIDs bool // the GIDs are the interface's IP addresses
 	GRHRequired bool // the port demands a global route header, even on InfiniBand

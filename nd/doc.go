@@ -4,4 +4,11 @@
 //
 // Names follow Microsoft's NetworkDirect SPI v2 (ND2) without its prefixes, and
 // constants keep ND2's values. A program starts with package adapter.
+//
+// # Compatibility
+//
+// A program keeps working with every later release, and the wire formats talk to
+// earlier ones. Structs may gain fields, so use keyed literals. Enumerations,
+// providers, counters and JSON objects may gain members. The texts of errors and
+// logs may change; statuses and the names that MarshalText gives do not.
 package nd

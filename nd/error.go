@@ -44,6 +44,9 @@ func (e *Error) As(target any) bool {
 	return ok
 }
 
+// Timeout reports whether the status is IOTimeout, for os.IsTimeout and the like.
+func (e *Error) Timeout() bool { return e.Status == IOTimeout }
+
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
 

@@ -26,8 +26,9 @@ const (
 	// its SGE limit does not apply.
 	OpInline OpFlags = 0x20
 	// OpDefer says that more posts follow, so that a chain of them reaches the
-	// device in one step. A post without the flag, a refused post, and a poll
-	// or wait on either of the queue pair's completion queues release the chain.
+	// device in one step. The chain is released by a post without the flag, other
+	// than a Receive; by a refused post; and by the start of a poll or wait on either
+	// of the queue pair's completion queues. GetResults(nil) does that and takes no result.
 	OpDefer OpFlags = 0x200
 )
 

@@ -3,6 +3,7 @@ package nd_test
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -64,7 +65,8 @@ func TestPortGivesEachEntryToOneWaiterAndCloseWakesAll(t *testing.T) {
 func TestPortWaitEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithDeadline(t.Context(), time.Now())
 	defer cancel()
-	if _, err := new(nd.CompletionPort).Wait(ctx); !errors.Is(err, nd.IOTimeout) || !errors.Is(err, context.DeadlineExceeded) {
+	_, err := new(nd.CompletionPort).Wait(ctx)
+	if !errors.Is(err, nd.IOTimeout) || !errors.Is(err, context.DeadlineExceeded) || !os.IsTimeout(err) {
 		t.Errorf("got %v, want IOTimeout and the context's error", err)
 	}
 }

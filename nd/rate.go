@@ -13,9 +13,11 @@ import (
 type Rate uint8
 
 // The rates, in Gb/s.
+//
+//nolint:revive,staticcheck // an underscore stands for the decimal point
 const (
 	RatePort Rate = 0 // no cap: the port's current rate
-	Rate2_5  Rate = 2 //nolint:revive,staticcheck // stands for the decimal point
+	Rate2_5  Rate = 2 // 2.5
 	Rate5    Rate = 5
 	Rate10   Rate = 3
 	Rate14   Rate = 11

@@ -24,6 +24,8 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 // A Dialer holds options for connecting. Its zero value is ready to use, and it is
 // safe for concurrent use. The environment variables of package adapter apply too.
 type Dialer struct {
+	_ [0]func() // not comparable, so that it can gain any field
+
 	// Provider is "ibv", "iwarp" or "shm", and must have the listener's transport.
 	// If it is empty, the local address decides, as in [adapter.Open].
 	Provider string

@@ -19,6 +19,8 @@ func Listen(address string) (net.Listener, error) {
 // A ListenConfig holds options for listening. Its zero value is ready to use. The
 // environment variables of package adapter apply too.
 type ListenConfig struct {
+	_ [0]func() // not comparable, so that it can gain any field
+
 	// Provider is "ibv", "iwarp" or "shm". If it is empty, each local address gets
 	// the one that [adapter.Open] chooses.
 	Provider string

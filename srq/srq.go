@@ -48,7 +48,8 @@ func (s *SharedReceiveQueue) Receive(requestContext any, sge []nd.SGE) error {
 }
 
 // Modify sets the depth and the notify threshold; zero keeps a value. It fails
-// with [nd.BufferOverflow] if more Receives than depth are posted.
+// with [nd.BufferOverflow] if more Receives than depth are posted, and with
+// [nd.NotSupported] if the device cannot grow a queue beyond its first depth.
 func (s *SharedReceiveQueue) Modify(depth, notifyThreshold int) error {
 	limit := s.inner().Host().Info.MaxSharedReceiveQueueDepth
 	err := fault.Range(nd.InvalidParameter, "the depth", depth, 0, limit)

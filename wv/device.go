@@ -48,6 +48,7 @@ var silent = slog.New(slog.DiscardHandler)
 
 // A DeviceOwner hears of a device's events.
 type DeviceOwner interface {
+	sealed.Interface
 	// Removed reports that the device is gone. The owner then stops every
 	// queue pair, without waiting. No lock may be held.
 	Removed(cause error)

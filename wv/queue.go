@@ -29,6 +29,7 @@ type CompletionQueue interface {
 
 // A CompletionQueueOwner hears of a completion queue's events.
 type CompletionQueueOwner interface {
+	sealed.Interface
 	// Awaited returns the widest event that the program waits for, which is
 	// nd.NotifyErrors if it waits for no result. It takes no lock.
 	Awaited() nd.NotifyType
@@ -62,6 +63,7 @@ type SharedReceiveQueue interface {
 // A SharedReceiveQueueOwner hears of a shared receive queue's events. No lock
 // may be held.
 type SharedReceiveQueueOwner interface {
+	sealed.Interface
 	// Low reports that the device's count fell below the armed threshold.
 	Low()
 	// Failed reports a fault.
@@ -104,6 +106,7 @@ type QueuePair interface {
 // A QueuePairOwner hears what becomes of a queue pair's requests. The provider
 // holds the lock while it calls a method.
 type QueuePairOwner interface {
+	sealed.Interface
 	// Complete returns a request, at most once and in any order. A silent
 	// success may be reported late, but no later than the next request that is
 	// not silent; a queue full of silent requests must come to report some.

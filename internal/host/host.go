@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -42,6 +43,7 @@ type Child interface {
 
 // A Host is an open adapter.
 type Host struct {
+	sealed.Impl
 	Device   wv.Device
 	Info     nd.AdapterInfo
 	Provider string

@@ -8,6 +8,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/host"
 	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/internal/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -28,6 +29,7 @@ type entry struct {
 
 // Completions is the inside of a completion queue.
 type Completions struct {
+	sealed.Impl
 	device    wv.CompletionQueue
 	express   express.Queue // the same, if it is one
 	hasChains atomic.Bool

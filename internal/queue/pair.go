@@ -7,6 +7,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/host"
 	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -35,6 +36,7 @@ const (
 
 // A Pair is the inside of a queue pair.
 type Pair struct {
+	sealed.Impl
 	mu     sync.Mutex // shared with the provider
 	state  pairState
 	device wv.QueuePair

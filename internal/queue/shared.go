@@ -6,6 +6,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/host"
 	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -15,6 +16,7 @@ const sharedName = "shared receive queue"
 // Shared is the inside of a shared receive queue. Its Receives complete on many
 // pairs, in no common order, so its slots form a pool and not a ring.
 type Shared struct {
+	sealed.Impl
 	mu      sync.Mutex // shared with the provider
 	device  wv.SharedReceiveQueue
 	slots   []*slot

@@ -68,8 +68,8 @@ func (d *Device) Counters() (nd.Counters, error) {
 		q.mu.Unlock()
 	}
 	return nd.Counters{
-		nd.MessagesSent: total.sent.messages, nd.BytesSent: total.sent.bytes,
-		nd.MessagesReceived: total.received.messages, nd.BytesReceived: total.received.bytes,
-		nd.ConnectionErrors: total.errors,
+		nd.CounterMessagesSent: total.sent.messages, nd.CounterBytesSent: total.sent.bytes,
+		nd.CounterMessagesReceived: total.received.messages, nd.CounterBytesReceived: total.received.bytes,
+		nd.CounterConnectionErrors: total.errors,
 	}, nil
 }

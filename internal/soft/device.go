@@ -67,7 +67,7 @@ func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, 
 	}
 	return &Device{Options: options, traits: traits, local: address, info: nd.AdapterInfo{
 		InfoVersion:                nd.Version2,
-		AdapterId:                  uint64(traits.ID)<<56 | uint64(ifi.Index),
+		AdapterId:                  uint64(traits.ID)<<32 | uint64(ifi.Index),
 		MaxRegistrationSize:        maxRegistration,
 		MaxWindowSize:              maxRegistration,
 		MaxInitiatorSge:            MaxSge,

@@ -33,6 +33,18 @@ type report struct {
 	Counters   nd.Counters    `json:",omitempty"`
 }
 
+// withLists has empty lists appear in JSON as [], not as null.
+func (r report) withLists() report {
+	r.Addresses, r.Problems, r.DeviceNodes = list(r.Addresses), list(r.Problems), list(r.DeviceNodes)
+	if r.Port != nil {
+		port := *r.Port
+		port.GIDs, r.Port = list(port.GIDs), &port
+	}
+	return r
+}
+
+func list[E any](items []E) []E { return append([]E{}, items...) }
+
 func run(_ context.Context, r *tool.Run) error {
 	entries, err := adapter.List()
 	if err != nil {
@@ -48,7 +60,7 @@ func run(_ context.Context, r *tool.Run) error {
 		if r.Provider == "" || r.Provider == entry.Provider {
 			found := try(entry)
 			printSummary(r, found)
-			r.Emit(found)
+			r.Emit(found.withLists())
 		}
 	}
 	return nil
@@ -74,7 +86,7 @@ func showOne(r *tool.Run, entries []nd.AdapterEntry) error {
 		return err
 	}
 	printDetails(r, found)
-	r.Emit(found)
+	r.Emit(found.withLists())
 	return nil
 }
 

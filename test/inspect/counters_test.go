@@ -69,16 +69,16 @@ func checkCounters(t *testing.T, target fixture.Target) {
 		expectGrowth(t, server, received, messages, "rcvd_pkts", "port_rcv_packets")
 		return
 	}
-	sent[nd.MessagesSent] += messages
-	sent[nd.BytesSent] += messages * size
-	received[nd.MessagesReceived] += messages
-	received[nd.BytesReceived] += messages * size
+	sent[nd.CounterMessagesSent] += messages
+	sent[nd.CounterBytesSent] += messages * size
+	received[nd.CounterMessagesReceived] += messages
+	received[nd.CounterBytesReceived] += messages * size
 	fixture.Equal(t, "the sender's counters", counters(t, client), sent)
 	fixture.Equal(t, "the receiver's counters", counters(t, server), received)
 
 	fixture.Must(t, client.Write("bad", client.Zeros(8).All(), 8, 1, 0))
 	_, _ = client.AwaitEnd(), server.AwaitEnd()
-	expectGrowth(t, server, received, 1, nd.ConnectionErrors)
+	expectGrowth(t, server, received, 1, nd.CounterConnectionErrors)
 }
 
 const guestPort = 47602

@@ -72,6 +72,7 @@ func TestAdapterInfoListsEveryAdapter(t *testing.T) {
 	fixture.Equal(t, "the number of adapters", len(got), len(want))
 	text := start(t, "ndadapterinfo").succeeds()
 	for i, entry := range want[:min(len(got), len(want))] {
+		fixture.Equal(t, "a list is null", got[i].Problems == nil || got[i].Addresses == nil || got[i].DeviceNodes == nil, false)
 		fixture.Equal(t, "an adapter", fmt.Sprint(got[i].Provider, got[i].Addresses, got[i].Problems, got[i].Usable),
 			fmt.Sprint(entry.Provider, entry.Addresses, entry.Problems, entry.Usable()))
 		for _, problem := range entry.Problems {
