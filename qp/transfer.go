@@ -10,10 +10,11 @@ import (
 
 // The flags that each kind of request takes.
 const (
-	commonFlags = nd.OpSilentSuccess | nd.OpReadFence | nd.OpDefer
-	writeFlags  = commonFlags | nd.OpInline
-	sendFlags   = writeFlags | nd.OpSendAndSolicitEvent
-	bindFlags   = commonFlags | nd.OpAllowRead | nd.OpAllowWrite
+	commonFlags    = nd.OpSilentSuccess | nd.OpReadFence | nd.OpDefer
+	writeFlags     = commonFlags | nd.OpInline
+	sendFlags      = writeFlags | nd.OpSendAndSolicitEvent
+	plainSendFlags = sendFlags &^ (nd.OpInline | nd.OpReadFence)
+	bindFlags      = commonFlags | nd.OpAllowRead | nd.OpAllowWrite
 )
 
 // Send posts a message, gathered from sge, for the peer's oldest Receive. That
@@ -21,6 +22,12 @@ const (
 //
 // It takes OpSilentSuccess, OpReadFence, OpSendAndSolicitEvent, OpInline and OpDefer.
 func (q *QueuePair) Send(requestContext any, sge []nd.SGE, flags nd.OpFlags) error {
+	if p := q.inner(); flags&^plainSendFlags == nd.OpInline && isOneBuffer(sge, p.Config().InlineSize) {
+		if flags&nd.OpDefer != 0 {
+			return p.DeferInline(requestContext, sge[0].Buffer, flags)
+		}
+		return p.SendInline(requestContext, sge[0].Buffer, flags)
+	}
 	length := queue.Length(sge)
 	if flags&^sendFlags != 0 {
 		return q.refuseFlags(wv.OpSend, nd.InvalidParameter4, flags, sendFlags)
@@ -34,8 +41,12 @@ func (q *QueuePair) Send(requestContext any, sge []nd.SGE, flags nd.OpFlags) err
 // Receive posts buffers for one message of the peer. They must be registered
 // with MRAllowLocalWrite. It may be called before the queue pair is connected.
 func (q *QueuePair) Receive(requestContext any, sge []nd.SGE) error {
-	p, length := q.inner(), queue.Length(sge)
+	p := q.inner()
 	c := p.Config()
+	if c.SRQ == nil && isOneBuffer(sge, c.MaxTransferLength) {
+		return p.ReceiveOne(requestContext, &sge[0])
+	}
+	length := queue.Length(sge)
 	if c.SRQ != nil {
 		return p.Refuse(wv.OpReceive, fault.New(nd.InvalidDeviceRequest,
 			"the queue pair uses a shared receive queue; post the Receive there"))
@@ -79,6 +90,11 @@ func (q *QueuePair) Read(requestContext any, sge []nd.SGE, remoteAddress uint64,
 		return q.refuseSize(wv.OpRead, len(sge), length, flags)
 	}
 	return q.inner().Transfer(wv.OpRead, requestContext, sge, length, flags, remoteAddress, memory.Key(remoteToken))
+}
+
+// isOneBuffer reports whether sge is a single buffer of 1 to limit bytes.
+func isOneBuffer(sge []nd.SGE, limit int) bool {
+	return len(sge) == 1 && uint(len(sge[0].Buffer)-1) < uint(limit)
 }
 
 func (q *QueuePair) fits(count, length int, flags nd.OpFlags) bool {

@@ -9,7 +9,7 @@ import (
 )
 
 // streamSize is from where a trip through memory beats the handing over of lines.
-const streamSize = 512
+const streamSize = 1024
 
 // Put is copy into memory that this processor will not read soon. Later stores
 // stay behind it.
@@ -34,8 +34,18 @@ func Get(dst, src []byte) {
 	copy(dst, src)
 }
 
-// WillRead starts to fetch a line.
-func WillRead[Line any](line *Line) { willRead(unsafe.Pointer(line)) }
+// WillRead starts to fetch lines.
+func WillRead[Line any](lines []Line) {
+	if len(lines) > 0 {
+		willRead(unsafe.Pointer(&lines[0]), len(lines))
+	}
+}
+
+// WillWrite starts to take a line away from the other processors.
+func WillWrite[Line any](line *Line) { willWrite(unsafe.Pointer(line)) }
+
+//go:noescape
+func willWrite(line unsafe.Pointer)
 
 //go:noescape
 func putLines(dst, src *byte, size int)
@@ -44,4 +54,4 @@ func putLines(dst, src *byte, size int)
 func getLines(dst, src *byte, size int)
 
 //go:noescape
-func willRead(line unsafe.Pointer)
+func willRead(first unsafe.Pointer, count int)

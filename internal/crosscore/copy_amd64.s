@@ -46,8 +46,20 @@ TEXT ·getLines(SB), NOSPLIT, $0-24
 	COPY(VMOVDQU)
 	RET
 
-// func willRead(line unsafe.Pointer)
-TEXT ·willRead(SB), NOSPLIT, $0-8
-	MOVQ       line+0(FP), AX
-	PREFETCHT0 (AX)
+// func willRead(first unsafe.Pointer, count int)
+TEXT ·willRead(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), AX
+	MOVQ count+8(FP), CX
+
+line:
+	PREFETCHT1 (AX)
+	ADDQ       $64, AX
+	DECQ       CX
+	JNZ        line
+	RET
+
+// func willWrite(line unsafe.Pointer)
+TEXT ·willWrite(SB), NOSPLIT, $0-8
+	MOVQ line+0(FP), AX
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
 	RET

@@ -9,4 +9,7 @@ func Put(dst, src []byte) { copy(dst, src) }
 func Get(dst, src []byte) { copy(dst, src) }
 
 // WillRead is a hint that this architecture does without.
-func WillRead[Line any](*Line) {}
+func WillRead[Line any]([]Line) {}
+
+// WillWrite does nothing here.
+func WillWrite[Line any](*Line) {}

@@ -2,35 +2,40 @@
 // requests. Only those two know of it, so it is no part of package wv.
 package express
 
-import "github.com/netdirect-go/netdirect/wv"
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
 
 // A Queue is a wv.CompletionQueue whose messages arrive so fast that a stop
-// in the owner's ring of results would be a fair part of their latency.
+// in the owner's ring of results would be a fair part of their cost.
 type Queue interface {
-	// PollExpress is Poll that may also return what one Handover returned.
-	PollExpress() (arrival Arrival, moved bool)
+	// PollExpress is Poll that may leave a call of CompleteReceives to its caller.
+	// If count is above 0, the caller makes up for that call, and then releases
+	// the lock of the owner's queue pair, which is still held.
+	PollExpress() (owner Owner, count int, moved bool)
+}
+
+// A Pair is a wv.QueuePair that can get a small Send on its way before the
+// request is written down. The pair's lock is held across both calls.
+type Pair interface {
+	// SendAhead transmits data as an inline Send, if it can do that at once.
+	SendAhead(data []byte, flags nd.OpFlags) bool
+	// SentAhead is PostSend for the request of that Send, which has no SGEs.
+	SentAhead(r *wv.Request)
 }
 
 // An Owner is the wv.QueuePairOwner that goes with a Queue. It also
 // takes completions in runs, for less than they cost one by one.
 type Owner interface {
-	// Handover is Complete for the oldest Receive of a queue pair without an SRQ,
-	// which has succeeded during a PollExpress of its completion queue. If no
-	// result is ahead of it, it returns its result in place of keeping it.
-	Handover(c wv.Completion) Arrival
+	// UseShortcuts offers the owner two, from now on. The pair may be nil. Under
+	// the lock, adding to receives stands for PostReceive unless it is empty.
+	UseShortcuts(pair Pair, receives *FIFO)
 	// CompleteReceives is Complete for the count oldest Receives of a queue pair
-	// without an SRQ. Each has succeeded, unsolicited, and the provider has set
-	// its Length to that of its message.
+	// without an SRQ. Each has one SGE and has succeeded, unsolicited, and the
+	// provider has set its Length to that of its message.
 	CompleteReceives(count int)
 	// CompleteSends is Complete for count Sends and Writes that have succeeded,
 	// linked from first. It returns the Next of the last.
 	CompleteSends(first *wv.Request, count int) *wv.Request
-}
-
-// An Arrival is the result of a successful Receive, small enough to stay in
-// registers. The zero value is none.
-type Arrival struct {
-	QueuePairContext *any
-	RequestContext   any
-	Length           int
 }

@@ -6,19 +6,33 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Handover implements express.Owner.
-func (o *owner) Handover(c wv.Completion) express.Arrival {
+// UseShortcuts implements express.Owner.
+func (o *owner) UseShortcuts(pair express.Pair, receives *express.FIFO) {
+	o.express, o.inbox = pair, receives
+}
+
+// handOver stands in for CompleteReceives, and unlocks the pair. If nothing is
+// ahead of the results and they fit, it returns them in place of keeping them.
+func (o *owner) handOver(results []nd.Result, count int) int {
 	r := &o.receives
-	if r.cq.filled.Load() || r.cq.awaited.Load() != uint32(nd.NotifyErrors) {
-		o.Complete(c)
-		return express.Arrival{}
+	if count > len(results) || r.cq.filled.Load() || r.cq.awaited.Load() != uint32(nd.NotifyErrors) {
+		o.CompleteReceives(count)
+		o.mu.Unlock()
+		return 0
 	}
-	s := &r.slots[r.head]
-	context := s.context
-	r.advance()
-	r.room++
-	s.forget()
-	return express.Arrival{QueuePairContext: &r.context, RequestContext: context, Length: c.Length}
+	slots, head, context := r.slots, r.head, r.context
+	for i := range results[:count] {
+		s, result := &slots[head], &results[i]
+		sge := &s.SGEs[0]
+		result.Status, result.BytesTransferred, result.RequestType = nd.Success, s.Length, nd.RequestTypeReceive
+		result.QueuePairContext, result.RequestContext, sge.Buffer, s.context = context, s.context, nil, nil
+		if head++; head == len(slots) {
+			head = 0
+		}
+	}
+	r.head, r.inUse, r.room = head, r.inUse-count, r.room+count
+	o.mu.Unlock()
+	return count
 }
 
 // CompleteReceives implements express.Owner.
@@ -48,17 +62,20 @@ func (o *owner) CompleteReceives(count int) {
 // CompleteSends implements express.Owner.
 func (o *owner) CompleteSends(next *wv.Request, count int) *wv.Request {
 	r := &o.sends
-	for ; count > 0; count-- {
-		request := next
-		next = request.Next
+	for count > 0 {
 		// The last goes the long way, which retires any that finished out of turn.
-		if count == 1 || int(request.Slot) != r.head || request.Flags&nd.OpSilentSuccess == 0 || r.broken {
-			o.Complete(wv.Completion{Request: request})
-			continue
+		slots, head, silent := r.slots, r.head, 0
+		for ; silent < count-1 && int(next.Slot) == head && next.Flags&nd.OpSilentSuccess != 0 && !r.broken; silent++ {
+			next = next.Next
+			slots[head].forget()
+			if head++; head == len(slots) {
+				head = 0
+			}
 		}
-		r.slots[r.head].forget()
-		r.advance()
-		r.room++
+		r.head, r.inUse, r.room = head, r.inUse-silent, r.room+silent
+		request := next
+		next, count = request.Next, count-silent-1
+		o.Complete(wv.Completion{Request: request})
 	}
 	return next
 }

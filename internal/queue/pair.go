@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/host"
 	"github.com/netdirect-go/netdirect/internal/memory"
@@ -37,9 +38,11 @@ const (
 // A Pair is the inside of a queue pair.
 type Pair struct {
 	sealed.Impl
-	mu     sync.Mutex // shared with the provider
-	state  pairState
-	device wv.QueuePair
+	mu      sync.Mutex // shared with the provider
+	state   pairState
+	device  wv.QueuePair
+	express express.Pair  // the same, once it has offered that
+	inbox   *express.FIFO // its Receives, likewise
 
 	sends, receives ring
 	first, last     *wv.Request // posted, but not yet given to the provider

@@ -24,12 +24,9 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, length int, fl
 	} else {
 		s.copySGEs(sges)
 	}
-	switch { // the two usual cases of submit, a frame sooner
-	case flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil:
-		p.device.PostSend(&s.Request, &s.Request)
-	case flags&nd.OpDefer != 0 && p.first != nil && p.malformed == nil && p.sends.deferred && p.receives.deferred:
-		p.last.Next, p.last = &s.Request, &s.Request
-	default:
+	if flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil {
+		p.device.PostSend(&s.Request, &s.Request) // the usual case of submit, a frame sooner
+	} else {
 		p.submit(s)
 	}
 	p.mu.Unlock()

@@ -69,12 +69,12 @@ func (c *Completions) GetResults(results []nd.Result) int {
 		}
 		c.device.Poll()
 	case c.express != nil && len(results) > 0:
-		arrival, moved := c.express.PollExpress()
-		if c.idle.Note(moved); arrival.QueuePairContext != nil {
-			result := &results[0]
-			result.Status, result.BytesTransferred, result.RequestType = nd.Success, arrival.Length, nd.RequestTypeReceive
-			result.QueuePairContext, result.RequestContext = *arrival.QueuePairContext, arrival.RequestContext
-			return 1
+		arrivedAt, count, moved := c.express.PollExpress()
+		if count > 0 {
+			n = arrivedAt.(*owner).handOver(results, count)
+		}
+		if c.idle.Note(moved); n > 0 {
+			return n
 		}
 	default:
 		c.drive()

@@ -53,10 +53,6 @@ func (s *slot) copyData(sges []nd.SGE, store []byte) {
 	}
 	s.SGEs = s.SGEs[:1]
 	s.SGEs[0] = nd.SGE{Buffer: store}
-	if len(sges) == 1 {
-		copy(store, sges[0].Buffer)
-		return
-	}
 	for i := range sges {
 		store = store[copy(store, sges[i].Buffer):]
 	}

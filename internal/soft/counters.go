@@ -11,7 +11,11 @@ import (
 // A tally counts messages in one direction.
 type tally struct{ messages, bytes uint64 }
 
-func (t *tally) count(bytes int) { t.messages, t.bytes = t.messages+1, t.bytes+uint64(bytes) }
+func (t *tally) count(bytes int) { t.add(1, bytes) }
+
+func (t *tally) add(messages, bytes int) {
+	t.messages, t.bytes = t.messages+uint64(messages), t.bytes+uint64(bytes)
+}
 
 // traffic is counted for each pair under its own lock, which costs next to nothing.
 type traffic struct {

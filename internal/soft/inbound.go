@@ -3,6 +3,7 @@ package soft
 import (
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -11,7 +12,7 @@ import (
 // inbound is the state of a pair's receiving half. Each method here that returns
 // nil or false has ended the connection, unless it says otherwise.
 type inbound struct {
-	receives fifo
+	receives express.FIFO
 	shared   *sharedQueue // replaces receives
 
 	receive       *wv.Request // that a Send is arriving in
@@ -78,7 +79,7 @@ func (q *QueuePair) takeReceive() (r *wv.Request) {
 	if q.shared != nil {
 		r = q.shared.take(q)
 	} else {
-		r = q.receives.pop()
+		r = q.receives.Pop()
 	}
 	if r == nil {
 		q.starve()
@@ -159,7 +160,7 @@ func (q *QueuePair) ResponseOffset() int {
 // PlaceResponse returns where length bytes of the answer to the oldest Read go,
 // if offset is where they belong and last says truly whether they end it.
 func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Cursor {
-	r, c := q.reads.head, &q.readCursor
+	r, c := q.reads.Head, &q.readCursor
 	if r == nil {
 		q.Refuse(UnexpectedResponse, "%d bytes arrived, and there is none", length)
 		return nil
@@ -188,7 +189,7 @@ func (q *QueuePair) Responded() {
 	q.reading, q.readCursor.rest = false, nil
 	q.readCount--
 	q.traffic.received.count(q.readCursor.Done)
-	q.complete(q.reads.pop(), nd.Success)
+	q.complete(q.reads.Pop(), nd.Success)
 }
 
 // Invalidate shuts the window that a peer's Send names. Its Invalidate on this
@@ -213,6 +214,6 @@ func (q *QueuePair) dropInbound() {
 		q.shared.leave(q)
 	}
 	q.starvation.Stop()
-	q.receives, q.receive, q.starved = fifo{}, nil, false
+	q.receives, q.receive, q.starved = express.FIFO{}, nil, false
 	q.receiveCursor, q.readCursor, q.writeCursor = Cursor{}, Cursor{}, Cursor{}
 }

@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -25,9 +26,9 @@ type Message struct {
 
 // outbound is the state of a pair's transmitting half.
 type outbound struct {
-	waiting   fifo // posted, and not begun
-	unsent    fifo // Sends and Writes that the link has taken, and not reported Sent
-	reads     fifo // Reads that await their response
+	waiting   express.FIFO // posted, and not begun
+	unsent    express.FIFO // Sends and Writes that the link has taken, and not reported Sent
+	reads     express.FIFO // Reads that await their response
 	readCount int
 	readLimit int
 	hidden    *wv.Request // the link's own, which gets no completion
@@ -44,21 +45,21 @@ type outbound struct {
 
 // HasMessages reports whether Outgoing may return one.
 func (q *QueuePair) HasMessages() bool {
-	return q.waiting.head != nil || q.hasMessage || q.responseCount > 0
+	return q.waiting.Head != nil || q.hasMessage || q.responseCount > 0
 }
 
 // HasWaiting reports whether a request has yet to begin.
-func (q *QueuePair) HasWaiting() bool { return q.waiting.head != nil }
+func (q *QueuePair) HasWaiting() bool { return q.waiting.Head != nil }
 
 // SetBacklog tells whether the link has bytes of its own left to transmit.
 func (q *QueuePair) SetBacklog(backlog bool) { q.backlog = backlog }
 
 // Inject puts a request of the link's own first in line.
 func (q *QueuePair) Inject(r *wv.Request) {
-	if q.hidden, r.Next = r, q.waiting.head; r.Next == nil {
-		q.waiting.tail = r
+	if q.hidden, r.Next = r, q.waiting.Head; r.Next == nil {
+		q.waiting.Tail = r
 	}
-	q.waiting.head = r
+	q.waiting.Head = r
 }
 
 // Outgoing returns the message to transmit, with its memory pinned, or nil. It
@@ -84,7 +85,7 @@ func (q *QueuePair) Outgoing() *Message {
 }
 
 func (q *QueuePair) beginRequest() bool {
-	r := q.waiting.head
+	r := q.waiting.Head
 	switch {
 	case r == nil, isLocal(r), q.unsound != nil:
 		return false
@@ -96,7 +97,7 @@ func (q *QueuePair) beginRequest() bool {
 		return false
 	}
 	m := &q.message
-	m.Request, m.Length = q.waiting.pop(), r.Length
+	m.Request, m.Length = q.waiting.Pop(), r.Length
 	m.start(r.SGEs, q.epoch)
 	if r.Op == wv.OpRead {
 		m.Length = 0
@@ -146,10 +147,10 @@ func (q *QueuePair) Emitted() {
 		q.responseCount--
 		q.traffic.sent.count(m.Length)
 	case r.Op == wv.OpRead:
-		q.reads.push(r, r)
+		q.reads.Push(r, r)
 		q.readCount++
 	case r == q.hidden:
-		q.unsent.push(r, r)
+		q.unsent.Push(r, r)
 	default:
 		q.emit(r)
 	}
@@ -157,7 +158,7 @@ func (q *QueuePair) Emitted() {
 }
 
 func (q *QueuePair) emit(r *wv.Request) {
-	q.unsent.push(r, r)
+	q.unsent.Push(r, r)
 	q.traffic.sent.count(r.Length)
 }
 
@@ -176,7 +177,7 @@ func (q *QueuePair) Performed() {
 }
 
 // Sent completes the oldest Send or Write that was Emitted.
-func (q *QueuePair) Sent() { q.complete(q.unsent.pop(), nd.Success) }
+func (q *QueuePair) Sent() { q.complete(q.unsent.Pop(), nd.Success) }
 
 func (q *QueuePair) complete(r *wv.Request, status nd.Status) {
 	if r != q.hidden {
@@ -192,11 +193,11 @@ func isLocal(r *wv.Request) bool {
 // begin. That waits for all earlier ones, so that failures come in their turn,
 // and the owner handles windows only here, where nothing is pinned.
 func (q *QueuePair) runLocal() bool {
-	r := q.waiting.head
+	r := q.waiting.Head
 	if q.state != linked || !isLocal(r) && q.unsound == nil || q.oldestRequest() != r {
 		return false
 	}
-	q.waiting.pop()
+	q.waiting.Pop()
 	if q.unsound != nil {
 		q.fail(End{Refusal: LocalFault}, q.unsound, r)
 		return false
@@ -213,27 +214,27 @@ func (q *QueuePair) runLocal() bool {
 // oldestRequest returns a request with no outstanding one of its kind before it:
 // the oldest Read if there is one. It returns nil if none is outstanding.
 func (q *QueuePair) oldestRequest() *wv.Request {
-	if q.reads.head != nil {
-		return q.reads.head
+	if q.reads.Head != nil {
+		return q.reads.Head
 	}
 	if r := q.InTransit(); r != nil {
 		return r
 	}
-	return q.waiting.head
+	return q.waiting.Head
 }
 
 // InTransit returns the oldest request that the link has begun, and that is
 // neither Sent nor awaits a response, or nil.
 func (q *QueuePair) InTransit() *wv.Request {
-	if q.unsent.head == nil && q.hasMessage {
+	if q.unsent.Head == nil && q.hasMessage {
 		return q.message.Request
 	}
-	return q.unsent.head
+	return q.unsent.Head
 }
 
 // OutstandingRead returns the Read that has skip unanswered ones before it, or nil.
 func (q *QueuePair) OutstandingRead(skip uint32) *wv.Request {
-	r := q.reads.head
+	r := q.reads.Head
 	for ; r != nil && skip > 0; skip-- {
 		r = r.Next
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -73,6 +74,8 @@ type QueuePair struct {
 	cause   error // nil if the owner asked for the end
 	culprit *wv.Request
 
+	answerDue order.Hint // 1 if the next poll should wait for the answer to a Send
+
 	depth  int // of the initiator queue
 	device *Device
 }
@@ -115,7 +118,11 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 		return err
 	}
 	q.link, q.state, q.readLimit = link, linked, outbound
-	q.express, _ = link.(ExpressLink)
+	var shortcut express.Pair
+	if q.express, _ = link.(ExpressLink); q.express != nil {
+		shortcut = q
+	}
+	q.handover.UseShortcuts(shortcut, &q.receives)
 	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = inbound
 	q.noteRecent()
@@ -131,17 +138,14 @@ func (q *QueuePair) Ended() bool { return q.state >= ending }
 
 // PostSend implements wv.QueuePair.
 func (q *QueuePair) PostSend(first, last *wv.Request) {
-	if first == last && q.sendExpress(first) {
-		return
-	}
-	q.waiting.push(first, last)
+	q.waiting.Push(first, last)
 	q.pass(false)
 	q.settle()
 }
 
 // PostReceive implements wv.QueuePair.
 func (q *QueuePair) PostReceive(request *wv.Request) {
-	q.receives.push(request, request)
+	q.receives.Push(request, request)
 	if q.starved {
 		q.kick()
 	}

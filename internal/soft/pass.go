@@ -14,7 +14,7 @@ func (q *QueuePair) pass(receive bool) (moved bool) {
 		for q.state == linked && (q.HasMessages() || q.backlog) {
 			moved = q.link.Transmit() || moved
 			q.unpin()
-			if q.waiting.head == nil || !q.runLocal() {
+			if q.waiting.Head == nil || !q.runLocal() {
 				break
 			}
 			moved = true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -31,7 +32,7 @@ type completionQueue struct {
 	traits *Traits
 
 	score      atomic.Int32
-	polls      atomic.Uint32
+	polls      order.Hint
 	coldChecks atomic.Int32
 	recent     atomic.Pointer[QueuePair] // the cold pair to heat first
 
@@ -55,18 +56,17 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 
 // PollExpress implements express.Queue. Only a pair that is hot alone may use the
 // express, since its caller then looks no further.
-func (c *completionQueue) PollExpress() (arrival express.Arrival, moved bool) {
+func (c *completionQueue) PollExpress() (_ express.Owner, count int, moved bool) {
 	q := c.hot[0].Load()
 	if q == nil || q.express == nil || q.cqs[0] != c || c.hotCount.Load() != 1 || c.score.Load() < spinningScore {
-		return arrival, c.Poll()
+		return nil, 0, c.Poll()
 	}
-	if q.again.Load() || q.express.Ready() {
-		arrival, moved = q.pollExpress()
+	if q.answerDue.Load() != 0 || q.again.Load() || q.express.Ready() {
+		if count, moved = q.pollExpress(); count > 0 {
+			return q.handover, count, true
+		}
 	}
-	if arrival.QueuePairContext == nil && c.coldIsDue(1) && c.traits.CheckCold() {
-		moved = true
-	}
-	return arrival, moved
+	return nil, 0, c.coldIsDue(1) && c.traits.CheckCold() || moved
 }
 
 func (c *completionQueue) Poll() (moved bool) {
@@ -94,7 +94,7 @@ func (c *completionQueue) coldIsDue(hotCount int) bool {
 	if hotCount == 0 {
 		interval = coldIntervalIfNoneHot
 	}
-	return c.polls.Add(1)&(interval-1) == 0
+	return uint32(c.polls.Add(1))&(interval-1) == 0
 }
 
 func (c *completionQueue) addScore(moved bool) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -13,7 +14,7 @@ import (
 type sharedQueue struct {
 	sealed.Impl
 	mu       *sync.Mutex
-	receives fifo
+	receives express.FIFO
 	line     []*QueuePair // those with a Send that found none, oldest first
 }
 
@@ -27,7 +28,7 @@ func (s *sharedQueue) Arm(int) error  { return nil }
 func (s *sharedQueue) Close() error   { return nil }
 
 func (s *sharedQueue) Post(request *wv.Request) error {
-	s.receives.push(request, request)
+	s.receives.Push(request, request)
 	s.callNext()
 	return nil
 }
@@ -45,7 +46,7 @@ func (s *sharedQueue) callNext() {
 func (s *sharedQueue) take(q *QueuePair) *wv.Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.receives.pop()
+	r := s.receives.Pop()
 	if r == nil && !q.inLine {
 		q.inLine = true
 		s.line = append(s.line, q)
@@ -68,7 +69,7 @@ func (s *sharedQueue) passOn(q *QueuePair) {
 		q.inLine = false
 		s.line = slices.DeleteFunc(s.line, func(other *QueuePair) bool { return other == q })
 	}
-	if s.receives.head != nil {
+	if s.receives.Head != nil {
 		s.callNext()
 	}
 }

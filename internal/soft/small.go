@@ -1,7 +1,7 @@
 package soft
 
 import (
-	"github.com/netdirect-go/netdirect/internal/express"
+	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -14,100 +14,164 @@ import (
 // An ExpressLink is a Link so fast that it pays to skip the pass for a lone small Send.
 type ExpressLink interface {
 	Link
-	// SendLone transmits data as the Send r if it can do that at once. It calls
+	// SendLone transmits data as a Send if it can do that at once. It calls
 	// nothing back; Sent follows as usual.
-	SendLone(r *wv.Request, data []byte) bool
-	// AfterSendLone does what SendLone put off for the sake of latency.
-	AfterSendLone()
-	// PeekLone returns a Send that has arrived, if it is all that needs doing.
-	PeekLone() (data []byte, solicited, ok bool)
-	// TakeLone passes that Send. It calls nothing back.
-	TakeLone()
+	SendLone(data []byte, flags nd.OpFlags) bool
+	// AfterSendLone does what SendLone put off for the sake of latency, and
+	// reports whether an answer is likely within a microsecond.
+	AfterSendLone() (answerDue bool)
+	// ReceiveLone copies the answer to sink, if it fits and is all that needs
+	// doing. If asked to, it waits that microsecond. It calls nothing back.
+	ReceiveLone(sink []byte, wait bool) (length int, ok bool)
+	// ReceiveRun calls PlaceRun and nothing else, if that is all that needs doing.
+	ReceiveRun() (count int)
 }
 
-func isInlineSend(r *wv.Request) bool {
-	return r.Op == wv.OpSend && r.Flags&(nd.OpInline|nd.OpReadFence) == nd.OpInline
+// SendAhead implements express.Pair.
+func (q *QueuePair) SendAhead(data []byte, flags nd.OpFlags) bool {
+	return !q.HasMessages() && q.express.SendLone(data, flags)
 }
 
-func (q *QueuePair) sendExpress(r *wv.Request) bool {
-	if q.express == nil || !isInlineSend(r) || r.Length == 0 || q.HasMessages() || !q.express.SendLone(r, r.SGEs[0].Buffer) {
-		return false
-	}
+// SentAhead implements express.Pair.
+func (q *QueuePair) SentAhead(r *wv.Request) {
 	q.emit(r)
 	q.inPass = true
-	q.express.AfterSendLone()
+	if q.express.AfterSendLone() {
+		q.answerDue.Store(1)
+	}
 	q.endPass(true)
 	q.settle()
-	return true
 }
 
-// pollExpress is poll for a link that is ready.
-func (q *QueuePair) pollExpress() (arrival express.Arrival, moved bool) {
+// pollExpress is poll for a link that is ready, or soon will be. Locking and
+// checking come first, so that they do not add to the latency of an answer. If
+// it has filled Receives, it leaves them to complete, and the lock held.
+func (q *QueuePair) pollExpress() (filled int, moved bool) {
 	if !q.mu.TryLock() {
-		return arrival, false
+		return 0, false
 	}
-	if q.state == linked && q.hot.Load() && !q.again.Load() && !q.HasMessages() {
-		if data, solicited, ok := q.express.PeekLone(); ok {
-			if r := q.PlaceWhole(data); r != nil {
-				q.express.TakeLone()
-				arrival = q.handover.Handover(wv.Completion{Request: r, Length: len(data), Solicited: solicited})
-				moved = true
-			}
-			q.unpin()
+	wait := q.answerDue.Load() != 0
+	q.answerDue.Store(0)
+	if r := q.receives.Head; r != nil && q.state == linked && q.hot.Load() && !q.again.Load() && !q.HasMessages() && q.grantOf(r) != nil {
+		if length, ok := q.express.ReceiveLone(r.SGEs[0].Buffer, wait); ok {
+			q.receives.Head, r.Length, filled = r.Next, length, 1
+			q.traffic.received.count(length)
+		} else {
+			filled = q.express.ReceiveRun()
+		}
+		if q.unpin(); filled > 0 {
+			return filled, true
 		}
 	}
-	if !moved {
+	if !wait || q.again.Load() {
 		moved = q.pass(true)
 		q.settle()
 	}
+	q.unpin()
 	q.mu.Unlock()
-	return arrival, moved
+	return 0, moved
 }
 
-// EmitInline is Outgoing and Emitted for an inline Send of at most limit bytes.
-// It returns nil if something else is next.
-func (q *QueuePair) EmitInline(limit int) *wv.Request {
-	r := q.waiting.head
-	if r == nil || !isInlineSend(r) || r.Length > limit || q.hasMessage || q.responseCount > 0 {
+// NextInline returns the first waiting request if no other message comes before it.
+// The link may take it and those linked after it, as far as each IsInlineSend.
+func (q *QueuePair) NextInline() *wv.Request {
+	if q.hasMessage || q.responseCount > 0 {
 		return nil
 	}
-	q.waiting.head, r.Next = r.Next, nil
-	q.emit(r)
-	return r
+	return q.waiting.Head
+}
+
+// IsInlineSend reports whether r is a Send that needs neither a check nor a wait.
+// If it is not empty, its data is that of its only SGE.
+func IsInlineSend(r *wv.Request) bool {
+	return r.Op == wv.OpSend && r.Flags&(nd.OpInline|nd.OpReadFence) == nd.OpInline
+}
+
+// EmittedRun is Emitted for the requests from NextInline through last.
+func (q *QueuePair) EmittedRun(last *wv.Request, count, bytes int) {
+	q.unsent.Push(q.waiting.Head, last)
+	q.waiting.Head, last.Next = last.Next, nil
+	q.traffic.sent.add(count, bytes)
 }
 
 // SentRun is Sent for count requests.
 func (q *QueuePair) SentRun(count int) {
-	q.unsent.head = q.handover.CompleteSends(q.unsent.head, count)
+	q.unsent.Head = q.handover.CompleteSends(q.unsent.Head, count)
 }
 
-// ReceivedRun completes the Receives that PlaceWhole has filled since the last
-// call, which must come before anything else happens to the pair.
+// A Span is where whole Sends of one size lie back to back in a link's memory.
+type Span struct {
+	Offset      uint32
+	Size, Count uint16
+}
+
+// PlaceRun is PlaceSend for unsolicited Sends that are all here. It returns how
+// many spans it has placed whole, how many Sends of the next, and how many in
+// all. ReceivedRun must complete those before anything else happens.
+func (q *QueuePair) PlaceRun(memory []byte, spans []Span) (whole, rest, placed int) {
+	var g *grant
+	var token nd.LocalToken
+	for whole < len(spans) {
+		r, span := q.receives.Head, spans[whole]
+		if r == nil || len(r.SGEs) != 1 {
+			break
+		}
+		if g == nil || r.SGEs[0].MemoryRegionToken != token {
+			if g, token = q.grantOf(r), r.SGEs[0].MemoryRegionToken; g == nil {
+				break
+			}
+		}
+		size := int(span.Size)
+		next, count := fill(r, g.buffer, token, memory[int(span.Offset)+rest*size:], size, int(span.Count)-rest)
+		if count == 0 {
+			break
+		}
+		q.receives.Head, placed = next, placed+count
+		if q.traffic.received.add(count, count*size); rest+count == int(span.Count) {
+			whole, rest = whole+1, 0
+		} else {
+			rest += count
+		}
+	}
+	return whole, rest, placed
+}
+
+// fill copies up to limit Sends to the Receives from r on, for as long as each is
+// one buffer in the token's region.
+func fill(r *wv.Request, region []byte, token nd.LocalToken, sends []byte, size, limit int) (next *wv.Request, count int) {
+	start := order.Address(region)
+	end := start + uint64(len(region))
+	for ; count < limit && r != nil && len(r.SGEs) == 1; count++ {
+		sge := &r.SGEs[0]
+		if at := order.Address(sge.Buffer); size > len(sge.Buffer) || at < start || at+uint64(len(sge.Buffer)) > end || sge.MemoryRegionToken != token {
+			break
+		}
+		r.Length, r = size, r.Next
+		crosscore.CopySmall(sge.Buffer, sends[count*size:(count+1)*size])
+	}
+	return r, count
+}
+
+// ReceivedRun is Received for the Receives that PlaceRun has filled.
 func (q *QueuePair) ReceivedRun(count int) {
 	if count > 0 {
 		q.handover.CompleteReceives(count)
 	}
 }
 
-// PlaceWhole is PlaceSend for a Send that is all here. It returns the Receive that
-// now holds data, or nil.
-func (q *QueuePair) PlaceWhole(data []byte) *wv.Request {
-	r := q.receives.head
-	if r == nil || q.receive != nil || q.starved || len(r.SGEs) != 1 || len(data) > r.Length {
+// grantOf returns the pinned grant of the next Receive, if that is one sound
+// buffer and no Send is part of the way in.
+func (q *QueuePair) grantOf(r *wv.Request) *grant {
+	if q.receive != nil || q.starved || len(r.SGEs) != 1 {
 		return nil
 	}
 	sge := &r.SGEs[0]
-	var g *grant
-	if key := wv.Key(sge.MemoryRegionToken); len(q.pins) > 0 && q.pins[0].key == key {
-		g = q.pins[0].grant
-	} else if g = q.hold(key); g == nil {
+	g := q.hold(wv.Key(sge.MemoryRegionToken))
+	if g == nil || g.rights&localWrite == 0 {
 		return nil
 	}
-	if _, inside := order.Within(g.buffer, order.Address(sge.Buffer), len(sge.Buffer)); !inside || g.rights&localWrite == 0 {
+	if _, inside := order.Within(g.buffer, order.Address(sge.Buffer), len(sge.Buffer)); !inside {
 		return nil
 	}
-	copy(sge.Buffer, data)
-	q.receives.head, r.Length = r.Next, len(data)
-	q.traffic.received.count(len(data))
-	return r
+	return g
 }

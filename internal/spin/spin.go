@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/order"
 )
 
 const (
@@ -21,7 +23,7 @@ func Now() time.Duration { return time.Since(epoch) }
 
 // A Streak follows a run of fruitless polls. It is safe for concurrent use.
 type Streak struct {
-	polls   atomic.Uint32
+	polls   order.Hint
 	yieldAt atomic.Int64
 }
 
@@ -29,9 +31,7 @@ type Streak struct {
 // to other goroutines and processes.
 func (s *Streak) Note(foundWork bool) {
 	if foundWork {
-		if s.polls.Load() != 0 {
-			s.polls.Store(0)
-		}
+		s.polls.Store(0)
 	} else if n := s.polls.Add(1); n%pollsPerClockRead == 0 {
 		s.yieldIfDue(n == pollsPerClockRead)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // maxCredits outlasts a round trip at tens of millions of messages a second.
-const maxCredits = 512
+const maxCredits = 1024
 
 // A sink receives the stream. Receives complete in order, so they take the slots in turn.
 type sink struct {

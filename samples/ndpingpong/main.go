@@ -81,8 +81,8 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	return cli.Errorf(nd.DataError, "the client goes on after the last iteration; give both ends the same schedule")
 }
 
-// batch is the number of Sends that share one result.
-const batch = 16
+// sendDepth leaves room for silent Sends whose success has yet to be noticed.
+const sendDepth = 64
 
 // A player sends from and receives into one buffer. That is safe because the
 // ends take turns: a reply proves that the Send before it has been read.
@@ -95,7 +95,6 @@ type player struct {
 	size     int
 	flags    nd.OpFlags
 	posted   int    // Receives that are outstanding
-	sent     uint64 // Sends so far
 	messages uint64 // in both directions so far, with --verify
 }
 
@@ -104,7 +103,7 @@ func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.CreateQueuePair(2, 4*batch); err != nil {
+	if err := e.CreateQueuePair(2, sendDepth); err != nil {
 		return nil, err
 	}
 	p := &player{Endpoint: e, run: run, memory: memory, inbound: memory.SGEs(0, len(memory.Bytes), run.SGEs)}
@@ -112,7 +111,7 @@ func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
 }
 
 func (p *player) setSize(size int) {
-	p.size, p.outbound, p.flags = size, p.memory.SGEs(0, size, p.run.SGEs), p.Inline(size)
+	p.size, p.outbound, p.flags = size, p.memory.SGEs(0, size, p.run.SGEs), p.Inline(size)|nd.OpSilentSuccess
 }
 
 func (p *player) send() error {
@@ -120,11 +119,7 @@ func (p *player) send() error {
 		p.messages++
 		pattern.Fill(p.memory.Bytes[:p.size], p.messages)
 	}
-	flags := p.flags
-	if p.sent++; p.sent%batch != 0 {
-		flags |= nd.OpSilentSuccess
-	}
-	if err := p.QP.Send(nil, p.outbound, flags); err != nil {
+	if err := p.QP.Send(nil, p.outbound, p.flags); err != nil {
 		return err
 	}
 	return p.postReceives()

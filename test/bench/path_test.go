@@ -19,6 +19,7 @@ func BenchmarkPath(b *testing.B) {
 		}
 		b.Run(target.Name+"/single", func(b *testing.B) { path(b, target, 1) })
 		b.Run(target.Name+"/chain", func(b *testing.B) { path(b, target, 64) })
+		b.Run(target.Name+"/exchange", func(b *testing.B) { exchange(b, target) })
 	}
 }
 
@@ -48,6 +49,30 @@ func path(b *testing.B, target fixture.Target, chain int) {
 		}
 		if results[0].Status != nd.Success {
 			b.Fatal(client.Err())
+		}
+	}
+}
+
+// exchange has the ends take turns, with silent Sends.
+func exchange(b *testing.B, target fixture.Target) {
+	client, server := fixture.Pair(b, target, qp.Config{InlineDataSize: 8})
+	fixture.Ping(client, server)
+	ends, buffers := [2]*fixture.End{client, server}, [2][]nd.SGE{client.Zeros(8).All(), server.Zeros(8).All()}
+	context, results := new(int), make([]nd.Result, 1)
+	b.ReportAllocs()
+	b.ResetTimer()
+	for i := range b.N {
+		from, to := i%2, 1-i%2
+		if err := ends[to].Receive(context, buffers[to]); err != nil {
+			b.Fatal(err)
+		}
+		if err := ends[from].Send(context, buffers[from], nd.OpInline|nd.OpSilentSuccess); err != nil {
+			b.Fatal(err)
+		}
+		for ends[to].ReceiveCQ.GetResults(results) == 0 { //nolint:revive // spins
+		}
+		if results[0].Status != nd.Success {
+			b.Fatal(ends[to].Err())
 		}
 	}
 }

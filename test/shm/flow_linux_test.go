@@ -86,3 +86,24 @@ func TestSmallSendsBetweenLargeOnesSurviveAFullBulk(t *testing.T) {
 		server.Expect(fixture.Received(i, sizes[i%len(sizes)]))
 	}
 }
+
+// A slot's number has 16 bits, and an exchange leaves the ring's headers standing.
+func TestALongExchangeRepeatsNothing(t *testing.T) {
+	client, server := fixture.Pair(t, target, qp.Config{InlineDataSize: 8})
+	ends, inboxes := [2]*fixture.End{client, server}, [2]fixture.Buffer{client.Zeros(8), server.Zeros(8)}
+	message, results := []nd.SGE{{Buffer: make([]byte, 8)}}, make([]nd.Result, 2)
+	for i := range uint64(2 * (1<<16 + 2*slots)) {
+		from, to, inbox := ends[i%2], ends[1-i%2], inboxes[1-i%2]
+		fixture.Must(t, to.Receive(nil, inbox.All()))
+		if to.ReceiveCQ.GetResults(results) > 0 {
+			t.Fatalf("a message arrived before number %d was sent", i)
+		}
+		le.PutUint64(message[0].Buffer, i)
+		fixture.Must(t, from.Send(nil, message, nd.OpInline|nd.OpSilentSuccess))
+		for to.ReceiveCQ.GetResults(results) == 0 { //nolint:revive // spins
+		}
+		if got := le.Uint64(inbox.Bytes); got != i || results[0].Status != nd.Success {
+			t.Fatalf("message %d arrived as %d, with %v", i, got, results[0].Status)
+		}
+	}
+}

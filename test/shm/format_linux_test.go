@@ -47,6 +47,32 @@ func TestAVersion1PeerIsUnderstood(t *testing.T) {
 	fixture.Want(t, end.AwaitEnd(), nd.ConnectionDisconnected)
 }
 
+func TestBundlesAndShortcutsOfVersion1AreUnderstood(t *testing.T) {
+	end := fixture.Open(t, target).NewEnd(qp.Config{InlineDataSize: 8})
+	inbox := end.Zeros(12)
+	for i := range 4 {
+		fixture.Must(t, end.Receive(i, inbox.SGEs(3*i, 3*i+3)))
+	}
+	p := join(t, end)
+	p.cut(kindSend|last|3<<lengthShift, []byte("one"))
+	p.put(kindBundle|last|3<<lengthShift|3<<countShift, []byte("twosixten"))
+	end.Expect(fixture.Received(0, 3), fixture.Received(1, 3), fixture.Received(2, 3), fixture.Received(3, 3))
+	fixture.SameBytes(t, "the messages", inbox.Bytes, []byte("onetwosixten"))
+
+	fixture.Must(t, end.Send(nil, inbox.SGEs(0, 3), nd.OpInline|nd.OpSilentSuccess))
+	fixture.Equal(t, "the slot in the shortcut", p.word(theirSide+shortcutAt+56).Load(), 1)
+	header, body := p.take()
+	fixture.Equal(t, "the lone Send's header", header, kindSend|last|3<<lengthShift|2<<16|1)
+	fixture.SameBytes(t, "the lone Send", body[:3], []byte("one"))
+
+	fixture.Must(t, end.Send(nil, inbox.SGEs(3, 6), nd.OpInline|nd.OpSilentSuccess|nd.OpDefer))
+	fixture.Must(t, end.Send("out", inbox.SGEs(9, 12), nd.OpInline))
+	header, body = p.take()
+	fixture.Equal(t, "the bundle's header", header, kindBundle|last|3<<lengthShift|2<<countShift|2<<16|2)
+	fixture.SameBytes(t, "the bundle", body[:6], []byte("twoten"))
+	end.Expect(fixture.Sent("out"))
+}
+
 func TestALaterVersionIsServedIfItStillSpeaksOurs(t *testing.T) {
 	end := newEnd(t)
 	listener := end.Listen(0)

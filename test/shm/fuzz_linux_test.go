@@ -38,6 +38,9 @@ func FuzzRing(f *testing.F) {
 	f.Add(uint64(9), bytes.Repeat(seedSlot(kindResponse|inBulk|regionSize<<lengthShift), 2))
 	f.Add(uint64(1<<63), seedSlot(kindResponse|last|inBulk|regionSize<<lengthShift|127<<57|2<<16))
 	f.Add(uint64(0), seedSlot(15<<32|last))
+	f.Add(uint64(0), seedSlot(kindBundle|last|8<<lengthShift|7<<countShift))
+	f.Add(uint64(0), seedSlot(kindBundle|last|255<<lengthShift|511<<countShift))
+	f.Add(uint64(1<<63|1<<8), seedSlot(kindBundle|last|8<<lengthShift))
 	f.Fuzz(func(t *testing.T, control uint64, ring []byte) {
 		end := newEnd(t)
 		memory := bytes.Repeat([]byte{guardByte}, 3*(guardSize+regionSize)+guardSize)
@@ -56,7 +59,11 @@ func FuzzRing(f *testing.F) {
 			if kind := header & (15 << 32); (kind == kindWrite || kind == kindRead) && body[8]%2 == 0 {
 				copy(body, targetBody(exposed.At(0)+le.Uint64(body), exposed.Token(), int(le.Uint32(body[12:]))))
 			}
-			p.put(header, body)
+			if p.produced == 0 && header&1 != 0 {
+				p.cut(header, body)
+			} else {
+				p.put(header, body)
+			}
 		}
 		p.word(ourSide + consumedAt).Store(control & 0xff)
 		p.word(ourSide + farewellAt).Store(control &^ 0xff)

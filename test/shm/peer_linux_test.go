@@ -29,20 +29,22 @@ const (
 	areaSize = 64<<10 + 2*bulkSize
 	bulkSize = 512 << 10
 
-	ourSide, theirSide = 0, 896
+	ourSide, theirSide = 0, 1024
 	consumedAt         = 0
 	farewellAt         = 128
 	asleepAt           = 136
 	copyingAt          = 256
 	loansAt            = 384
+	shortcutAt         = 896
 	ourRing, theirRing = 4096, 4096 + slots*64
 	ourBulk, theirBulk = 64 << 10, 64<<10 + bulkSize
 	slots              = 256
 
 	kindSend, kindWrite, kindRead, kindResponse = 0 << 32, 1 << 32, 2 << 32, 3 << 32
+	kindBundle                                  = 4 << 32
 
-	last, inBulk = 1 << 36, 1 << 38
-	lengthShift  = 40
+	last, inBulk            = 1 << 36, 1 << 38
+	lengthShift, countShift = 40, 48
 )
 
 // A rawPeer is the connecting side, by hand.
@@ -127,11 +129,26 @@ func (p *rawPeer) put(header uint64, body []byte) {
 	p.say([]byte{'W'})
 }
 
+// cut is put by way of the shortcut.
+func (p *rawPeer) cut(header uint64, body []byte) {
+	const at = ourSide + shortcutAt
+	p.produced++
+	copy(p.area[at+8:at+56], body)
+	p.word(at).Store(header&^0xffff | p.produced&0xffff)
+	p.word(at + 56).Store(p.produced)
+	p.say([]byte{'W'})
+}
+
 // take waits for the other end's next slot, and acknowledges it.
 func (p *rawPeer) take() (header uint64, body []byte) {
 	at := theirRing + int(p.consumed%slots)*64
 	p.consumed++
-	p.await(func() bool { return p.word(at).Load()&0xffff == p.consumed&0xffff })
+	p.await(func() bool {
+		if p.word(theirSide+shortcutAt+56).Load() == p.consumed {
+			at = theirSide + shortcutAt
+		}
+		return p.word(at).Load()&0xffff == p.consumed&0xffff
+	})
 	header, body = p.word(at).Load(), append([]byte{}, p.area[at+8:at+64]...)
 	p.word(ourSide + consumedAt).Store(p.consumed)
 	p.say([]byte{'W'})

@@ -55,9 +55,7 @@ func (l *link) completeAcked() bool {
 	if before != t.acked {
 		m := t.marks[(t.acked-1)%slotCount]
 		t.reclaimed, t.bulkTail = t.acked, m.bulkHead
-		count := int(m.messages - t.completed)
-		t.completed = m.messages
-		l.pair.SentRun(count)
+		l.completeThrough(m.messages)
 	}
 	var awaited uint64
 	if t.blocked || t.acked < t.awaited || t.isFilling(l.pair.Depth()) {
@@ -67,4 +65,12 @@ func (l *link) completeAcked() bool {
 		l.awaitedAck.Store(awaited)
 	}
 	return t.reclaimed != before
+}
+
+// completeThrough completes Sends and Writes until that many are, if as many were sent.
+func (l *link) completeThrough(messages uint32) {
+	if count := int(messages - l.tx.completed); count <= l.tx.unacked() {
+		l.tx.completed = messages
+		l.pair.SentRun(count)
+	}
 }

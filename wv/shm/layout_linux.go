@@ -11,11 +11,12 @@ import (
 // of it at any time, so each value is read once, and checked before it is used.
 
 const (
-	slotCount = 256
-	bulkSize  = 512 << 10
-	maxLoans  = 64
-	pageSize  = 4096
-	lineSize  = 64
+	slotCount  = 256
+	bulkSize   = 512 << 10
+	maxLoans   = 64
+	pageSize   = 4096
+	lineSize   = 64
+	headerSize = 8
 )
 
 // An area is the memory of one connection. Index 0 is the connector's, and 1 the
@@ -41,7 +42,27 @@ type side struct {
 	copying  atomic.Uint32 // 1 + the index of the peer's loan that this side is using
 	_        [124]byte
 	loans    [maxLoans]atomic.Uint64 // the serial number of each live loan, or 0
+	shortcut shortcut
+	_        [64]byte
 }
+
+// A shortcut may stand in for the next slot of its side's ring, once the peer has
+// consumed the last one that it stood in for. A reply gets across sooner in a line
+// that is always the same, because its writer can then fetch that in advance.
+type shortcut struct {
+	header uint64
+	body   [lineSize - 16]byte
+	number uint64 // the slot's, in full; written last
+}
+
+// mayCut reports whether the slot after count others may take the shortcut. One
+// lap in 128 may not, or a header in the ring could last until its number came again.
+func mayCut(count uint64) bool { return count/slotCount%128 != 127 }
+
+// follows reports whether s stands in for the slot after count others.
+func (s *shortcut) follows(count uint64) bool { return atomic.LoadUint64(&s.number) == count+1 }
+
+func (s *shortcut) slot() *slot { return (*slot)(unsafe.Pointer(s)) }
 
 // News is what a sleeping side waits for.
 type news uint32
@@ -57,9 +78,12 @@ const abandoned = ^uint32(0)
 // A slot is one cache line, and carries one fragment of a message. The body of a
 // Write or Read starts with a target. The fragment's data follows, or else the
 // offset of that data in the bulk.
+//
+// The body of a bundle is several whole, unsolicited Sends of one size, back to
+// back. Its header's length has that size in the low byte, and their count above.
 type slot struct {
 	header uint64 // written last
-	body   [lineSize - 8]byte
+	body   [lineSize - headerSize]byte
 }
 
 // A target is an address, a key, and the bytes left in the message: 8, 4 and 4
@@ -75,6 +99,7 @@ const (
 	ackShift    = 16
 	kindShift   = 32
 	lengthShift = 40
+	bundleShift = 8 // within the length
 	batchShift  = 57
 	maxBatch    = 64
 
@@ -91,6 +116,7 @@ const (
 	kindWrite
 	kindRead
 	kindResponse
+	kindBundle
 )
 
 func bytesOf(slots []slot) []byte {
@@ -102,9 +128,24 @@ func (s *slot) load() header { return header(atomic.LoadUint64(&s.header)) }
 // follows reports whether h is that of the slot after count others.
 func (h header) follows(count uint64) bool { return uint16(h) == uint16(count+1) }
 
-// isWholeSend reports whether the slot's body holds all of a Send.
-func (h header) isWholeSend() bool {
-	return h&(kindMask|lastFlag|bulkFlag) == lastFlag && h.length() <= len(slot{}.body)
+// isPlainSend reports whether the slot's body holds all of an unsolicited Send.
+func (h header) isPlainSend() bool {
+	return h&(kindMask|lastFlag|solicitedFlag|bulkFlag) == lastFlag && h.length() <= len(slot{}.body)
+}
+
+// sends returns the size and the count of the whole, unsolicited Sends in the
+// slot's body. The count is 0 if it holds something else, or they do not fit.
+func (h header) sends() (size, count int) {
+	switch h & (kindMask | lastFlag | solicitedFlag | bulkFlag) {
+	case header(kindSend)<<kindShift | lastFlag:
+		size, count = h.length(), 1
+	case header(kindBundle)<<kindShift | lastFlag:
+		size, count = h.length()&0xff, h.length()>>bundleShift
+	}
+	if max(size, 1)*count > len(slot{}.body) {
+		return 0, 0
+	}
+	return size, count
 }
 
 func (h header) ack() uint16  { return uint16(h >> ackShift) }

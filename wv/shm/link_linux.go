@@ -8,8 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/epoll"
 	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -33,7 +35,7 @@ type link struct {
 	tx         transmitter
 
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
-	ackLookIn  atomic.Int32  // polls until the next look at it
+	ackLookIn  order.Hint    // polls until the next look at it
 
 	recalling sync.WaitGroup // the loans, after the end
 	lender
@@ -54,7 +56,7 @@ func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role 
 		pair: pair, area: shared, handshake: soft.NewHandshake(), passive: role == acceptorRole,
 		mine: &shared.sides[role], peer: &shared.sides[1-role],
 		tx: transmitter{ring: &shared.rings[role], bulk: &shared.bulks[role]},
-		rx: receiver{ring: &shared.rings[1-role], bulk: &shared.bulks[1-role]},
+		rx: receiver{ring: &shared.rings[1-role], shortcut: &shared.sides[1-role].shortcut, bulk: &shared.bulks[1-role]},
 	}
 	l.tx.onIdle = l.trimBulk
 	if l.fd, err = epoll.Adopt(conn); err != nil {
@@ -93,7 +95,12 @@ func (l *link) readSocket() {
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if consumed := l.mine.consumed.Load(); l.rx.ring[consumed%slotCount].load().follows(consumed) {
+	consumed := l.mine.consumed.Load()
+	if l.rx.shortcut.follows(consumed) {
+		crosscore.WillWrite(&l.mine.shortcut) // for the likely reply, while the program is told
+		return true
+	}
+	if l.rx.ring[consumed%slotCount].load().follows(consumed) {
 		return true
 	}
 	awaited := l.awaitedAck.Load()
@@ -142,6 +149,9 @@ func (l *link) peerEnded() {
 	l.readAcks()
 	l.completeAcked()
 	f := farewell(l.peer.farewell.Load())
+	if f != 0 && f&ofReadFlag == 0 {
+		l.completeThrough(f.number()) // the start of a bundle, which no acknowledgement can name
+	}
 	switch refusal := f.refusal(); {
 	case f == 0:
 		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer's process ended without a Disconnect"))

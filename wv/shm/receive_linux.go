@@ -11,20 +11,27 @@ import (
 // flow while the peer goes on sending.
 const slotsPerPass = 64
 
+// A run ends with the slot that brings it to this many Sends.
+const sendsPerRun = 64
+
 // Beyond this size a message lands past the cache, as it does from a card. It would
 // only push its own start out, and each of its lines would be fetched first.
 const cachedSize = 256 << 10
 
 // A receiver reads the peer's ring.
 type receiver struct {
-	ring     *[slotCount]slot
-	bulk     *[bulkSize]byte
-	consumed uint64
-	// The last slot that is known to be written, and the last that was asked for.
-	known, fetched uint64
+	ring      *[slotCount]slot
+	shortcut  *shortcut
+	bulk      *[bulkSize]byte
+	consumed  uint64
+	unbundled int    // the Sends of the next slot that have been taken
+	fetched   uint64 // through which slots have been asked for
 
 	messages         uint32 // Sends and Writes finished
 	reads, responses uint32
+	skippedAnswers   int // still to pass before one is waited for again
+
+	spans [slotsPerPass]soft.Span
 }
 
 // next returns the peer's next slot and its header, or nil.
@@ -33,17 +40,19 @@ func (r *receiver) next() (*slot, header) {
 	if h := s.load(); h.follows(r.consumed) {
 		return s, h
 	}
+	if r.shortcut.follows(r.consumed) {
+		s = r.shortcut.slot()
+		return s, s.load()
+	}
 	return nil, 0
 }
 
-// fetchAhead keeps several lines of a batch on their way. All at once would be
-// more than the processor keeps track of.
+// fetchAhead asks for the slots that were published with the next, whose header is h.
 func (r *receiver) fetchAhead(h header) {
-	const lines = 12
-	r.known, r.fetched = max(r.known, r.consumed+uint64(h.further())), max(r.fetched, r.consumed)
-	for limit := min(r.known, r.consumed+lines); r.fetched < limit; {
-		r.fetched++
-		crosscore.WillRead(&r.ring[r.fetched%slotCount])
+	if last := r.consumed + uint64(h.further()); last > max(r.fetched, r.consumed) {
+		slots := r.ring[(r.consumed+1)%slotCount:]
+		crosscore.WillRead(slots[:min(h.further(), len(slots))])
+		r.fetched = last
 	}
 }
 
@@ -56,7 +65,7 @@ func (l *link) Receive() (moved bool) {
 	}
 	before := r.consumed
 	for limit += r.consumed; r.consumed < limit && !l.pair.Ended(); {
-		l.takeSmallSends(limit)
+		l.pair.ReceivedRun(l.takeWholeSends(min(int(limit-r.consumed), slotsPerPass)))
 		s, h := r.next()
 		if s == nil {
 			l.tx.leastAck = l.tx.acked // the peer has yet to write any slot that we will see
@@ -86,27 +95,31 @@ func (l *link) Receive() (moved bool) {
 	return moved
 }
 
-// takeSmallSends takes the plain Sends of one slot each that come next, up to the
-// slot limit.
-func (l *link) takeSmallSends(limit uint64) {
+// takeWholeSends places those that come next in the ring, from up to limit slots,
+// and leaves them to complete. Reading the headers first lets their misses overlap.
+func (l *link) takeWholeSends(limit int) (placed int) {
 	r := &l.rx
-	before := r.consumed
-	for ; r.consumed < limit; r.consumed++ {
-		s, h := r.next()
-		if s == nil || !h.isWholeSend() || h&solicitedFlag != 0 {
+	slots := r.ring[r.consumed%slotCount:]
+	slots = slots[:min(limit, len(slots))]
+	spans := r.spans[:0]
+	for sends := 0; len(spans) < len(slots) && sends < sendsPerRun && r.unbundled == 0; {
+		h := slots[len(spans)].load()
+		size, count := h.sends()
+		if !h.follows(r.consumed+uint64(len(spans))) || count == 0 {
 			break
 		}
-		order.Sync()
-		if h.further() > 0 || r.fetched < r.known {
-			r.fetchAhead(h)
-		}
-		if l.pair.PlaceWhole(s.body[:h.length()]) == nil {
-			break
-		}
-		l.tx.noteAck(h)
+		spans, sends = append(spans, soft.Span{Offset: uint32(len(spans)*lineSize + headerSize), Size: uint16(size), Count: uint16(count)}), sends+count
 	}
-	r.messages += uint32(r.consumed - before)
-	l.pair.ReceivedRun(int(r.consumed - before))
+	if len(spans) == 0 {
+		return 0
+	}
+	order.Sync()
+	whole, rest, placed := l.pair.PlaceRun(bytesOf(slots), spans)
+	if whole > 0 {
+		l.tx.noteAck(slots[whole-1].load())
+	}
+	r.consumed, r.unbundled, r.messages = r.consumed+uint64(whole), rest, r.messages+uint32(placed)
+	return placed
 }
 
 func (l *link) acknowledge() {
@@ -132,6 +145,8 @@ func (l *link) take(s *slot, h header) bool {
 			l.pair.Received(h&solicitedFlag != 0)
 		}
 		return true
+	case kindBundle:
+		return l.takeBundle(s, h)
 	case kindWrite:
 		return l.takeWrite(s, h)
 	case kindRead:
@@ -144,6 +159,26 @@ func (l *link) take(s *slot, h header) bool {
 	}
 	l.malformed("a slot has the unknown kind %d", h.kind())
 	return false
+}
+
+func (l *link) takeBundle(s *slot, h header) bool {
+	r := &l.rx
+	size, count := h.sends()
+	if count <= r.unbundled {
+		l.malformed("a bundle claims %d Sends of %d bytes", h.length()>>bundleShift, h.length()&0xff)
+		return false
+	}
+	for ; r.unbundled < count; r.unbundled++ {
+		sink := l.pair.PlaceSend(size)
+		if sink == nil {
+			return false
+		}
+		sink.CopyFrom(s.body[r.unbundled*size:][:size])
+		r.messages++
+		l.pair.Received(false)
+	}
+	r.unbundled = 0
+	return true
 }
 
 func place(sink *soft.Cursor, data []byte) {

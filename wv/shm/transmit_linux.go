@@ -42,6 +42,7 @@ type transmitter struct {
 	published           uint64 // the last value of the peer's consumed
 	awaited             uint64 // through the last slot whose acknowledgement is urgent
 	heard               uint64 // the slots that we had consumed when we last sent any
+	cut                 uint64 // the last slot that took the shortcut
 	fence               atomic.Uint32
 	messages, completed uint32 // Sends and Writes
 	blocked             bool   // the next message waits for the peer
@@ -151,30 +152,52 @@ func (l *link) tellOfSlots() {
 	l.tell(newSlots)
 }
 
-// putInline writes a slot for each small inline Send that is next in line.
+// putInline writes slots for the small inline Sends that are next in line.
 func (l *link) putInline() {
-	t := &l.tx
-	for t.produced-t.reclaimed < slotCount {
-		s := &t.batch[t.produced-t.announced]
-		r := l.pair.EmitInline(len(s.body))
-		if r == nil {
+	for t := &l.tx; t.produced-t.reclaimed < slotCount; {
+		first := l.pair.NextInline()
+		if first == nil || !soft.IsInlineSend(first) || first.Length > len(slot{}.body) {
 			return
 		}
-		if r.Length > 0 {
-			copy(s.body[:], r.SGEs[0].Buffer)
+		s := &t.batch[t.produced-t.announced]
+		last, count := bundle(s, first)
+		h := sendHeader(first.Flags) | header(first.Length)<<lengthShift
+		if count > 1 {
+			h |= header(kindBundle)<<kindShift | header(count)<<(lengthShift+bundleShift)
 		}
-		s.header = uint64(l.number(sendHeader(r)|lastFlag|header(r.Length)<<lengthShift, true))
-		if r.Flags&nd.OpSilentSuccess == 0 {
+		t.messages += uint32(count - 1)
+		if s.header = uint64(l.number(h|lastFlag, true)); last.Flags&nd.OpSilentSuccess == 0 {
 			t.awaited = t.produced
 		}
-		if t.produced-t.announced == maxBatch {
+		if l.pair.EmittedRun(last, count, count*first.Length); t.produced-t.announced == maxBatch {
 			l.announce()
 		}
 	}
 }
 
-func sendHeader(r *wv.Request) header {
-	if r.Flags&nd.OpSendAndSolicitEvent != 0 {
+// bundle copies a Send to the slot, and those after it that may share it. A slot
+// is acknowledged as a whole, so only its last Send may have a result to wait for.
+func bundle(s *slot, r *wv.Request) (last *wv.Request, count int) {
+	const (
+		relevant = nd.OpInline | nd.OpReadFence | nd.OpSendAndSolicitEvent
+		leading  = nd.OpInline | nd.OpSilentSuccess
+	)
+	size := r.Length
+	if size == 0 {
+		return r, 1
+	}
+	for at := 0; ; r = r.Next {
+		crosscore.CopySmall(s.body[at:], r.SGEs[0].Buffer)
+		count, at = count+1, at+size
+		if next := r.Next; at+size > len(s.body) || r.Flags&(relevant|leading) != leading ||
+			next == nil || next.Op != wv.OpSend || next.Length != size || next.Flags&relevant != nd.OpInline {
+			return r, count
+		}
+	}
+}
+
+func sendHeader(flags nd.OpFlags) header {
+	if flags&nd.OpSendAndSolicitEvent != 0 {
 		return header(kindSend)<<kindShift | solicitedFlag
 	}
 	return header(kindSend) << kindShift
@@ -204,7 +227,7 @@ func (l *link) putFragment(m *soft.Message) int {
 	switch {
 	case r == nil:
 	case r.Op == wv.OpSend:
-		h = sendHeader(r)
+		h = sendHeader(r.Flags)
 	default:
 		if h = header(kindWrite) << kindShift; r.Op == wv.OpRead {
 			h = header(kindRead) << kindShift

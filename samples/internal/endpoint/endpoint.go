@@ -39,7 +39,7 @@ type Endpoint struct {
 
 	config  Config
 	cq      *cq.CompletionQueue
-	results [64]nd.Result
+	results [2 * maxChainRequests]nd.Result
 	failure error          // of a result that Wait has taken from the queue
 	closers []func() error // in the order of creation
 }
