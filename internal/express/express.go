@@ -28,8 +28,9 @@ type Pair interface {
 // An Owner is the wv.QueuePairOwner that goes with a Queue. It also
 // takes completions in runs, for less than they cost one by one.
 type Owner interface {
-	// UseShortcuts offers the owner two, from now on. The pair may be nil. Under
-	// the lock, adding to receives stands for PostReceive unless it is empty.
+	wv.QueuePairOwner
+	// UseShortcuts offers the owner two, from now on. Under the lock,
+	// adding to receives stands for PostReceive unless it is empty.
 	UseShortcuts(pair Pair, receives *FIFO)
 	// CompleteReceives is Complete for the count oldest Receives of a queue pair
 	// without an SRQ. Each has one SGE and has succeeded, unsolicited, and the

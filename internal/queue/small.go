@@ -67,7 +67,7 @@ func (p *Pair) ReceiveOne(context any, sge *nd.SGE) error {
 		return p.Receive(context, []nd.SGE{*sge}, len(sge.Buffer))
 	}
 	s := p.receives.take()
-	s.SGEs, s.Length = s.SGEs[:1], len(sge.Buffer) // its Op and Flags never change
+	s.SGEs, s.Length = s.SGEs[:1], len(sge.Buffer) // its Op and Flags stay 0, which is OpReceive
 	own := &s.SGEs[0]
 	own.MemoryRegionToken = sge.MemoryRegionToken
 	own.Buffer, s.Next, s.context = sge.Buffer, nil, context

@@ -6,7 +6,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/order"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -29,6 +28,7 @@ type Link interface {
 	// End tells the peer and lets go of the queue pair. The memory of the
 	// last pass is no longer pinned.
 	End(end End)
+	expressLink
 }
 
 // A RestlessLink is a Link whose peer may touch memory for a short while after End.
@@ -49,15 +49,13 @@ const (
 // A QueuePair is a software wv.QueuePair.
 type QueuePair struct {
 	sealed.Impl
-	mu       *sync.Mutex
-	owner    wv.QueuePairOwner
-	link     Link        // set once, before the pair is first hot
-	express  ExpressLink // the same, if it is one
-	handover express.Owner
-	state    pairState
-	inPass   bool
-	pins     []pin
-	epoch    uint64 // counts the times that the pins were dropped
+	mu     *sync.Mutex
+	owner  express.Owner
+	link   Link // set once, before the pair is first hot
+	state  pairState
+	inPass bool
+	pins   []pin
+	epoch  uint64 // counts the times that the pins were dropped
 
 	outbound
 	inbound
@@ -74,16 +72,13 @@ type QueuePair struct {
 	cause   error // nil if the owner asked for the end
 	culprit *wv.Request
 
-	answerDue order.Hint // 1 if the next poll should wait for the answer to a Send
-
 	depth  int // of the initiator queue
 	device *Device
 }
 
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, depth: config.InitiatorDepth, pins: make([]pin, 0, 8)}
-	q.handover, _ = config.Owner.(express.Owner)
+	q := &QueuePair{mu: config.Lock, owner: config.Owner.(express.Owner), device: d, depth: config.InitiatorDepth, pins: make([]pin, 0, 8)}
 	q.shared, _ = config.SRQ.(*sharedQueue)
 	receive, _ := config.ReceiveCQ.(*completionQueue)
 	initiator, _ := config.InitiatorCQ.(*completionQueue)
@@ -118,11 +113,7 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 		return err
 	}
 	q.link, q.state, q.readLimit = link, linked, outbound
-	var shortcut express.Pair
-	if q.express, _ = link.(ExpressLink); q.express != nil {
-		shortcut = q
-	}
-	q.handover.UseShortcuts(shortcut, &q.receives)
+	q.owner.UseShortcuts(q, &q.receives)
 	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = inbound
 	q.noteRecent()

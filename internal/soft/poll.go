@@ -58,12 +58,12 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 // express, since its caller then looks no further.
 func (c *completionQueue) PollExpress() (_ express.Owner, count int, moved bool) {
 	q := c.hot[0].Load()
-	if q == nil || q.express == nil || q.cqs[0] != c || c.hotCount.Load() != 1 || c.score.Load() < spinningScore {
+	if q == nil || q.cqs[0] != c || c.hotCount.Load() != 1 || c.score.Load() < spinningScore {
 		return nil, 0, c.Poll()
 	}
-	if q.answerDue.Load() != 0 || q.again.Load() || q.express.Ready() {
+	if q.again.Load() || q.link.Ready() {
 		if count, moved = q.pollExpress(); count > 0 {
-			return q.handover, count, true
+			return q.owner, count, true
 		}
 	}
 	return nil, 0, c.coldIsDue(1) && c.traits.CheckCold() || moved

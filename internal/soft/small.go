@@ -11,34 +11,29 @@ import (
 // all else. The shortcuts here do nothing unless the case is plain, and leave
 // every other, and every error, to the general way.
 
-// An ExpressLink is a Link so fast that it pays to skip the pass for a lone small Send.
-type ExpressLink interface {
-	Link
+// An expressLink is the part of a Link that skips the pass for small Sends.
+type expressLink interface {
 	// SendLone transmits data as a Send if it can do that at once. It calls
 	// nothing back; Sent follows as usual.
 	SendLone(data []byte, flags nd.OpFlags) bool
-	// AfterSendLone does what SendLone put off for the sake of latency, and
-	// reports whether an answer is likely within a microsecond.
-	AfterSendLone() (answerDue bool)
-	// ReceiveLone copies the answer to sink, if it fits and is all that needs
-	// doing. If asked to, it waits that microsecond. It calls nothing back.
-	ReceiveLone(sink []byte, wait bool) (length int, ok bool)
-	// ReceiveRun calls PlaceRun and nothing else, if that is all that needs doing.
-	ReceiveRun() (count int)
+	// AfterSendLone does what SendLone put off for the sake of latency.
+	AfterSendLone()
+	// ReceiveExpress fills Receives, either by PlaceRun or by copying a Send to
+	// sink, which is the next one's, and calling Filled. It completes nothing. If it
+	// has filled none, it reports whether a pass is needed instead.
+	ReceiveExpress(sink []byte) (filled int, needsPass bool)
 }
 
 // SendAhead implements express.Pair.
 func (q *QueuePair) SendAhead(data []byte, flags nd.OpFlags) bool {
-	return !q.HasMessages() && q.express.SendLone(data, flags)
+	return !q.HasMessages() && q.link.SendLone(data, flags)
 }
 
 // SentAhead implements express.Pair.
 func (q *QueuePair) SentAhead(r *wv.Request) {
 	q.emit(r)
 	q.inPass = true
-	if q.express.AfterSendLone() {
-		q.answerDue.Store(1)
-	}
+	q.link.AfterSendLone()
 	q.endPass(true)
 	q.settle()
 }
@@ -50,26 +45,26 @@ func (q *QueuePair) pollExpress() (filled int, moved bool) {
 	if !q.mu.TryLock() {
 		return 0, false
 	}
-	wait := q.answerDue.Load() != 0
-	q.answerDue.Store(0)
+	needsPass := true
 	if r := q.receives.Head; r != nil && q.state == linked && q.hot.Load() && !q.again.Load() && !q.HasMessages() && q.grantOf(r) != nil {
-		if length, ok := q.express.ReceiveLone(r.SGEs[0].Buffer, wait); ok {
-			q.receives.Head, r.Length, filled = r.Next, length, 1
-			q.traffic.received.count(length)
-		} else {
-			filled = q.express.ReceiveRun()
-		}
-		if q.unpin(); filled > 0 {
-			return filled, true
-		}
+		filled, needsPass = q.link.ReceiveExpress(r.SGEs[0].Buffer)
 	}
-	if !wait || q.again.Load() {
+	if q.unpin(); filled > 0 {
+		return filled, true
+	}
+	if needsPass {
 		moved = q.pass(true)
 		q.settle()
 	}
-	q.unpin()
 	q.mu.Unlock()
 	return 0, moved
+}
+
+// Filled notes that the sink of ReceiveExpress holds a whole, unsolicited Send.
+func (q *QueuePair) Filled(length int) {
+	r := q.receives.Head
+	q.receives.Head, r.Length = r.Next, length
+	q.traffic.received.count(length)
 }
 
 // NextInline returns the first waiting request if no other message comes before it.
@@ -96,7 +91,13 @@ func (q *QueuePair) EmittedRun(last *wv.Request, count, bytes int) {
 
 // SentRun is Sent for count requests.
 func (q *QueuePair) SentRun(count int) {
-	q.unsent.Head = q.handover.CompleteSends(q.unsent.Head, count)
+	q.unsent.Head = q.owner.CompleteSends(q.unsent.Head, count)
+}
+
+// HasReceives reports whether PlaceRun may place anything.
+func (q *QueuePair) HasReceives() bool {
+	r := q.receives.Head
+	return r != nil && len(r.SGEs) == 1 && q.receive == nil && !q.starved
 }
 
 // A Span is where whole Sends of one size lie back to back in a link's memory.
@@ -155,7 +156,7 @@ func fill(r *wv.Request, region []byte, token nd.LocalToken, sends []byte, size,
 // ReceivedRun is Received for the Receives that PlaceRun has filled.
 func (q *QueuePair) ReceivedRun(count int) {
 	if count > 0 {
-		q.handover.CompleteReceives(count)
+		q.owner.CompleteReceives(count)
 	}
 }
 

@@ -25,12 +25,13 @@ type batch struct {
 	frameStore [maxFrames]frame
 }
 
+// A frame may stand for a run of small Sends, of which request is the first.
 type frame struct {
 	end       int
 	request   *wv.Request // nil in a response
 	response  soft.Response
 	borrows   bool // points into registered memory
-	completes bool // ends a Send or Write
+	completes int  // the Sends or Writes that it ends
 }
 
 var batches = make(pool[batch], poolSize)

@@ -39,6 +39,7 @@ type link struct {
 
 	rx        receiver
 	tx        transmitter
+	answer    soft.Answer
 	interest  atomic.Uint32
 	handshake soft.Handshake
 	signal    wv.Request // the ready signal
@@ -86,7 +87,9 @@ func (l *link) want(what interest, wanted bool) {
 
 // Ready implements soft.Link. Asking costs a system call as reading would, but
 // takes neither our lock from a poster nor the socket's from the kernel.
-func (l *link) Ready() bool { return l.socket.ready(interest(l.interest.Load())) }
+func (l *link) Ready() bool {
+	return l.answer.Due() || l.socket.ready(interest(l.interest.Load()))
+}
 
 // Sleep implements soft.Link. A sleeping link keeps only buffers that hold data.
 func (l *link) Sleep() {

@@ -30,6 +30,7 @@ type receiver struct {
 	buffer     *staging
 	start, end int // of the staged bytes
 	smalls     int
+	sinceWrite int // bytes that have arrived
 
 	segment   segment // the latest header
 	hasHeader bool
@@ -40,6 +41,8 @@ type receiver struct {
 	sends, reads, responses uint32 // messages finished
 	heard                   bool   // a frame has arrived
 	violation               terminateCode
+
+	spans [runLength]soft.Span
 }
 
 func (r *receiver) midFrame() bool { return r.direct || r.start < r.end }
@@ -81,6 +84,7 @@ func (l *link) Receive() (moved bool) {
 	}
 	l.want(wantRead, !l.pair.Starved())
 	if l.pair.Starved() && !l.pair.Ended() {
+		l.answer.Forget()
 		l.watchWhileStarved()
 	}
 	return moved
@@ -103,8 +107,7 @@ func (l *link) fill() (n int, more bool) {
 	}
 	room := r.room()
 	n, err := l.socket.read(append(pieces, room))
-	if err != nil {
-		l.lost(err)
+	if !l.noteRead(n, err) {
 		return 0, false
 	}
 	for left := min(n, direct); left > 0; {
@@ -116,6 +119,20 @@ func (l *link) fill() (n int, more bool) {
 	}
 	r.end += max(n-direct, 0)
 	return n, n == direct+len(room)
+}
+
+// noteRead reports whether a read of the socket has yielded anything.
+func (l *link) noteRead(n int, err error) bool {
+	switch {
+	case err != nil:
+		l.lost(err)
+	case n == 0:
+		l.answer.Missed()
+	default:
+		l.answer.Forget()
+		l.rx.sinceWrite += n
+	}
+	return n > 0
 }
 
 // room returns the part of the staging buffer to read into.
@@ -137,6 +154,7 @@ func (r *receiver) room() []byte {
 func (l *link) consume() (moved bool) {
 	r := &l.rx
 	for !l.pair.Ended() {
+		moved = l.takeRun() || moved
 		var used int
 		if staged := r.buffer[r.start:r.end]; r.direct {
 			used = l.finishDirect(staged)

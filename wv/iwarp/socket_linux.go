@@ -27,6 +27,7 @@ func acquirePoller() (*poller, error) { return epoll.Acquire() }
 type socket struct {
 	fd      int
 	watch   epoll.Watch
+	peeked  int       // bytes that were read, and that the kernel still has
 	suspect time.Time // since when the peer has owed an acknowledgement
 }
 
@@ -56,8 +57,12 @@ func (i interest) events() (events epoll.Events) {
 	return events
 }
 
-func (s *socket) arm(i interest) { s.watch.Arm(i.events()) }
-func (s *socket) fired()         { s.watch.Fired() }
+func (s *socket) arm(i interest) {
+	s.dropPeeked()
+	s.watch.Arm(i.events())
+}
+
+func (s *socket) fired() { s.watch.Fired() }
 
 // ready does no harm if the descriptor has been closed or reused meanwhile.
 func (s *socket) ready(i interest) bool { return epoll.Probe(s.fd, i.events()) != 0 }
@@ -75,42 +80,66 @@ func (s *socket) broken() error {
 
 // read fills the pieces, none of them empty. It returns 0 if nothing has arrived.
 func (s *socket) read(pieces [][]byte) (int, error) {
-	n, errno := s.transfer(unix.SYS_RECVFROM, unix.SYS_RECVMSG, pieces)
-	order.Sync()
-	if n == 0 && errno == 0 {
+	s.dropPeeked()
+	if len(pieces) == 1 {
+		return received(s.transfer(unix.SYS_RECVFROM, pieces[0], 0))
+	}
+	return received(s.transferVector(unix.SYS_RECVMSG, pieces))
+}
+
+// peek is read that leaves the kernel to free the bytes in the socket's next call.
+func (s *socket) peek(room []byte) (_ int, err error) {
+	s.dropPeeked()
+	s.peeked, err = received(s.transfer(unix.SYS_RECVFROM, room, unix.MSG_PEEK))
+	return s.peeked, err
+}
+
+func (s *socket) dropPeeked() {
+	if s.peeked > 0 {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), 0, uintptr(s.peeked), transferFlags|unix.MSG_TRUNC, 0, 0)
+		s.peeked = 0
+	}
+}
+
+func received(n uintptr, errno syscall.Errno) (int, error) {
+	if order.Sync(); n == 0 && errno == 0 {
 		return 0, io.EOF
 	}
-	return n, fatal(errno)
+	return transferred(n, errno)
 }
 
 // write returns how much of the pieces the kernel had room for.
 func (s *socket) write(pieces [][]byte) (int, error) {
+	if len(pieces) == 1 {
+		return s.writeOne(pieces[0])
+	}
 	order.Sync()
-	n, errno := s.transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, pieces)
-	return n, fatal(errno)
+	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces))
 }
 
-func fatal(errno syscall.Errno) error {
-	if errno == 0 || errno == unix.EAGAIN || errno == unix.EINTR {
-		return nil
+func (s *socket) writeOne(data []byte) (int, error) {
+	order.Sync()
+	n, errno := s.transfer(unix.SYS_SENDTO, data, 0)
+	s.dropPeeked()
+	return transferred(n, errno)
+}
+
+func transferred(n uintptr, errno syscall.Errno) (int, error) {
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	default:
+		return 0, errno
 	}
-	return errno
 }
 
 const transferFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 
-func (s *socket) transfer(single, vectored uintptr, pieces [][]byte) (int, syscall.Errno) {
-	var n uintptr
-	var errno syscall.Errno
-	if len(pieces) == 1 {
-		n, _, errno = unix.RawSyscall6(single, uintptr(s.fd), uintptr(unsafe.Pointer(&pieces[0][0])), uintptr(len(pieces[0])), transferFlags, 0, 0)
-	} else {
-		n, errno = s.transferVector(vectored, pieces)
-	}
-	if errno != 0 {
-		return 0, errno
-	}
-	return int(n), 0
+func (s *socket) transfer(call uintptr, piece []byte, flags uintptr) (uintptr, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(&piece[0])), uintptr(len(piece)), transferFlags|flags, 0, 0)
+	return n, errno
 }
 
 func (s *socket) transferVector(call uintptr, pieces [][]byte) (uintptr, syscall.Errno) {
@@ -121,7 +150,7 @@ func (s *socket) transferVector(call uintptr, pieces [][]byte) (uintptr, syscall
 	}
 	message := unix.Msghdr{Iov: &vector[0]}
 	message.SetIovlen(len(pieces))
-	n, _, errno := unix.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), transferFlags)
+	n, _, errno := syscall.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), transferFlags)
 	return n, errno
 }
 
@@ -153,6 +182,7 @@ func (s *socket) silentFor(limit time.Duration) (owed, silent bool) {
 // detach ends the socket's events, and returns what closes it in order.
 func (s *socket) detach() func(ctx context.Context, farewell []byte, await bool) {
 	s.watch.Remove()
+	s.dropPeeked() // or closing would reset the connection
 	return func(ctx context.Context, farewell []byte, await bool) {
 		closeWrite := func() { _ = unix.Shutdown(s.fd, unix.SHUT_WR) }
 		closeInOrder(ctx, os.NewFile(uintptr(s.fd), "iwarp"), closeWrite, farewell, await)

@@ -172,6 +172,9 @@ func (s *socket) read(pieces [][]byte) (n int, err error) {
 	return n, nil
 }
 
+func (s *socket) peek(room []byte) (int, error)     { return s.read([][]byte{room}) }
+func (s *socket) writeOne(data []byte) (int, error) { return s.write([][]byte{data}) }
+
 func (s *socket) write(pieces [][]byte) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

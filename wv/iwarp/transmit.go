@@ -30,11 +30,23 @@ type transmitter struct {
 
 	sends, reads uint32 // messages begun
 	sendsDone    uint32
+
+	loneWritten int // the outcome of SendLone
+	loneErr     error
 }
 
 func frameSizeFor(tcpSegment int) int {
 	const least = 128 // RFC 5044's floor
 	return min(max(tcpSegment, least+lengthSize+2*crcSize), maxSegment) &^ 3
+}
+
+func (t *transmitter) openBatch() *batch {
+	if t.batch == nil {
+		if t.batch = batches.get(); t.batch.pieces == nil {
+			t.batch.reset()
+		}
+	}
+	return t.batch
 }
 
 func (t *transmitter) releaseIfEmpty() {
@@ -56,18 +68,12 @@ func (l *link) Transmit() (moved bool) {
 	if l.responder && !l.rx.heard {
 		return false
 	}
-	if l.tx.batch == nil {
-		l.tx.batch = batches.get()
-		if l.tx.batch.pieces == nil {
-			l.tx.batch.reset()
-		}
-	}
-	b := l.tx.batch
+	b := l.tx.openBatch()
 	if !l.rehold(b.frames) {
 		return false
 	}
 	for budget := transmitBudget; len(b.frames) > 0 || l.compose(b); {
-		n := l.write(b)
+		n := l.noteWrite(l.socket.write(b.pieces))
 		moved, budget = moved || n > 0, budget-n
 		if len(b.frames) > 0 || l.pair.Ended() {
 			break
@@ -77,9 +83,14 @@ func (l *link) Transmit() (moved bool) {
 			break
 		}
 	}
-	l.want(wantWrite, len(b.frames) > 0)
-	l.pair.SetBacklog(len(b.frames) > 0)
+	l.noteBacklog()
 	return moved
+}
+
+func (l *link) noteBacklog() {
+	backlog := len(l.tx.batch.frames) > 0
+	l.want(wantWrite, backlog)
+	l.pair.SetBacklog(backlog)
 }
 
 // rehold pins again what frames of an earlier pass point to.
@@ -97,8 +108,8 @@ func (l *link) rehold(frames []frame) bool {
 	return true
 }
 
-func (l *link) write(b *batch) int {
-	n, err := l.socket.write(b.pieces)
+// noteWrite follows a write from the batch, and returns how much of it went.
+func (l *link) noteWrite(n int, err error) int {
 	if err != nil {
 		// What the peer said before it left explains more than the error does.
 		l.writeErr = err
@@ -108,13 +119,20 @@ func (l *link) write(b *batch) int {
 		l.lost(err)
 		return 0
 	}
+	if arrived := l.rx.sinceWrite; n <= lookahead && arrived > 0 && arrived <= lookahead {
+		l.answer.Expect(answerPolls)
+	}
+	l.rx.sinceWrite = 0
 	l.watchSilence()
+	b := l.tx.batch
 	b.advance(n)
 	for f := b.popWritten(); f != nil; f = b.popWritten() {
-		if f.completes {
-			if f.request.Op == wv.OpSend {
-				l.tx.sendsDone++
-			}
+		if f.completes > 0 && f.request.Op == wv.OpSend {
+			l.tx.sendsDone += uint32(f.completes)
+		}
+		if f.completes > 1 {
+			l.pair.SentRun(f.completes)
+		} else if f.completes == 1 {
 			l.pair.Sent()
 		}
 	}
@@ -128,6 +146,9 @@ func (l *link) compose(b *batch) bool {
 		limit = crcBatchSize
 	}
 	for b.size < limit && b.hasRoom() {
+		if l.addRun(b) {
+			continue
+		}
 		m := l.pair.Outgoing()
 		if m == nil {
 			break
@@ -141,9 +162,11 @@ func (l *link) compose(b *batch) bool {
 // addFrame adds the message's next frame.
 func (l *link) addFrame(b *batch, m *soft.Message) {
 	s := l.nextSegment(m)
-	f := frame{request: m.Request, completes: s.control.last() && m.Request != nil && m.Request.Op != wv.OpRead}
+	f := frame{request: m.Request}
 	if m.Request == nil {
 		f.response = m.Response
+	} else if s.control.last() && m.Request.Op != wv.OpRead {
+		f.completes = 1
 	}
 	header := s.put(b.free())
 	sum := l.checksum(0, b.free()[:header])
@@ -195,9 +218,7 @@ func (l *link) nextSegment(m *soft.Message) (s segment) {
 		if m.Done == 0 {
 			t.sends++
 		}
-		if s = newSegment(opSend); r.Flags&nd.OpSendAndSolicitEvent != 0 {
-			s = newSegment(opSendSolicited)
-		}
+		s = newSegment(sendOpcode(r.Flags))
 		s.number = t.sends
 	}
 	s.offset, s.payload = s.offset+uint64(m.Done), m.Length-m.Done
@@ -214,6 +235,13 @@ func (l *link) nextSegment(m *soft.Message) (s segment) {
 		s.control |= lastBit
 	}
 	return s
+}
+
+func sendOpcode(flags nd.OpFlags) opcode {
+	if flags&nd.OpSendAndSolicitEvent != 0 {
+		return opSendSolicited
+	}
+	return opSend
 }
 
 // restOfFrame returns a copy of what is left of a half-written frame, and whether

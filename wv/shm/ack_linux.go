@@ -69,8 +69,8 @@ func (l *link) completeAcked() bool {
 
 // completeThrough completes Sends and Writes until that many are, if as many were sent.
 func (l *link) completeThrough(messages uint32) {
-	if count := int(messages - l.tx.completed); count <= l.tx.unacked() {
+	if count := messages - l.tx.completed; count <= l.tx.messages-l.tx.completed {
 		l.tx.completed = messages
-		l.pair.SentRun(count)
+		l.pair.SentRun(int(count))
 	}
 }

@@ -8,14 +8,10 @@ import (
 
 // A request and its answer, each of one slot, take soft's express.
 
-const (
-	// answerLooks take about a microsecond.
-	answerLooks = 2048
-	// After a wait in vain, this many answers are not waited for.
-	answersSkipped = 64
-)
+// answerLooks take about a microsecond.
+const answerLooks = 2048
 
-// SendLone implements soft.ExpressLink.
+// SendLone implements soft.Link.
 func (l *link) SendLone(data []byte, flags nd.OpFlags) bool {
 	t := &l.tx
 	s, cut := &t.ring[t.produced%slotCount], &l.mine.shortcut
@@ -40,66 +36,61 @@ func (l *link) SendLone(data []byte, flags nd.OpFlags) bool {
 	return true
 }
 
-// AfterSendLone implements soft.ExpressLink. A Send that follows one arrival is
-// taken to be part of an exchange.
-func (l *link) AfterSendLone() (answerDue bool) {
+// AfterSendLone implements soft.Link. A Send that follows one arrival is taken
+// to be part of an exchange.
+func (l *link) AfterSendLone() {
 	t := &l.tx
 	exchanging := l.rx.consumed == t.heard+1
-	if t.awaited > t.reclaimed || t.isFilling(l.pair.Depth()) {
+	if t.awaited > t.reclaimed || t.isFilling(l.pair.Depth()) { // silent Sends cost less to retire many at a time
 		l.afterSending()
 	}
-	t.heard = l.rx.consumed // silent Sends cost less to retire many at a time
+	t.heard = l.rx.consumed
 	l.tellOfSlots()
-	if l.rx.skippedAnswers > 0 {
-		l.rx.skippedAnswers--
-		return false
+	if exchanging {
+		l.answer.Expect(1)
 	}
-	return exchanging && l.awaitedAck.Load() == 0
 }
 
-// mayExpress is false while an acknowledgement is awaited, so that a request's
-// result comes before its answer's.
-func (l *link) mayExpress() bool { return l.awaitedAck.Load() == 0 && l.handshake.Established() }
-
-// ReceiveLone implements soft.ExpressLink.
-func (l *link) ReceiveLone(sink []byte, wait bool) (length int, ok bool) {
-	r := &l.rx
-	if l.tx.heard != r.consumed || !l.mayExpress() {
-		return 0, false
+// ReceiveExpress implements soft.Link. An awaited acknowledgement goes the general
+// way, so that a request's result comes before its answer's.
+func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
+	if l.awaitedAck.Load() != 0 || !l.handshake.Established() {
+		return 0, true
 	}
-	if wait {
+	r := &l.rx
+	if l.answer.Due() {
 		count, ring, cut := r.consumed, &r.ring[r.consumed%slotCount], r.shortcut
 		for looks := 0; !cut.follows(count) && !ring.load().follows(count); looks++ {
 			if looks == answerLooks {
-				r.skippedAnswers = answersSkipped
+				l.answer.Missed()
 				return 0, false
 			}
 		}
 		crosscore.WillWrite(&l.mine.shortcut)
+		l.answer.Forget()
 	}
 	s, h := r.next()
-	if length = h.length(); s == nil || !h.isPlainSend() || h.further() > 0 || length > len(sink) {
-		return 0, false
+	if s == nil || !h.isPlainSend() || h.further() > 0 || h.length() > len(sink) || l.tx.heard != r.consumed {
+		return l.receiveRun()
 	}
 	order.Sync()
-	crosscore.CopySmall(sink, s.body[:length])
+	crosscore.CopySmall(sink, s.body[:h.length()])
+	l.pair.Filled(h.length())
 	l.tx.noteAck(h)
 	r.consumed, r.messages = r.consumed+1, r.messages+1
 	l.acknowledge()
-	return length, true
+	return 1, false
 }
 
-// ReceiveRun implements soft.ExpressLink.
-func (l *link) ReceiveRun() (count int) {
-	if l.mayExpress() {
-		if count = l.takeWholeSends(slotsPerPass); count > 0 {
-			l.acknowledge()
-		}
+func (l *link) receiveRun() (filled int, needsPass bool) {
+	before := l.rx.consumed
+	if filled = l.takeWholeSends(slotsPerPass); l.rx.consumed != before {
+		l.acknowledge()
 	}
-	if count > 1 {
+	if filled > 1 {
 		if s, h := l.rx.next(); s != nil { // the next batch can travel while the program sees to this one
 			l.rx.fetchAhead(h)
 		}
 	}
-	return count
+	return filled, true
 }

@@ -34,6 +34,7 @@ type link struct {
 	rx         receiver
 	tx         transmitter
 
+	answer     soft.Answer
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
 	ackLookIn  order.Hint    // polls until the next look at it
 
@@ -95,6 +96,9 @@ func (l *link) readSocket() {
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
+	if l.answer.Due() {
+		return true
+	}
 	consumed := l.mine.consumed.Load()
 	if l.rx.shortcut.follows(consumed) {
 		crosscore.WillWrite(&l.mine.shortcut) // for the likely reply, while the program is told

@@ -29,7 +29,6 @@ type receiver struct {
 
 	messages         uint32 // Sends and Writes finished
 	reads, responses uint32
-	skippedAnswers   int // still to pass before one is waited for again
 
 	spans [slotsPerPass]soft.Span
 }
@@ -58,6 +57,7 @@ func (r *receiver) fetchAhead(h header) {
 
 // Receive implements soft.Link.
 func (l *link) Receive() (moved bool) {
+	l.answer.Forget()
 	r := &l.rx
 	limit := uint64(slotsPerPass)
 	if l.hungUp {
