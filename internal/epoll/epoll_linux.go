@@ -142,6 +142,7 @@ type Watch struct {
 	poller *Poller
 	fd     int32
 	armed  Events
+	paused bool
 }
 
 // Watch adds a socket. After each Arm, handle is called once, and must then call
@@ -173,6 +174,22 @@ func (w *Watch) Arm(events Events) {
 // Fired notes that the handler was called.
 func (w *Watch) Fired() { w.armed = 0 }
 
+// Pause takes the socket out of the poller, which spares each packet a callback.
+func (w *Watch) Pause() {
+	w.armed, w.paused = 0, w.control(unix.EPOLL_CTL_DEL, 0) == nil || w.paused
+}
+
+// Resume undoes a Pause, if there was one.
+func (w *Watch) Resume() error {
+	if w.paused {
+		if err := w.control(unix.EPOLL_CTL_ADD, 0); err != nil {
+			return fault.System(err, "cannot watch the socket again")
+		}
+		w.paused = false
+	}
+	return nil
+}
+
 // Remove ends the watch, before the socket is closed.
 func (w *Watch) Remove() {
 	w.poller.mu.Lock()
@@ -185,7 +202,7 @@ func (w *Watch) Remove() {
 func Probe(fd int, events Events) Events {
 	probe := unix.PollFd{Fd: int32(fd), Events: int16(events)} // poll and epoll agree on these bits
 	var now unix.Timespec
-	_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&probe)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&probe)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
 	return Events(probe.Revents)
 }
 

@@ -18,8 +18,6 @@ const (
 	smallSend = 96
 	// runLength bounds a run.
 	runLength = 64
-	// answerPolls take some 30 µs, which is a few round trips within a rack.
-	answerPolls = 96
 )
 
 // wholeSend is the control field of an unsolicited Send's only frame.
@@ -100,12 +98,12 @@ func (l *link) sendAt(staged []byte, number uint32) (size, payload int) {
 // when the program's answer is on its way.
 func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
 	r := &l.rx
-	if !l.answer.Due() || r.buffer == nil || r.midFrame() || interest(l.interest.Load()) != wantRead {
+	if !l.answering || r.buffer == nil || r.midFrame() || interest(l.interest.Load()) != wantRead {
 		return 0, true
 	}
 	n, err := l.socket.peek(r.buffer[:lookahead])
 	if !l.noteRead(n, err) {
-		return 0, err != nil
+		return 0, true
 	}
 	size, payload := l.sendAt(r.buffer[:n], r.sends+1)
 	if size != n || payload > len(sink) {

@@ -30,6 +30,8 @@ const (
 	wantHangUp // the end of the stream, behind bytes that are not being read
 )
 
+const transfersBeforeUnwatch = 64
+
 // A link is a soft.Link over one TCP connection.
 type link struct {
 	linkMode
@@ -39,13 +41,16 @@ type link struct {
 
 	rx        receiver
 	tx        transmitter
-	answer    soft.Answer
 	interest  atomic.Uint32
 	handshake soft.Handshake
 	signal    wv.Request // the ready signal
 	silence   soft.Timer
 	onSilence func()
 	writeErr  error
+	armErr    error
+
+	watchedFor int  // transfers until a hot link leaves the poller, or 0
+	answering  bool // the last write was small, and followed a small arrival
 
 	abandoned     soft.Timer // runs while a Send waits whose sender has left
 	sendsAtHangUp uint32
@@ -87,19 +92,30 @@ func (l *link) want(what interest, wanted bool) {
 
 // Ready implements soft.Link. Asking costs a system call as reading would, but
 // takes neither our lock from a poster nor the socket's from the kernel.
-func (l *link) Ready() bool {
-	return l.answer.Due() || l.socket.ready(interest(l.interest.Load()))
-}
+func (l *link) Ready() bool { return l.socket.ready(interest(l.interest.Load())) }
 
 // Sleep implements soft.Link. A sleeping link keeps only buffers that hold data.
 func (l *link) Sleep() {
 	l.rx.releaseIfEmpty()
 	l.tx.releaseIfEmpty()
-	l.socket.arm(interest(l.interest.Load()))
+	l.watchedFor = 0
+	if l.armErr = l.socket.arm(interest(l.interest.Load())); l.armErr != nil {
+		l.pair.Again() // only a pass can end the connection
+	}
 }
 
-// Wake implements soft.Link. The event that is armed costs less to let fire once.
-func (l *link) Wake() {}
+// Wake implements soft.Link.
+func (l *link) Wake() { l.watchedFor = transfersBeforeUnwatch }
+
+// noteTransfer stops the watch on a socket that stays busy while it is polled.
+// Being watched slows each arrival a little, but to stop and start costs more.
+func (l *link) noteTransfer() {
+	if l.watchedFor > 0 {
+		if l.watchedFor--; l.watchedFor == 0 {
+			l.socket.unwatch()
+		}
+	}
+}
 
 // lost ends the connection over an error of the socket.
 func (l *link) lost(err error) {

@@ -69,6 +69,10 @@ func (r *receiver) release() {
 
 // Receive implements soft.Link.
 func (l *link) Receive() (moved bool) {
+	if l.armErr != nil {
+		l.pair.Lost(l.armErr)
+		return false
+	}
 	if l.rx.buffer == nil {
 		l.rx.buffer = stagings.get()
 	}
@@ -84,7 +88,6 @@ func (l *link) Receive() (moved bool) {
 	}
 	l.want(wantRead, !l.pair.Starved())
 	if l.pair.Starved() && !l.pair.Ended() {
-		l.answer.Forget()
 		l.watchWhileStarved()
 	}
 	return moved
@@ -123,14 +126,11 @@ func (l *link) fill() (n int, more bool) {
 
 // noteRead reports whether a read of the socket has yielded anything.
 func (l *link) noteRead(n int, err error) bool {
-	switch {
-	case err != nil:
+	if err != nil {
 		l.lost(err)
-	case n == 0:
-		l.answer.Missed()
-	default:
-		l.answer.Forget()
-		l.rx.sinceWrite += n
+	} else if n > 0 {
+		l.rx.sinceWrite, l.answering = l.rx.sinceWrite+n, false
+		l.noteTransfer()
 	}
 	return n > 0
 }

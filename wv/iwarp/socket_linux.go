@@ -57,12 +57,19 @@ func (i interest) events() (events epoll.Events) {
 	return events
 }
 
-func (s *socket) arm(i interest) {
+func (s *socket) arm(i interest) error {
 	s.dropPeeked()
+	if err := s.watch.Resume(); err != nil {
+		return err
+	}
 	s.watch.Arm(i.events())
+	return nil
 }
 
 func (s *socket) fired() { s.watch.Fired() }
+
+// unwatch lasts until the next arm.
+func (s *socket) unwatch() { s.watch.Pause() }
 
 // ready does no harm if the descriptor has been closed or reused meanwhile.
 func (s *socket) ready(i interest) bool { return epoll.Probe(s.fd, i.events()) != 0 }

@@ -134,14 +134,16 @@ func (s *socket) has(i interest) bool {
 		i&wantWrite != 0 && len(s.queued) < portableBuffer
 }
 
-func (s *socket) arm(i interest) {
+func (s *socket) arm(i interest) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.armed, s.isArmed = i, true
 	s.announce()
+	return nil
 }
 
-func (s *socket) fired() {}
+func (s *socket) fired()   {}
+func (s *socket) unwatch() {}
 
 func (s *socket) ready(i interest) bool {
 	s.mu.Lock()

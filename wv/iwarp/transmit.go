@@ -119,10 +119,8 @@ func (l *link) noteWrite(n int, err error) int {
 		l.lost(err)
 		return 0
 	}
-	if arrived := l.rx.sinceWrite; n <= lookahead && arrived > 0 && arrived <= lookahead {
-		l.answer.Expect(answerPolls)
-	}
-	l.rx.sinceWrite = 0
+	l.answering, l.rx.sinceWrite = n <= lookahead && l.rx.sinceWrite > 0 && l.rx.sinceWrite <= lookahead, 0
+	l.noteTransfer()
 	l.watchSilence()
 	b := l.tx.batch
 	b.advance(n)

@@ -8,9 +8,6 @@ import (
 
 // A request and its answer, each of one slot, take soft's express.
 
-// answerLooks take about a microsecond.
-const answerLooks = 2048
-
 // SendLone implements soft.Link.
 func (l *link) SendLone(data []byte, flags nd.OpFlags) bool {
 	t := &l.tx
@@ -47,7 +44,7 @@ func (l *link) AfterSendLone() {
 	t.heard = l.rx.consumed
 	l.tellOfSlots()
 	if exchanging {
-		l.answer.Expect(1)
+		l.answer.expect()
 	}
 }
 
@@ -58,16 +55,11 @@ func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
 		return 0, true
 	}
 	r := &l.rx
-	if l.answer.Due() {
-		count, ring, cut := r.consumed, &r.ring[r.consumed%slotCount], r.shortcut
-		for looks := 0; !cut.follows(count) && !ring.load().follows(count); looks++ {
-			if looks == answerLooks {
-				l.answer.Missed()
-				return 0, false
-			}
+	if l.answer.isDue() {
+		if !l.answer.await(r) {
+			return 0, false
 		}
 		crosscore.WillWrite(&l.mine.shortcut)
-		l.answer.Forget()
 	}
 	s, h := r.next()
 	if s == nil || !h.isPlainSend() || h.further() > 0 || h.length() > len(sink) || l.tx.heard != r.consumed {

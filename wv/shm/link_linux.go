@@ -34,7 +34,7 @@ type link struct {
 	rx         receiver
 	tx         transmitter
 
-	answer     soft.Answer
+	answer     answer
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
 	ackLookIn  order.Hint    // polls until the next look at it
 
@@ -96,7 +96,7 @@ func (l *link) readSocket() {
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if l.answer.Due() {
+	if l.answer.isDue() {
 		return true
 	}
 	consumed := l.mine.consumed.Load()

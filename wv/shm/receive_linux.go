@@ -57,7 +57,7 @@ func (r *receiver) fetchAhead(h header) {
 
 // Receive implements soft.Link.
 func (l *link) Receive() (moved bool) {
-	l.answer.Forget()
+	l.answer.forget()
 	r := &l.rx
 	limit := uint64(slotsPerPass)
 	if l.hungUp {
