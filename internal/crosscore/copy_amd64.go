@@ -44,6 +44,9 @@ func WillRead[Line any](lines []Line) {
 // WillWrite starts to take a line away from the other processors.
 func WillWrite[Line any](line *Line) { willWrite(unsafe.Pointer(line)) }
 
+// Pause idles for some 20 to 40 ns, between two looks at a line.
+func Pause()
+
 //go:noescape
 func willWrite(line unsafe.Pointer)
 

@@ -63,3 +63,8 @@ TEXT ·willWrite(SB), NOSPLIT, $0-8
 	MOVQ line+0(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
 	RET
+
+// func Pause()
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	PAUSE
+	RET

@@ -13,3 +13,9 @@ func WillRead[Line any]([]Line) {}
 
 // WillWrite does nothing here.
 func WillWrite[Line any](*Line) {}
+
+// Pause idles for some 20 ns, between two looks at a line.
+func Pause() {
+	for range 64 { //nolint:revive // the compiler keeps an empty loop
+	}
+}

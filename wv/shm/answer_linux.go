@@ -1,10 +1,13 @@
 package shm
 
-import "github.com/netdirect-go/netdirect/internal/order"
+import (
+	"github.com/netdirect-go/netdirect/internal/crosscore"
+	"github.com/netdirect-go/netdirect/internal/order"
+)
 
 const (
 	// answerLooks take about a microsecond.
-	answerLooks = 2048
+	answerLooks = 48
 	// After a wait in vain, this many answers are not waited for.
 	answersSkipped = 32
 )
@@ -37,6 +40,7 @@ func (a *answer) await(r *receiver) bool {
 		if cut.follows(count) || ring.load().follows(count) {
 			return true
 		}
+		crosscore.Pause() // each look may take the line from its writer
 	}
 	a.skipped = answersSkipped
 	return false

@@ -55,11 +55,9 @@ func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
 		return 0, true
 	}
 	r := &l.rx
-	if l.answer.isDue() {
-		if !l.answer.await(r) {
-			return 0, false
-		}
-		crosscore.WillWrite(&l.mine.shortcut)
+	due := l.answer.isDue()
+	if due && !l.answer.await(r) {
+		return 0, false
 	}
 	s, h := r.next()
 	if s == nil || !h.isPlainSend() || h.further() > 0 || h.length() > len(sink) || l.tx.heard != r.consumed {
@@ -70,7 +68,10 @@ func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
 	l.pair.Filled(h.length())
 	l.tx.noteAck(h)
 	r.consumed, r.messages = r.consumed+1, r.messages+1
-	l.acknowledge()
+	if l.acknowledge(); due {
+		// Not sooner, or the peer's next look takes the line back before it is written.
+		crosscore.WillWrite(&l.mine.shortcut)
+	}
 	return 1, false
 }
 

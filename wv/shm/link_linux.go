@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/crosscore"
 	"github.com/netdirect-go/netdirect/internal/epoll"
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/order"
@@ -99,12 +98,7 @@ func (l *link) Ready() bool {
 	if l.answer.isDue() {
 		return true
 	}
-	consumed := l.mine.consumed.Load()
-	if l.rx.shortcut.follows(consumed) {
-		crosscore.WillWrite(&l.mine.shortcut) // for the likely reply, while the program is told
-		return true
-	}
-	if l.rx.ring[consumed%slotCount].load().follows(consumed) {
+	if consumed := l.mine.consumed.Load(); l.rx.shortcut.follows(consumed) || l.rx.ring[consumed%slotCount].load().follows(consumed) {
 		return true
 	}
 	awaited := l.awaitedAck.Load()
