@@ -1,7 +1,7 @@
 #include "textflag.h"
 
 // How far ahead a copy fetches its source.
-#define AHEAD 2048
+#define AHEAD 512
 
 // COPY moves CX bytes, whole lines, from SI to DI. It fetches nothing beyond the
 // end, where the other processor may be writing.

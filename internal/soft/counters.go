@@ -57,7 +57,6 @@ func (l *ledger) close(q *QueuePair) {
 func (q *QueuePair) Written(bytes int, last bool) {
 	if q.traffic.received.bytes += uint64(bytes); last {
 		q.traffic.received.messages++
-		q.writeCursor.Done = 0
 	}
 }
 

@@ -129,7 +129,7 @@ func (q *QueuePair) PlaceWrite(target Target) *Cursor {
 		q.refuseAccess(refusal, nd.RequestTypeWrite, target)
 		return nil
 	}
-	q.writeCursor.rest = memory // its Done runs on until the Write has ended
+	q.writeCursor.rest = memory
 	return &q.writeCursor
 }
 

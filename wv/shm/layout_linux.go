@@ -107,6 +107,7 @@ const (
 	lastFlag      header = 1 << 36
 	solicitedFlag header = 1 << 37
 	bulkFlag      header = 1 << 38
+	hugeFlag      header = 1 << 39 // a hint that the message is too long to be worth caching
 )
 
 type kind uint8

@@ -14,10 +14,6 @@ const slotsPerPass = 64
 // A run ends with the slot that brings it to this many Sends.
 const sendsPerRun = 64
 
-// Beyond this size a message lands past the cache, as it does from a card. It would
-// only push its own start out, and each of its lines would be fetched first.
-const cachedSize = 256 << 10
-
 // A receiver reads the peer's ring.
 type receiver struct {
 	ring      *[slotCount]slot
@@ -140,7 +136,7 @@ func (l *link) take(s *slot, h header) bool {
 		if sink == nil {
 			return false
 		}
-		if place(sink, data); h&lastFlag != 0 {
+		if place(sink, data, h); h&lastFlag != 0 {
 			l.rx.messages++
 			l.pair.Received(h&solicitedFlag != 0)
 		}
@@ -181,14 +177,14 @@ func (l *link) takeBundle(s *slot, h header) bool {
 	return true
 }
 
-func place(sink *soft.Cursor, data []byte) {
+func place(sink *soft.Cursor, data []byte, h header) {
 	if len(data) < lineSize {
 		sink.CopyFrom(data)
 		return
 	}
 	for len(data) > 0 {
 		piece := sink.Take(len(data))
-		if sink.Done > cachedSize && !order.Race {
+		if h&hugeFlag != 0 && !order.Race {
 			crosscore.Put(piece, data[:len(piece)])
 		} else {
 			crosscore.Get(piece, data[:len(piece)])
@@ -229,7 +225,7 @@ func (l *link) takeWrite(s *slot, h header) bool {
 		return false
 	}
 	last := max(len(data)-1, 0)
-	place(sink, data[:last])
+	place(sink, data[:last], h)
 	sink.FinishFrom(data[last:])
 	if l.pair.Written(len(data), h&lastFlag != 0); h&lastFlag != 0 {
 		l.rx.messages++
@@ -247,7 +243,7 @@ func (l *link) takeResponse(s *slot, h header) bool {
 	if sink == nil {
 		return false
 	}
-	if place(sink, data); h&lastFlag != 0 {
+	if place(sink, data, h); h&lastFlag != 0 {
 		l.rx.responses++
 		l.pair.Responded()
 	}

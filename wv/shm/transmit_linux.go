@@ -19,6 +19,9 @@ const (
 	maxSlotMessage = 4 * (lineSize - 8)
 	// chunkSize is how much one core copies before the other can start on it.
 	chunkSize = 32 << 10
+	// A longer message lands past the cache, as it does from a card. It would push
+	// its own start out, and each of its lines would be fetched first.
+	cachedSize = 256 << 10
 	// transmitBudget bounds a pass.
 	transmitBudget = 2 << 20
 
@@ -239,8 +242,12 @@ func (l *link) putFragment(m *soft.Message) int {
 	}
 	data := body[:min(left, len(body))]
 	if m.Length > maxSlotMessage && left > len(body) {
+		chunk := chunkSize
+		if h |= bulkFlag; m.Length > cachedSize {
+			h, chunk = h|hugeFlag, 2*chunkSize
+		}
 		var offset uint32
-		if data, offset = l.takeBulk(left); data == nil {
+		if data, offset = l.takeBulk(min(left, chunk)); data == nil {
 			t.blocked = true
 			return 0
 		}
@@ -250,7 +257,6 @@ func (l *link) putFragment(m *soft.Message) int {
 			room = room[len(piece):]
 		}
 		le.PutUint32(body, offset)
-		h |= bulkFlag
 	} else {
 		m.CopyTo(data)
 	}
@@ -268,7 +274,7 @@ func (l *link) putFragment(m *soft.Message) int {
 	return len(data)
 }
 
-// takeBulk returns room for the next chunk of size bytes, or nil.
+// takeBulk returns room for up to size bytes, or nil.
 func (l *link) takeBulk(size int) (room []byte, offset uint32) {
 	t := &l.tx
 	if t.acked == t.produced { // start over, so that light traffic touches few pages
@@ -276,7 +282,7 @@ func (l *link) takeBulk(size int) (room []byte, offset uint32) {
 		t.bulkHead, t.bulkTail = 0, 0
 	}
 	offset = t.bulkHead % bulkSize
-	size = min(size, chunkSize, bulkSize-int(offset))
+	size = min(size, bulkSize-int(offset))
 	rounded := uint32(size+lineSize-1) &^ (lineSize - 1)
 	for t.bulkHead+rounded-t.bulkTail > bulkSize {
 		if !l.reclaim() {
