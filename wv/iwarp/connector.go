@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
@@ -104,7 +105,9 @@ func (c *connector) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 		Timeout:         c.device.silenceLimit(),
 		KeepAlive:       -1, // leaves it to KeepAliveConfig
 		KeepAliveConfig: c.device.keepAlive(),
-		Control:         prepareDial(c.source.Port()),
+		Control: func(_, _ string, raw syscall.RawConn) error {
+			return errors.Join(prepareDial(raw, c.source.Port()), tune(raw, remote.Addr()))
+		},
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", remote.String())
 	status := fault.SystemStatus(err)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 
 	"github.com/netdirect-go/netdirect/internal/fault"
 	"github.com/netdirect-go/netdirect/internal/lobby"
@@ -15,6 +16,7 @@ import (
 
 func (d *device) listen(address netip.AddrPort) (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: d.keepAlive()}
+	config.Control = func(_, _ string, raw syscall.RawConn) error { return tune(raw, address.Addr()) }
 	config.SetMultipathTCP(false) // iWARP cards know only TCP
 	socket, err := config.Listen(context.Background(), "tcp", address.String())
 	if fault.SystemStatus(err) == nd.SharingViolation {
@@ -23,6 +25,14 @@ func (d *device) listen(address netip.AddrPort) (net.Listener, error) {
 		return nil, fault.System(err, "cannot take the TCP port")
 	}
 	return socket, nil
+}
+
+// tune sets up a socket that is yet to connect or listen at address.
+func tune(raw syscall.RawConn, address netip.Addr) error {
+	if !address.IsLoopback() {
+		return nil
+	}
+	return raw.Control(tuneForLoopback)
 }
 
 func (d *device) CreateListener(address netip.AddrPort) (wv.Listener, error) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/epoll"
 	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/soft"
 )
 
 type poller = epoll.Poller
@@ -91,7 +92,8 @@ func (s *socket) read(pieces [][]byte) (int, error) {
 	if len(pieces) == 1 {
 		return received(s.transfer(unix.SYS_RECVFROM, pieces[0], 0))
 	}
-	return received(s.transferVector(unix.SYS_RECVMSG, pieces))
+	var vector [soft.MaxSge + 1]unix.Iovec
+	return received(s.transferVector(unix.SYS_RECVMSG, pieces, vector[:]))
 }
 
 // peek is read that leaves the kernel to free the bytes in the socket's next call.
@@ -121,7 +123,8 @@ func (s *socket) write(pieces [][]byte) (int, error) {
 		return s.writeOne(pieces[0])
 	}
 	order.Sync()
-	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces))
+	var vector [maxPieces]unix.Iovec
+	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, vector[:]))
 }
 
 func (s *socket) writeOne(data []byte) (int, error) {
@@ -149,8 +152,7 @@ func (s *socket) transfer(call uintptr, piece []byte, flags uintptr) (uintptr, s
 	return n, errno
 }
 
-func (s *socket) transferVector(call uintptr, pieces [][]byte) (uintptr, syscall.Errno) {
-	var vector [maxPieces]unix.Iovec
+func (s *socket) transferVector(call uintptr, pieces [][]byte, vector []unix.Iovec) (uintptr, syscall.Errno) {
 	for i, piece := range pieces {
 		vector[i].Base = &piece[0]
 		vector[i].SetLen(len(piece))
@@ -199,16 +201,14 @@ func (s *socket) detach() func(ctx context.Context, farewell []byte, await bool)
 // prepareDial lets a chosen port be used again while it is in TIME_WAIT. Without
 // one it has the kernel pick at connect, not at bind, so that connections to
 // different peers can share a port.
-func prepareDial(port uint16) func(_, _ string, raw syscall.RawConn) error {
-	return func(_, _ string, raw syscall.RawConn) error {
-		return raw.Control(func(fd uintptr) {
-			if port != 0 {
-				_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
-				return
-			}
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1)
-		})
-	}
+func prepareDial(raw syscall.RawConn, port uint16) error {
+	return raw.Control(func(fd uintptr) {
+		if port != 0 {
+			_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+			return
+		}
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1)
+	})
 }
 
 // isAddressTaken reports whether a dial failed for want of a local port.

@@ -231,6 +231,6 @@ func (f flushing) Write(b []byte) (int, error) {
 	return f.Conn.Write(b)
 }
 
-func prepareDial(uint16) func(_, _ string, raw syscall.RawConn) error { return nil }
+func prepareDial(syscall.RawConn, uint16) error { return nil }
 
 func isAddressTaken(error) bool { return false }

@@ -1,0 +1,25 @@
+package iwarp
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// loopbackBuffer is a receive buffer that a stream keeps full. Its segments are then
+// sent as the reader makes room, on the reader's processor, which would else be idle
+// while the writer's did all of TCP's work for both.
+const loopbackBuffer = 384 << 10
+
+// tuneForLoopback must come before the socket connects or listens. It works untuned too.
+func tuneForLoopback(fd uintptr) {
+	// There is no congestion to control, and Reno spends least on that.
+	_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	// The kernel would cut the size down in silence, and a smaller one is worse than its own choice.
+	text, _ := os.ReadFile("/proc/sys/net/core/rmem_max")
+	if limit, _ := strconv.Atoi(strings.TrimSpace(string(text))); limit >= loopbackBuffer {
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, loopbackBuffer)
+	}
+}
