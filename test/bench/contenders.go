@@ -72,9 +72,10 @@ func (r *recording) contender(m metric) contender {
 	}}
 }
 
+// sample runs the size twice, and the second counts: UCX too warms up with that size.
 func (b *bench) sample(sample, provider string, l load, env []string, args ...string) contender {
 	return b.program(provider, sample, l.metric, env, append(args, "--json", "--provider", provider,
-		"--size", strconv.Itoa(l.size), "--iters", strconv.Itoa(l.count), "--warmup", "10000")...)
+		"--size", fmt.Sprintf("%d,%d", l.size, l.size), "--iters", strconv.Itoa(l.count))...)
 }
 
 func (b *bench) floor(name, work string, m metric) contender {
@@ -151,7 +152,7 @@ func (b *bench) iperf() []contender {
 		port := somePort()
 		printed, err := b.duo(
 			[]string{"iperf3", "--server", "--one-off", "--bind", "127.0.0.1", "--port", port},
-			[]string{"iperf3", "--client", "127.0.0.1", "--port", port, "--bytes", "1G", "--length", "1M", "--json"})
+			[]string{"iperf3", "--client", "127.0.0.1", "--port", port, "--bytes", "600M", "--length", "1M", "--json"})
 		if err != nil {
 			return 0, err
 		}

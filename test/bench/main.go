@@ -6,7 +6,7 @@
 //	go run ./test/bench [-run REGEXP] [-pairs N] [-cpus A,B] [-ucx PATH,...]
 //
 // Each measurement is two processes, pinned to one processor each. Ours and the
-// peers' take turns, and a ratio is the median over the turns, because figures
+// peers' take turns, and a ratio is the median over the pairs, because figures
 // that cross cores drift with where the hypervisor puts them.
 package main
 
@@ -19,7 +19,7 @@ import (
 )
 
 func main() {
-	pairs := flag.Int("pairs", 7, "turns for each row")
+	pairs := flag.Int("pairs", 7, "pairs of runs for each comparison")
 	only := flag.String("run", "", "measure only the rows whose section and name match")
 	cpus := flag.String("cpus", "0,1", "the processors of the server and the client")
 	ucx := flag.String("ucx", "ucx_perftest", "the ucx_perftest programs; each row takes the best")
@@ -27,7 +27,7 @@ func main() {
 	flag.Parse()
 	pattern, err := regexp.Compile(*only)
 	pinned := strings.Split(*cpus, ",")
-	if err != nil || len(pinned) != 2 || *pairs < 1 || flag.NArg() > 0 {
+	if err != nil || len(pinned) != 2 || pinned[0] == pinned[1] || *pairs < 1 || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

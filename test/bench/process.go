@@ -20,8 +20,8 @@ const (
 	// runLimit ends a program that hangs.
 	runLimit = 5 * time.Minute
 	// startTime lets a server listen before its client starts, which gets several tries.
-	startTime   = 100 * time.Millisecond
-	clientTries = 10
+	startTime   = 20 * time.Millisecond
+	clientTries = 100
 )
 
 // output runs a command, and returns what it printed.

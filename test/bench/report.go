@@ -12,62 +12,129 @@ import (
 // report measures the section's selected rows, and prints each as it finishes.
 func (b *bench) report(s section) error {
 	rows := slices.DeleteFunc(s.rows, func(r row) bool { return !b.pattern.MatchString(s.name + " " + r.name) })
-	if len(rows) > 0 {
-		fmt.Printf("\n| %s | Ours | Beside | Ratio (lowest to highest) |\n|---|---|---|---|\n", s.name)
+	if len(rows) == 0 {
+		return nil
 	}
+	head, rule := "Ours | Beside | Ratio (lowest to highest) |", "|---|---|---|---|"
+	if s.byPlacement {
+		head, rule = head+" Near; far |", rule+"---|"
+	}
+	fmt.Printf("\n| %s | %s\n%s\n", s.name, head, rule)
 	for _, r := range rows {
-		figures, err := b.takeTurns(slices.Concat([]contender{r.ours}, r.peers, r.references))
+		comparisons, err := b.takeTurns(&r, s.byPlacement)
 		if err != nil {
 			return fmt.Errorf("%s %s: %w", s.name, r.name, err)
 		}
-		fmt.Println(r.format(figures[0], figures[1:]))
+		fmt.Println(r.format(comparisons))
 	}
 	return nil
 }
 
-// A series is one contender's figure in each turn.
-type series struct {
-	name   string
-	values []float64
+// A pair is our figure, and that of another contender right after it.
+type pair struct {
+	ours, theirs float64
+	placement    placement // empty if it was not looked at
 }
 
-func (b *bench) takeTurns(contenders []contender) ([]series, error) {
-	figures := make([]series, len(contenders))
+// A comparison is all the pairs with one contender, which has no name if there is none.
+type comparison struct {
+	name  string
+	pairs []pair
+}
+
+func (c comparison) each(figure func(pair) float64) (values []float64) {
+	for _, p := range c.pairs {
+		values = append(values, figure(p))
+	}
+	return values
+}
+
+func (c comparison) ours() []float64   { return c.each(func(p pair) float64 { return p.ours }) }
+func (c comparison) theirs() []float64 { return c.each(func(p pair) float64 { return p.theirs }) }
+func (c comparison) ratios() []float64 {
+	return c.each(func(p pair) float64 { return p.ours / p.theirs })
+}
+
+func (b *bench) takeTurns(r *row, byPlacement bool) ([]comparison, error) {
+	others := slices.Concat(r.peers, r.references)
+	if len(others) == 0 {
+		others = []contender{{measure: func() (float64, error) { return 1, nil }}}
+	}
+	comparisons := make([]comparison, len(others))
 	for range b.pairs {
-		for i, c := range contenders {
-			value, err := c.measure()
+		for i, other := range others {
+			p, err := b.measurePair(r.ours, other, byPlacement)
 			if err != nil {
 				return nil, err
 			}
-			figures[i] = series{c.name, append(figures[i].values, value)}
+			comparisons[i] = comparison{other.name, append(comparisons[i].pairs, p)}
 		}
 	}
-	return figures, nil
+	return comparisons, nil
 }
 
-func (r *row) format(ours series, others []series) string {
-	peers, shown := others[:len(r.peers)], others[len(r.peers):]
-	if len(peers) > 0 {
-		byMedian := func(a, b series) int { return cmp.Compare(median(a.values), median(b.values)) }
-		best := slices.MaxFunc(peers, byMedian)
-		if r.metric.lowerIsBetter {
-			best = slices.MinFunc(peers, byMedian)
+// measurePair starts over if the placement has changed meanwhile. The figures have no say in that.
+func (b *bench) measurePair(ours, other contender, byPlacement bool) (p pair, err error) {
+	const tries = 20
+	var seen []placement
+	look := func() {
+		if byPlacement && err == nil {
+			p.placement, err = b.placement()
+			seen = append(seen, p.placement)
 		}
-		shown = append([]series{best}, shown...)
+	}
+	moved := func() bool { return slices.Contains(seen, near) && slices.Contains(seen, far) }
+	for range tries {
+		seen = seen[:0]
+		if look(); err == nil {
+			p.ours, err = ours.measure()
+		}
+		if look(); err == nil && !moved() {
+			p.theirs, err = other.measure()
+		}
+		if look(); err != nil || !moved() {
+			return p, err
+		}
+	}
+	return p, fmt.Errorf("the processors were moved in each of %d tries", tries)
+}
+
+// format shows the peer that ours does worst against, and each reference.
+func (r *row) format(comparisons []comparison) string {
+	peers, shown := comparisons[:len(r.peers)], comparisons[len(r.peers):]
+	if len(peers) > 0 {
+		byRatio := func(a, b comparison) int { return cmp.Compare(median(a.ratios()), median(b.ratios())) }
+		best := slices.MinFunc(peers, byRatio)
+		if r.metric.lowerIsBetter {
+			best = slices.MaxFunc(peers, byRatio)
+		}
+		shown = append([]comparison{best}, shown...)
+	}
+	first := shown[0]
+	line := fmt.Sprintf("| %s | %s | ", r.name, r.metric.format(first.ours()))
+	if first.name == "" {
+		return line + fmt.Sprintf(" | (%.3g to %.3g) |", slices.Min(first.ours())*r.metric.scale, slices.Max(first.ours())*r.metric.scale)
 	}
 	var beside, ratios []string
-	for _, other := range shown {
-		each := make([]float64, len(ours.values))
-		for i := range each {
-			each[i] = ours.values[i] / other.values[i]
-		}
-		beside = append(beside, other.name+": "+r.metric.format(other.values))
+	for _, c := range shown {
+		each := c.ratios()
+		beside = append(beside, c.name+": "+r.metric.format(c.theirs()))
 		ratios = append(ratios, fmt.Sprintf("%.2f× (%.2f to %.2f)", median(each), slices.Min(each), slices.Max(each)))
 	}
-	if len(shown) == 0 {
-		ratios = []string{fmt.Sprintf("(%.3g to %.3g)", slices.Min(ours.values)*r.metric.scale, slices.Max(ours.values)*r.metric.scale)}
+	line += strings.Join(beside, "; ") + " | " + strings.Join(ratios, "; ") + " |"
+	if first.pairs[0].placement != "" {
+		line += " " + first.in(near) + "; " + first.in(far) + " |"
 	}
-	return fmt.Sprintf("| %s | %s | %s | %s |", r.name, r.metric.format(ours.values), strings.Join(beside, "; "), strings.Join(ratios, "; "))
+	return line
+}
+
+// in formats the median ratio of the pairs in one placement, and their number.
+func (c comparison) in(where placement) string {
+	c.pairs = slices.DeleteFunc(slices.Clone(c.pairs), func(p pair) bool { return p.placement != where })
+	if len(c.pairs) == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("%.2f× (%d)", median(c.ratios()), len(c.pairs))
 }
 
 func (m metric) format(values []float64) string {

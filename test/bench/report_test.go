@@ -5,11 +5,13 @@ package main
 import "testing"
 
 func TestARowShowsTheBestPeerAndTheMedianOfPairedRatios(t *testing.T) {
-	ours := series{"ours", []float64{1, 4, 2}}
-	others := []series{{"slow", []float64{9, 9, 9}}, {"fast", []float64{2, 2, 8}}, {"floor", []float64{1, 1, 1}}}
 	r := row{name: "work", metric: latency, peers: make([]contender, 2)}
-	const want = "| work | 2 µs | fast: 2 µs; floor: 1 µs | 0.50× (0.25 to 2.00); 2.00× (1.00 to 4.00) |"
-	if got := r.format(ours, others); got != want {
+	const want = "| work | 2 µs | fast: 2 µs; floor: 1 µs | 0.50× (0.25 to 2.00); 2.00× (2.00 to 2.00) | 0.38× (2); 2.00× (1) |"
+	if got := r.format([]comparison{
+		{"slow", []pair{{1, 9, near}}},
+		{"fast", []pair{{1, 2, near}, {4, 2, far}, {2, 8, near}}},
+		{"floor", []pair{{2, 1, far}}},
+	}); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -6,8 +6,9 @@ import "strconv"
 
 // A section is one table.
 type section struct {
-	name string
-	rows []row
+	name        string
+	rows        []row
+	byPlacement bool // its runs are short enough to pair within one placement
 }
 
 // A row compares ours with the best of its peers, and with each reference.
@@ -23,15 +24,15 @@ const mib = 1 << 20
 
 func (b *bench) sections() []section {
 	sections := []section{
-		{"floors", b.floorRows()},
-		{"shm", b.shmRows()},
-		{"iwarp", b.iwarpRows()},
-		{"ibv", b.ibvRows()},
-		{"ndnet", b.netRows()},
-		{"scale", b.scaleRows()},
+		{"floors", b.floorRows(), false},
+		{"shm", b.shmRows(), true},
+		{"iwarp", b.iwarpRows(), true},
+		{"ibv", b.ibvRows(), false},
+		{"ndnet", b.netRows(), false},
+		{"scale", b.scaleRows(), false},
 	}
 	if b.guest {
-		sections = append(sections, section{"emulated", b.guestRows()})
+		sections = append(sections, section{"emulated", b.guestRows(), false})
 	}
 	return sections
 }
@@ -45,8 +46,8 @@ func (b *bench) floorRows() []row {
 }
 
 func (b *bench) shmRows() []row {
-	small, stream := load{latency, 8, 500_000}, load{rate, 8, 5_000_000}
-	large, put := load{bandwidth, mib, 3000}, load{bandwidth, mib, 5000}
+	small, stream := load{latency, 8, 300_000}, load{rate, 8, 2_000_000}
+	large, put := load{bandwidth, mib, 1000}, load{bandwidth, mib, 2000}
 	return []row{
 		{
 			"ndpingpong, 8 B", latency, b.sample("ndpingpong", "shm", small, nil),
@@ -62,16 +63,16 @@ func (b *bench) shmRows() []row {
 }
 
 func (b *bench) iwarpRows() []row {
-	small, large := load{latency, 8, 30_000}, load{bandwidth, mib, 600}
+	small, large := load{latency, 8, 10_000}, load{bandwidth, mib, 300}
 	crc := []string{"ND_CRC=1"}
 	smallWith := func(env []string) contender { return b.sample("ndpingpong", "iwarp", small, env) }
 	// UCX is given fewer messages only because it needs so long for them.
-	streamWith := func(env []string) contender { return b.sample("ndping", "iwarp", load{rate, 8, 2_000_000}, env) }
+	streamWith := func(env []string) contender { return b.sample("ndping", "iwarp", load{rate, 8, 500_000}, env) }
 	largeWith := func(env []string) contender { return b.sample("ndping", "iwarp", large, env) }
 	withoutCRC := func(c contender) []contender { return []contender{{"no CRC", c.measure}} }
 	return []row{
 		{"ndpingpong, 8 B", latency, smallWith(nil), b.ucxTest("tcp", "tag_lat", small), []contender{b.floor("raw socket", "socket", latency)}},
-		{"ndping, 8 B", rate, streamWith(nil), b.ucxTest("tcp", "tag_bw", load{rate, 8, 50_000}), nil},
+		{"ndping, 8 B", rate, streamWith(nil), b.ucxTest("tcp", "tag_bw", load{rate, 8, 20_000}), nil},
 		{"ndping, 1 MiB", bandwidth, largeWith(nil), b.ucxTest("tcp", "tag_bw", large), b.iperf()},
 		{"ndpingpong, 8 B, CRC on", latency, smallWith(crc), withoutCRC(smallWith(nil)), nil},
 		{"ndping, 8 B, CRC on", rate, streamWith(crc), withoutCRC(streamWith(nil)), nil},

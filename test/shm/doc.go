@@ -1,3 +1,3 @@
-// Package shm tests what only the shm provider has: its format, its loans, and
-// its conduct toward a peer that is stopped or hostile.
+// Package shm tests what only the shm provider has: its format, its loans, its
+// conduct toward a peer that is stopped or hostile, and its rules between processes.
 package shm
