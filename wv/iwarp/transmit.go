@@ -11,10 +11,8 @@ import (
 const (
 	// borrowSize is where a piece of its own in the write beats a copy.
 	borrowSize = 1024
-	// batchSize bounds a write. With CRC it is smaller, so that the data is still
-	// in the cache when the kernel copies it.
-	batchSize    = 1 << 20
-	crcBatchSize = 256 << 10
+	// batchSize bounds a write.
+	batchSize = 1 << 20
 	// transmitBudget bounds a pass.
 	transmitBudget = 2 << 20
 	// TCP's segment size changes, most of all early on, so every so many frames
@@ -139,11 +137,7 @@ func (l *link) noteWrite(n int, err error) int {
 
 // compose fills the empty batch, and reports whether there was anything to send.
 func (l *link) compose(b *batch) bool {
-	limit := batchSize
-	if l.crc {
-		limit = crcBatchSize
-	}
-	for b.size < limit && b.hasRoom() {
+	for b.size < batchSize && b.hasRoom() {
 		if l.addRun(b) {
 			continue
 		}
