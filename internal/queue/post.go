@@ -19,14 +19,21 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, length int, fl
 	s := p.sends.take()
 	s.begin(op, context, length, flags)
 	s.RemoteAddress, s.RemoteKey = address, key
-	if flags&nd.OpInline != 0 {
-		s.copyData(sges, p.inline[int(s.Slot)*p.config.InlineSize:][:length])
-	} else {
+	switch {
+	case length == 0:
+	case flags&nd.OpInline != 0:
+		gather(p.inlineStore(s), sges)
+	case len(sges) == 1:
+		s.useSGE(&sges[0])
+	default:
 		s.copySGEs(sges)
 	}
-	if flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil {
-		p.device.PostSend(&s.Request, &s.Request) // the usual case of submit, a frame sooner
-	} else {
+	switch { // the two usual cases of submit, a frame sooner
+	case flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil:
+		p.device.PostSend(&s.Request, &s.Request)
+	case flags&nd.OpDefer != 0 && p.first != nil && p.malformed == nil && p.sends.deferred && p.receives.deferred:
+		p.last.Next, p.last = &s.Request, &s.Request
+	default:
 		p.submit(s)
 	}
 	p.mu.Unlock()

@@ -46,13 +46,14 @@ func (s *slot) copySGEs(sges []nd.SGE) {
 	s.SGEs = s.SGEs[:n]
 }
 
-// copyData gathers an inline request's bytes into store, which fits them exactly.
-func (s *slot) copyData(sges []nd.SGE, store []byte) {
-	if len(store) == 0 {
-		return
-	}
+// useSGE is copySGEs for one that is not empty.
+func (s *slot) useSGE(sge *nd.SGE) {
 	s.SGEs = s.SGEs[:1]
-	s.SGEs[0] = nd.SGE{Buffer: store}
+	s.SGEs[0].MemoryRegionToken, s.SGEs[0].Buffer = sge.MemoryRegionToken, sge.Buffer
+}
+
+// gather copies an inline request's bytes into store, which fits them exactly.
+func gather(store []byte, sges []nd.SGE) {
 	for i := range sges {
 		store = store[copy(store, sges[i].Buffer):]
 	}

@@ -67,10 +67,9 @@ func (p *Pair) ReceiveOne(context any, sge *nd.SGE) error {
 		return p.Receive(context, []nd.SGE{*sge}, len(sge.Buffer))
 	}
 	s := p.receives.take()
-	s.SGEs, s.Length = s.SGEs[:1], len(sge.Buffer) // its Op and Flags stay 0, which is OpReceive
-	own := &s.SGEs[0]
-	own.MemoryRegionToken = sge.MemoryRegionToken
-	own.Buffer, s.Next, s.context = sge.Buffer, nil, context
+	s.Length = len(sge.Buffer) // its Op and Flags stay 0, which is OpReceive
+	s.useSGE(sge)
+	s.Next, s.context = nil, context
 	if box := p.inbox; box != nil && box.Head != nil { // so the provider is not waiting for one
 		box.Tail.Next, box.Tail = &s.Request, &s.Request
 	} else {

@@ -100,3 +100,34 @@ func TestSendOfAPeerThatLeftDoesNotWaitForEver(t *testing.T) {
 	wantError(t, s.end(), nd.IOTimeout, "the peer has left")
 	p.expectTerminate(cause{1, 2, 2}, send(1, ""))
 }
+
+func TestOfAChainThatIsCutShortOnlyOneCanceledSendGoesOut(t *testing.T) {
+	s, p := connect(t, true)
+	message, results := []nd.SGE{{Buffer: []byte(noise(1, 95))}}, make([]nd.Result, 64)
+	succeeded := 0
+	count := func() int {
+		n := s.requests.GetResults(results)
+		for _, result := range results[:n] {
+			if result.Status == nd.Success {
+				succeeded++
+			}
+		}
+		return n
+	}
+	for taken := len(results); taken == len(results); taken = count() { // until the socket is full
+		for range results {
+			must(t, s.Send(nil, message, nd.OpInline|nd.OpDefer))
+		}
+	}
+	disconnect := start(t, s.connector.DisconnectAsync)
+	wantError(t, s.end(), nd.ConnectionDisconnected, "")
+	count()
+	stream, err := io.ReadAll(p.conn)
+	must(t, err)
+	frameSize := len(send(1, noise(1, 95)).frame(true))
+	if sent := len(stream) / frameSize; len(stream)%frameSize != 0 || sent < succeeded || sent > succeeded+1 {
+		t.Errorf("%d Sends succeeded, and %d bytes went out in frames of %d", succeeded, len(stream), frameSize)
+	}
+	must(t, p.conn.Close())
+	must(t, outcome(t, disconnect))
+}

@@ -54,7 +54,7 @@ func (l *link) SendLone(data []byte, flags nd.OpFlags) bool {
 func (l *link) AfterSendLone() {
 	b := l.tx.batch
 	b.listStaged()
-	b.frames = append(b.frames, frame{end: b.size, request: l.pair.InTransit(), completes: 1})
+	b.frames = append(b.frames, frame{end: b.size, request: l.pair.InTransit(), completes: true})
 	if l.noteWrite(l.tx.loneWritten, l.tx.loneErr); len(b.frames) == 0 {
 		b.reset()
 	} else {
@@ -62,18 +62,22 @@ func (l *link) AfterSendLone() {
 	}
 }
 
-// addRun adds the small inline Sends that are next in line, and reports whether there were any.
+// addRun adds the small inline Sends of one size that are next in line, and reports
+// whether there were any.
 func (l *link) addRun(b *batch) bool {
 	first := l.pair.NextInline()
+	if first == nil || first.Length == 0 || first.Length > smallSend {
+		return false
+	}
 	var last *wv.Request
-	count, bytes := 0, 0
-	for r := first; count < runLength && r != nil && soft.IsInlineSend(r) && r.Length <= smallSend && len(r.SGEs) > 0; last, r = r, r.Next {
-		b.grow(l.putSend(b.free(), r.SGEs[0].Buffer, r.Flags))
-		count, bytes = count+1, bytes+r.Length
+	count, each := 0, 0
+	for r := first; count < runLength && r != nil && soft.IsInlineSend(r) && r.Length == first.Length; last, r = r, r.Next {
+		count, each = count+1, l.putSend(b.free(), r.SGEs[0].Buffer, r.Flags)
+		b.grow(each)
 	}
 	if count > 0 {
-		b.frames = append(b.frames, frame{end: b.size, request: first, completes: count})
-		l.pair.EmittedRun(last, count, bytes)
+		b.frames = append(b.frames, frame{end: b.size, each: each})
+		l.pair.EmittedRun(last, count, count*first.Length)
 	}
 	return count > 0
 }

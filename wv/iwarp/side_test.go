@@ -69,7 +69,7 @@ func (h *host) newSide(t testing.TB) *side {
 	}
 	s.QueuePair, err = h.CreateQueuePair(qp.Config{
 		ReceiveCQ: s.receives, InitiatorCQ: s.requests,
-		ReceiveQueueDepth: 64, InitiatorQueueDepth: 64, MaxReceiveRequestSge: 4, MaxInitiatorRequestSge: 4,
+		ReceiveQueueDepth: 64, InitiatorQueueDepth: 64, MaxReceiveRequestSge: 4, MaxInitiatorRequestSge: 4, InlineDataSize: 96,
 	})
 	must(t, err)
 	s.connector, err = h.CreateConnector()

@@ -122,13 +122,20 @@ func (l *link) noteWrite(n int, err error) int {
 	l.watchSilence()
 	b := l.tx.batch
 	b.advance(n)
-	for f := b.popWritten(); f != nil; f = b.popWritten() {
-		if f.completes > 0 && f.request.Op == wv.OpSend {
-			l.tx.sendsDone += uint32(f.completes)
+	for {
+		if sends := b.popRun(); sends > 0 {
+			l.tx.sendsDone += uint32(sends)
+			l.pair.SentRun(sends)
+			continue
 		}
-		if f.completes > 1 {
-			l.pair.SentRun(f.completes)
-		} else if f.completes == 1 {
+		f := b.popWritten()
+		if f == nil {
+			break
+		}
+		if f.completes {
+			if f.request.Op == wv.OpSend {
+				l.tx.sendsDone++
+			}
 			l.pair.Sent()
 		}
 	}
@@ -154,11 +161,9 @@ func (l *link) compose(b *batch) bool {
 // addFrame adds the message's next frame.
 func (l *link) addFrame(b *batch, m *soft.Message) {
 	s := l.nextSegment(m)
-	f := frame{request: m.Request}
+	f := frame{request: m.Request, completes: s.control.last() && m.Request != nil && m.Request.Op != wv.OpRead}
 	if m.Request == nil {
 		f.response = m.Response
-	} else if s.control.last() && m.Request.Op != wv.OpRead {
-		f.completes = 1
 	}
 	header := s.put(b.free())
 	sum := l.checksum(0, b.free()[:header])
@@ -247,6 +252,9 @@ func (l *link) restOfFrame() (rest []byte, whole bool) {
 		return nil, false
 	}
 	size := b.frames[0].end - b.written
+	if each := b.frames[0].each; each > 0 {
+		size %= each
+	}
 	for _, piece := range b.pieces {
 		rest = append(rest, piece[:min(len(piece), size-len(rest))]...)
 	}
