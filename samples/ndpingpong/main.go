@@ -85,7 +85,8 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 const sendDepth = 64
 
 // A player sends from and receives into one buffer. That is safe because the
-// ends take turns: a reply proves that the Send before it has been read.
+// ends take turns: a reply proves that the Send before it has been read. So the
+// Sends need no results, either.
 type player struct {
 	*endpoint.Endpoint
 	run      *transfer.Run
