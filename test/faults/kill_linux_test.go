@@ -16,7 +16,7 @@ func wantPeerGone(t *testing.T, target fixture.Target, cause error) {
 	t.Helper()
 	statuses := []nd.Status{nd.ConnectionAborted, nd.ConnectionDisconnected}
 	if target.Transport == fixture.RoCE {
-		statuses = append(statuses, nd.IOTimeout, nd.AccessViolation)
+		statuses = append(statuses, nd.IOTimeout, nd.AccessViolation, nd.DataError)
 	}
 	fixture.WantOneOf(t, cause, statuses...)
 }

@@ -75,7 +75,7 @@ func TestListenerClose(t *testing.T) {
 		unaccepted := on.dial(t, l.Addr().String())
 		fixture.Must(t, l.Close())
 		_, err := unaccepted.Read(make([]byte, 1))
-		wantReset(t, err, "read")
+		on.wantReset(t, err, "read")
 		wantPeers(t, client, server)
 		wantError(t, l.Close(), "close", net.ErrClosed, nd.InvalidHandle)
 

@@ -41,10 +41,15 @@ func (on target) peer(t *testing.T, l net.Listener) *exec.Cmd {
 	return peer
 }
 
-// wantReset allows for a device that reports a Send to the dead as a timeout.
-func wantReset(t *testing.T, err error, op string) {
+// wantReset allows for a device that reports a Send to the dead as a timeout, or
+// finds their memory gone before their connection is.
+func (on target) wantReset(t *testing.T, err error, op string) {
 	t.Helper()
-	fixture.WantOneOf(t, err, nd.ConnectionAborted, nd.IOTimeout)
+	statuses := []nd.Status{nd.ConnectionAborted, nd.IOTimeout}
+	if on.Transport == fixture.RoCE {
+		statuses = append(statuses, nd.DataError)
+	}
+	fixture.WantOneOf(t, err, statuses...)
 	wantError(t, err, op, syscall.ECONNRESET, nd.StatusOf(err))
 }
 
@@ -65,8 +70,8 @@ func TestKilledPeer(t *testing.T) {
 		fixture.Must(t, peer.Process.Kill())
 		_ = peer.Wait() // it reports the signal
 		_, err := conn.Read(make([]byte, 1))
-		wantReset(t, err, "read")
-		wantReset(t, <-written, "write")
+		on.wantReset(t, err, "read")
+		on.wantReset(t, <-written, "write")
 		fixture.Must(t, conn.Close())
 	})
 }

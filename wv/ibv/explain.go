@@ -25,7 +25,7 @@ var diagnoses = map[verbs.Status]diagnosis{
 	verbs.BindError:            {nd.AccessViolation, "the device refused to bind the window"},
 	verbs.RemoteAccessError:    {nd.AccessViolation, "the peer's token, rights or bounds do not allow it"},
 	verbs.RemoteInvalidRequest: {nd.DataError, "the peer refused it; its Receive may be too short"},
-	verbs.RemoteOperationError: {nd.DataError, "the peer could not carry it out; its Receive may have a bad token"},
+	verbs.RemoteOperationError: {nd.DataError, "the peer could not carry it out; its Receive may have a bad token, or its process may have ended"},
 	verbs.BadResponse:          {nd.DataError, "the peer's answer broke the protocol"},
 	verbs.RemoteAborted:        {nd.ConnectionAborted, "the peer aborted it"},
 	verbs.RetriesExceeded:      {nd.IOTimeout, "the peer does not answer; it or the link may be down"},
