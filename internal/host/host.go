@@ -55,9 +55,10 @@ type Host struct {
 	// Ports holds the ports of the adapter's listeners.
 	Ports Ports
 
-	life    sync.RWMutex // shared while the device is used, exclusive to close it
-	closed  bool
-	removal atomic.Pointer[error]
+	life     sync.RWMutex // shared while the device is used, exclusive to close it
+	closed   bool
+	removal  atomic.Pointer[error]
+	removing sync.Mutex // held while the objects are told
 
 	mu       sync.Mutex
 	children map[Child]Kind
@@ -124,11 +125,22 @@ func (h *Host) Removal() error {
 
 // Removed implements wv.DeviceOwner.
 func (h *Host) Removed(cause error) {
+	h.removing.Lock()
+	defer h.removing.Unlock()
 	if h.removal.CompareAndSwap(nil, &cause) {
 		h.Log.Warn("device removed", "error", cause)
 		for _, child := range slices.Backward(h.inClosingOrder()) {
 			child.Failed(cause)
 		}
+	}
+}
+
+// Settle returns once every object has been told of a removal that is under way.
+// No lock may be held.
+func (h *Host) Settle() {
+	if h.removal.Load() != nil {
+		h.removing.Lock()
+		defer h.removing.Unlock()
 	}
 }
 

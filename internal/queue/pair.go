@@ -136,6 +136,7 @@ func (p *Pair) Host() *host.Host { return p.host }
 
 // Err returns why the connection ended, or nil.
 func (p *Pair) Err() error {
+	p.host.Settle() // a waiter hears of a removal before the pair does
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.cause
