@@ -47,8 +47,7 @@ type device struct {
 	regions     registry[wv.Key, *region] // also keeps pinned memory alive
 	nextVector  atomic.Uint32
 
-	removal sync.Once
-	gone    chan struct{} // closed by the removal
+	gone chan struct{} // closed by the removal
 
 	children sync.WaitGroup // library objects, some of which outlive their Close
 	work     sync.WaitGroup // goroutines that end by themselves
@@ -63,14 +62,6 @@ func (d *device) Info() nd.AdapterInfo { return d.info }
 func (d *device) Addresses() ([]netip.Addr, error) {
 	_, owned, err := survey(func(p sysfs.Port) bool { return p.Device == d.name && p.Number == int(d.port) }, anyAddress)
 	return owned, err
-}
-
-// remove records that the device is gone, and tells the owner.
-func (d *device) remove() {
-	d.removal.Do(func() {
-		close(d.gone)
-		d.work.Go(func() { d.owner.Removed(d.errRemoved()) })
-	})
 }
 
 func (d *device) isGone() bool { return isClosed(d.gone) }
@@ -93,6 +84,7 @@ func (d *device) Close() error {
 
 func (d *device) free() error {
 	d.children.Wait()
+	d.leaveSiblings()
 	var errs []error
 	if d.manager != nil {
 		if d.anchor != nil {

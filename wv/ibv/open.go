@@ -75,6 +75,7 @@ func (d *device) open(local netip.Addr) (err error) {
 	if d.events, err = newWatcher(d.context.EventFD); err != nil {
 		return d.cannot("watch its events", err)
 	}
+	d.joinSiblings()
 	d.events.start(d.watchEvents)
 	d.manager.start()
 	return nil

@@ -1,0 +1,51 @@
+//go:build linux
+
+package ibv
+
+import (
+	"sync"
+
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+)
+
+// siblings are the open devices, each with librdmacm's context for its hardware.
+// Those that share one learn of a removal together. Else the first to hear of it
+// would end its connections, and the others would take that for a disconnect.
+var siblings = struct {
+	sync.Mutex
+	hardware map[*device]*verbs.Context
+}{hardware: map[*device]*verbs.Context{}}
+
+func (d *device) joinSiblings() {
+	siblings.Lock()
+	defer siblings.Unlock()
+	siblings.hardware[d] = d.anchor.Context
+}
+
+func (d *device) leaveSiblings() {
+	siblings.Lock()
+	defer siblings.Unlock()
+	delete(siblings.hardware, d)
+}
+
+// remove records that the hardware is gone, and then tells the owners.
+func (d *device) remove() {
+	siblings.Lock()
+	defer siblings.Unlock()
+	var removed []*device
+	mark := func(other *device) {
+		if !other.isGone() {
+			close(other.gone)
+			removed = append(removed, other)
+		}
+	}
+	mark(d)
+	for other, hardware := range siblings.hardware {
+		if hardware == siblings.hardware[d] {
+			mark(other)
+		}
+	}
+	for _, other := range removed {
+		other.work.Go(func() { other.owner.Removed(other.errRemoved()) })
+	}
+}
