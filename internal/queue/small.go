@@ -71,7 +71,7 @@ func (p *Pair) ReceiveOne(context any, sge *nd.SGE) error {
 	s.useSGE(sge)
 	s.Next, s.context = nil, context
 	if box := p.inbox; box != nil && box.Head != nil { // so the provider is not waiting for one
-		box.Tail.Next, box.Tail = &s.Request, &s.Request
+		box.Push(&s.Request, &s.Request)
 	} else {
 		p.device.PostReceive(&s.Request)
 	}

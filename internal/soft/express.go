@@ -44,8 +44,8 @@ func (q *QueuePair) pollExpress() (filled int, moved bool) {
 		return 0, false
 	}
 	needsPass := true
-	if r := q.receives.Head; r != nil && q.state == linked && q.hot.Load() && !q.again.Load() && !q.HasMessages() && q.grantOf(r) != nil {
-		filled, needsPass = q.link.ReceiveExpress(r.SGEs[0].Buffer)
+	if q.state == linked && q.hot.Load() && !q.again.Load() && !q.HasMessages() && q.nextGrant() != nil {
+		filled, needsPass = q.link.ReceiveExpress(q.receives.Head.SGEs[0].Buffer)
 	}
 	if q.unpin(); filled > 0 {
 		return filled, true

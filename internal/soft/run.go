@@ -60,7 +60,7 @@ func (q *QueuePair) PlaceRun(memory []byte, spans []Span) (whole, rest, placed i
 			break
 		}
 		if g == nil || r.SGEs[0].MemoryRegionToken != token {
-			if g, token = q.grantOf(r), r.SGEs[0].MemoryRegionToken; g == nil {
+			if g, token = q.nextGrant(), r.SGEs[0].MemoryRegionToken; g == nil {
 				break
 			}
 		}
@@ -102,13 +102,13 @@ func (q *QueuePair) ReceivedRun(count int) {
 	}
 }
 
-// grantOf returns the pinned grant of the next Receive, if that is one sound
+// nextGrant returns the pinned grant of the next Receive, if that is one sound
 // buffer and no Send is part of the way in.
-func (q *QueuePair) grantOf(r *wv.Request) *grant {
-	if q.receive != nil || q.starved || len(r.SGEs) != 1 {
+func (q *QueuePair) nextGrant() *grant {
+	if !q.HasReceives() {
 		return nil
 	}
-	sge := &r.SGEs[0]
+	sge := &q.receives.Head.SGEs[0]
 	g := q.hold(wv.Key(sge.MemoryRegionToken))
 	if g == nil || g.rights&localWrite == 0 {
 		return nil
