@@ -17,15 +17,15 @@ package adapter
 import (
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/host"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // An Adapter is IND2Adapter. Objects of different adapters do not mix, even on
 // one device. Its methods are safe for concurrent use.
 type Adapter struct {
-	host *host.Host
+	inner *device.Adapter
 }
 
 // Open opens the adapter that serves local, as NdOpenAdapter does. An address
@@ -36,10 +36,10 @@ func Open(local netip.Addr, options ...Option) (*Adapter, error) {
 	if err != nil {
 		return nil, fault.In("Open", err)
 	}
-	return &Adapter{host: h}, nil
+	return &Adapter{inner: h}, nil
 }
 
-func open(local netip.Addr, options []Option) (*host.Host, error) {
+func open(local netip.Addr, options []Option) (*device.Adapter, error) {
 	settings, err := newSettings(options)
 	if err != nil {
 		return nil, err
@@ -53,12 +53,12 @@ func open(local netip.Addr, options []Option) (*host.Host, error) {
 	return h, nil
 }
 
-func (s *settings) open(local netip.Addr) (*host.Host, error) {
+func (s *settings) open(local netip.Addr) (*device.Adapter, error) {
 	provider, err := s.choose(local)
 	if err != nil {
 		return nil, err
 	}
-	h, err := host.Open(provider, local, s.forDevice(local))
+	h, err := device.Open(provider, local, s.forDevice(local))
 	if err != nil {
 		return nil, fault.About(local.String()+" on provider "+provider.Name(), err)
 	}
@@ -66,12 +66,12 @@ func (s *settings) open(local netip.Addr) (*host.Host, error) {
 }
 
 // Provider returns "ibv", "iwarp" or "shm".
-func (a *Adapter) Provider() string { return a.host.Provider }
+func (a *Adapter) Provider() string { return a.inner.Provider }
 
 // Query returns the adapter's identity and limits.
 func (a *Adapter) Query() (info nd.AdapterInfo, err error) {
-	err = a.host.Use(func() error {
-		info = a.host.Info
+	err = a.inner.Use(func() error {
+		info = a.inner.Info
 		return nil
 	})
 	return info, fault.In("Query", err)
@@ -79,8 +79,8 @@ func (a *Adapter) Query() (info nd.AdapterInfo, err error) {
 
 // QueryAddressList returns the adapter's local addresses.
 func (a *Adapter) QueryAddressList() (addresses []netip.Addr, err error) {
-	err = a.host.Use(func() error {
-		addresses, err = a.host.Device.Addresses()
+	err = a.inner.Use(func() error {
+		addresses, err = a.inner.Device.Addresses()
 		return err
 	})
 	return addresses, fault.In("QueryAddressList", err)
@@ -89,4 +89,4 @@ func (a *Adapter) QueryAddressList() (addresses []netip.Addr, err error) {
 // Close closes every object that the adapter created, and then the adapter.
 // Like every Close in the SDK it wakes all waiters, ends in bounded time, and is
 // safe in any order, twice, and beside other calls.
-func (a *Adapter) Close() error { return a.host.Close() }
+func (a *Adapter) Close() error { return a.inner.Close() }

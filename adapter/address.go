@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -57,7 +57,7 @@ func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 	if remote = remote.Unmap(); !remote.IsValid() || remote.IsUnspecified() || remote.IsMulticast() {
 		return netip.Addr{}, fault.In(op, fault.New(nd.InvalidAddress, "%v is not the address of a host", remote))
 	}
-	source, err := local.Source(remote)
+	source, err := netif.Source(remote)
 	if err == nil {
 		_, err = new(settings).choose(source)
 	}

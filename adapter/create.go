@@ -5,10 +5,10 @@ import (
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/cq"
-	"github.com/netdirect-go/netdirect/internal/connect"
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/memory"
-	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/connect"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -45,18 +45,18 @@ func (c *checker) own(status nd.Status, name string, own bool) {
 func (a *Adapter) CreateCompletionQueue(config cq.Config) (*cq.CompletionQueue, error) {
 	const op = "CreateCompletionQueue"
 	var check checker
-	depth := check.field(nd.InvalidParameter3, "Depth", config.Depth, defaultCompletionDepth, a.host.Info.MaxCompletionQueueDepth)
+	depth := check.field(nd.InvalidParameter3, "Depth", config.Depth, defaultCompletionDepth, a.inner.Info.MaxCompletionQueueDepth)
 	if check.err != nil {
 		return nil, fault.In(op, check.err)
 	}
-	created, err := queue.NewCompletions(a.host, depth, config.Affinity)
+	created, err := queue.NewCompletions(a.inner, depth, config.Affinity)
 	return (*cq.CompletionQueue)(created), fault.In(op, err)
 }
 
 // CreateSharedReceiveQueue creates a shared receive queue.
 func (a *Adapter) CreateSharedReceiveQueue(config srq.Config) (*srq.SharedReceiveQueue, error) {
 	const op = "CreateSharedReceiveQueue"
-	info := &a.host.Info
+	info := &a.inner.Info
 	var check checker
 	if info.MaxSharedReceiveQueueDepth == 0 {
 		check.err = fault.New(nd.NotSupported, "the device has no shared receive queues")
@@ -69,13 +69,13 @@ func (a *Adapter) CreateSharedReceiveQueue(config srq.Config) (*srq.SharedReceiv
 	if check.err != nil {
 		return nil, fault.In(op, check.err)
 	}
-	created, err := queue.NewShared(a.host, depth, maxSge, config.NotifyThreshold)
+	created, err := queue.NewShared(a.inner, depth, maxSge, config.NotifyThreshold)
 	return (*srq.SharedReceiveQueue)(created), fault.In(op, err)
 }
 
 // CreateQueuePair creates a queue pair with a receive queue of its own.
 func (a *Adapter) CreateQueuePair(config qp.Config) (*qp.QueuePair, error) {
-	info := &a.host.Info
+	info := &a.inner.Info
 	var check checker
 	c := a.pairConfig(&check, config)
 	c.ReceiveDepth = check.field(nd.InvalidParameter5, "ReceiveQueueDepth", config.ReceiveQueueDepth, defaultPairDepth, info.MaxReceiveQueueDepth)
@@ -88,11 +88,11 @@ func (a *Adapter) CreateQueuePair(config qp.Config) (*qp.QueuePair, error) {
 
 // CreateQueuePairWithSrq creates a queue pair that takes its Receives from shared.
 func (a *Adapter) CreateQueuePairWithSrq(shared *srq.SharedReceiveQueue, config qp.Config) (*qp.QueuePair, error) {
-	info := &a.host.Info
+	info := &a.inner.Info
 	var check checker
 	c := a.pairConfig(&check, config)
 	c.SRQ = (*queue.Shared)(shared)
-	check.own(nd.InvalidParameter4, "the shared receive queue", c.SRQ != nil && c.SRQ.Host() == a.host)
+	check.own(nd.InvalidParameter4, "the shared receive queue", c.SRQ != nil && c.SRQ.Adapter() == a.inner)
 	c.InitiatorDepth = check.field(nd.InvalidParameter6, "InitiatorQueueDepth", config.InitiatorQueueDepth, defaultPairDepth, info.MaxInitiatorQueueDepth)
 	c.MaxInitiatorSge = check.field(nd.InvalidParameter7, "MaxInitiatorRequestSge", config.MaxInitiatorRequestSge, defaultSge, info.MaxInitiatorSge)
 	c.InlineSize = check.field(nd.InvalidParameter8, "InlineDataSize", config.InlineDataSize, 0, info.MaxInlineDataSize)
@@ -102,11 +102,11 @@ func (a *Adapter) CreateQueuePairWithSrq(shared *srq.SharedReceiveQueue, config 
 // pairConfig returns what both kinds of queue pair have in common.
 func (a *Adapter) pairConfig(check *checker, config qp.Config) queue.PairConfig {
 	receive, initiator := (*queue.Completions)(config.ReceiveCQ), (*queue.Completions)(config.InitiatorCQ)
-	check.own(nd.InvalidParameter2, "ReceiveCQ", receive != nil && receive.Host() == a.host)
-	check.own(nd.InvalidParameter3, "InitiatorCQ", initiator != nil && initiator.Host() == a.host)
+	check.own(nd.InvalidParameter2, "ReceiveCQ", receive != nil && receive.Adapter() == a.inner)
+	check.own(nd.InvalidParameter3, "InitiatorCQ", initiator != nil && initiator.Adapter() == a.inner)
 	return queue.PairConfig{
 		ReceiveCQ: receive, InitiatorCQ: initiator, Context: config.Context,
-		MaxReadSge: a.host.Info.MaxReadSge, MaxTransferLength: a.host.Info.MaxTransferLength,
+		MaxReadSge: a.inner.Info.MaxReadSge, MaxTransferLength: a.inner.Info.MaxTransferLength,
 	}
 }
 
@@ -114,30 +114,30 @@ func (a *Adapter) createPair(op string, check checker, config queue.PairConfig) 
 	if check.err != nil {
 		return nil, fault.In(op, check.err)
 	}
-	created, err := queue.NewPair(a.host, config)
+	created, err := queue.NewPair(a.inner, config)
 	return (*qp.QueuePair)(created), fault.In(op, err)
 }
 
 // CreateMemoryRegion creates a region that holds no buffer yet.
 func (a *Adapter) CreateMemoryRegion() (*mr.MemoryRegion, error) {
-	created, err := memory.NewRegion(a.host)
+	created, err := memory.NewRegion(a.inner)
 	return (*mr.MemoryRegion)(created), fault.In("CreateMemoryRegion", err)
 }
 
 // CreateMemoryWindow creates an unbound window.
 func (a *Adapter) CreateMemoryWindow() (*mr.MemoryWindow, error) {
-	created, err := memory.NewWindow(a.host)
+	created, err := memory.NewWindow(a.inner)
 	return (*mr.MemoryWindow)(created), fault.In("CreateMemoryWindow", err)
 }
 
 // CreateConnector creates a connector, for either end of one connection.
 func (a *Adapter) CreateConnector() (*cm.Connector, error) {
-	created, err := connect.NewConnector(a.host)
+	created, err := connect.NewConnector(a.inner)
 	return (*cm.Connector)(created), fault.In("CreateConnector", err)
 }
 
 // CreateListener creates a listener that is not bound yet.
 func (a *Adapter) CreateListener() (*cm.Listener, error) {
-	created, err := connect.NewListener(a.host)
+	created, err := connect.NewListener(a.inner)
 	return (*cm.Listener)(created), fault.In("CreateListener", err)
 }

@@ -1,28 +1,28 @@
 package adapter
 
 import (
-	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // QueryDevice returns what ND2's Query has no field for: versions, the most
 // objects of each kind, and the pool behind the inbound read limit.
 func (a *Adapter) QueryDevice() (nd.DeviceInfo, error) {
-	return query(a, "QueryDevice", func() (nd.DeviceInfo, error) { return a.host.Device.DeviceInfo(), nil })
+	return query(a, "QueryDevice", func() (nd.DeviceInfo, error) { return a.inner.Device.DeviceInfo(), nil })
 }
 
 // QueryPort returns the present attributes of the device's port. A software
 // provider has none, and reports [nd.NotSupported].
-func (a *Adapter) QueryPort() (nd.PortInfo, error) { return query(a, "QueryPort", a.host.Device.Port) }
+func (a *Adapter) QueryPort() (nd.PortInfo, error) { return query(a, "QueryPort", a.inner.Device.Port) }
 
 // QueryCounters returns the adapter's running totals. A device's may lag by some
 // milliseconds.
 func (a *Adapter) QueryCounters() (nd.Counters, error) {
-	return query(a, "QueryCounters", a.host.Device.Counters)
+	return query(a, "QueryCounters", a.inner.Device.Counters)
 }
 
 func query[T any](a *Adapter, op string, ask func() (T, error)) (answer T, err error) {
-	err = a.host.Use(func() error {
+	err = a.inner.Use(func() error {
 		answer, err = ask()
 		return err
 	})

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/host"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -31,7 +31,7 @@ func loggerFromEnvironment(s *settings) error {
 	return nil
 }
 
-func logOpened(h *host.Host) {
+func logOpened(h *device.Adapter) {
 	if !h.Log.Enabled(context.Background(), slog.LevelInfo) {
 		return
 	}

@@ -3,7 +3,7 @@ package adapter
 import (
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -39,7 +39,7 @@ func (p *Provider) ResolveAddress(local netip.Addr) (adapterID uint64, err error
 	if err != nil {
 		return 0, fault.In("ResolveAddress", err)
 	}
-	return a.host.Info.AdapterId, a.Close()
+	return a.inner.Info.AdapterId, a.Close()
 }
 
 // OpenAdapter opens the adapter with an ID from ResolveAddress.
@@ -57,7 +57,7 @@ func (p *Provider) OpenAdapter(adapterID uint64, options ...Option) (*Adapter, e
 			failure = fault.As(nd.InvalidParameter, "no adapter that opens has the ID", err)
 			continue
 		}
-		if a.host.Info.AdapterId == adapterID {
+		if a.inner.Info.AdapterId == adapterID {
 			return a, nil
 		}
 		if err := a.Close(); err != nil {

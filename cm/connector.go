@@ -14,10 +14,10 @@ import (
 	"context"
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/internal/connect"
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/pending"
-	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/connect"
+	"github.com/netdirect-go/netdirect/internal/core/overlapped"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/wv"
@@ -150,14 +150,14 @@ func (c *Connector) DisconnectAsync(ov *nd.Overlapped) error { return c.inner().
 // CancelOverlappedRequests returns once every pending call, blocking or Async,
 // has completed: with [nd.Canceled], unless it had just succeeded.
 func (c *Connector) CancelOverlappedRequests() error {
-	c.inner().Cancel(pending.ErrCanceled)
+	c.inner().Cancel(overlapped.ErrCanceled)
 	return nil
 }
 
 // GetOverlappedResult returns the outcome of ov's call. While that is under
 // way, it waits if told to, and otherwise returns [nd.Pending].
 func (c *Connector) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
-	return pending.Result(ov, wait)
+	return overlapped.Result(ov, wait)
 }
 
 // Close cancels the pending calls, and ends the connection or refuses the
@@ -165,5 +165,5 @@ func (c *Connector) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
 func (c *Connector) Close() error { return c.inner().Close() }
 
 func (c *Connector) await(ctx context.Context, op string, call func(*nd.Overlapped) error) error {
-	return pending.Await(ctx, op, call, c.inner().Withdraw)
+	return overlapped.Await(ctx, op, call, c.inner().Withdraw)
 }

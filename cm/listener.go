@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/internal/connect"
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/connect"
+	"github.com/netdirect-go/netdirect/internal/core/overlapped"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -34,7 +34,7 @@ func (l *Listener) GetLocalAddress() (netip.AddrPort, error) {
 // GetConnectionRequest waits for the next request and puts it in connector, an
 // unused one of the same adapter. Several calls may wait; the oldest is served first.
 func (l *Listener) GetConnectionRequest(ctx context.Context, connector *Connector) error {
-	return pending.Await(ctx, "GetConnectionRequest",
+	return overlapped.Await(ctx, "GetConnectionRequest",
 		func(ov *nd.Overlapped) error { return l.GetConnectionRequestAsync(connector, ov) }, l.inner().Withdraw)
 }
 
@@ -53,7 +53,7 @@ func (l *Listener) CancelOverlappedRequests() error {
 // GetOverlappedResult returns the outcome of ov's call. While that is under
 // way, it waits if told to, and otherwise returns [nd.Pending].
 func (l *Listener) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
-	return pending.Result(ov, wait)
+	return overlapped.Result(ov, wait)
 }
 
 // Close frees the port, cancels the pending calls, and refuses the requests that

@@ -8,9 +8,9 @@ package cq
 import (
 	"context"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/pending"
-	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/overlapped"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -57,7 +57,7 @@ func (c *CompletionQueue) Wait(ctx context.Context, results []nd.Result) (int, e
 //
 // The error is [nd.BufferOverflow] after an overrun.
 func (c *CompletionQueue) Notify(ctx context.Context, event nd.NotifyType) error {
-	return pending.Await(ctx, "Notify",
+	return overlapped.Await(ctx, "Notify",
 		func(ov *nd.Overlapped) error { return c.NotifyAsync(event, ov) }, c.inner().Withdraw)
 }
 
@@ -70,7 +70,7 @@ func (c *CompletionQueue) NotifyAsync(event nd.NotifyType, ov *nd.Overlapped) er
 // [nd.BufferOverflow] if more results than that are waiting, and with
 // [nd.NotSupported] if the adapter lacks [nd.AdapterCQResize].
 func (c *CompletionQueue) Resize(depth int) error {
-	h := c.inner().Host()
+	h := c.inner().Adapter()
 	err := fault.Range(nd.InvalidParameter, "the depth", depth, 1, h.Info.MaxCompletionQueueDepth)
 	switch {
 	case err != nil:
@@ -102,7 +102,7 @@ func (c *CompletionQueue) CancelOverlappedRequests() error {
 // GetOverlappedResult returns the outcome of ov's call. While that is under
 // way, it waits if told to, and otherwise returns [nd.Pending].
 func (c *CompletionQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
-	return pending.Result(ov, wait)
+	return overlapped.Result(ov, wait)
 }
 
 // Close wakes the waiters with [nd.Canceled], drops the results, and ends the

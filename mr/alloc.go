@@ -1,15 +1,15 @@
 package mr
 
 import (
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/shareable"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // Address returns what a peer passes as remoteAddress to reach the first byte
 // of buffer. Memory that is registered, or will be, never moves.
-func Address(buffer []byte) uint64 { return order.Address(buffer) }
+func Address(buffer []byte) uint64 { return cpu.Address(buffer) }
 
 // Alloc returns size zeroed bytes, page-aligned and off the Go heap, which stay
 // until [Free]. On the shm provider a peer that is granted all of them Reads and
@@ -18,10 +18,10 @@ func Alloc(size int) ([]byte, error) {
 	if size <= 0 {
 		return nil, fault.In("Alloc", fault.New(nd.InvalidBufferSize, "the size is %d, below the minimum of 1", size))
 	}
-	buffer, err := shareable.Alloc(size)
+	buffer, err := sharedmem.Alloc(size)
 	return buffer, fault.In("Alloc", err)
 }
 
 // Free releases a buffer from [Alloc]; touching it afterwards crashes the
 // program. It fails with [nd.DeviceBusy] while any of the buffer is registered.
-func Free(buffer []byte) error { return fault.In("Free", shareable.Free(buffer)) }
+func Free(buffer []byte) error { return fault.In("Free", sharedmem.Free(buffer)) }

@@ -6,9 +6,9 @@
 package mr
 
 import (
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/memory"
-	"github.com/netdirect-go/netdirect/internal/pending"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
+	"github.com/netdirect-go/netdirect/internal/core/overlapped"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -58,7 +58,7 @@ func (r *MemoryRegion) check(buffer []byte, flags nd.MRFlags) error {
 	case flags&^allFlags != 0:
 		return fault.New(nd.InvalidParameter, "%v is not among the flags of a region", flags&^allFlags)
 	}
-	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, r.inner().Host().Info.MaxRegistrationSize)
+	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, r.inner().Adapter().Info.MaxRegistrationSize)
 }
 
 // Deregister gives the buffer back: once it returns, the SDK touches the buffer
@@ -88,7 +88,7 @@ func (r *MemoryRegion) CancelOverlappedRequests() error {
 // GetOverlappedResult returns the outcome of ov's call. While that is under
 // way, it waits if told to, and otherwise returns [nd.Pending].
 func (r *MemoryRegion) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
-	return pending.Result(ov, wait)
+	return overlapped.Result(ov, wait)
 }
 
 // Close unbinds any windows from the region, deregisters its buffer, and frees it.

@@ -1,7 +1,7 @@
 package mr
 
 import (
-	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/nd"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/netdirect-go/netdirect/internal/async"
+	"github.com/netdirect-go/netdirect/internal/base/async"
 )
 
 // An Overlapped tracks one call of an Async method, as OVERLAPPED does on

@@ -1,9 +1,9 @@
 package qp
 
 import (
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/memory"
-	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )

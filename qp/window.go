@@ -1,8 +1,8 @@
 package qp
 
 import (
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/memory"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -19,9 +19,9 @@ import (
 func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr.MemoryWindow, buffer []byte, flags nd.OpFlags) error {
 	p, r, w := q.inner(), (*memory.Region)(region), (*memory.Window)(window)
 	switch {
-	case r == nil || r.Host() != p.Host():
+	case r == nil || r.Adapter() != p.Adapter():
 		return q.refuseForeign(wv.OpBind, nd.InvalidParameter2, "region")
-	case w == nil || w.Host() != p.Host():
+	case w == nil || w.Adapter() != p.Adapter():
 		return q.refuseForeign(wv.OpBind, nd.InvalidParameter3, "window")
 	case flags&^bindFlags != 0:
 		return q.refuseFlags(wv.OpBind, nd.InvalidParameter6, flags, bindFlags)
@@ -37,7 +37,7 @@ func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr
 func (q *QueuePair) Invalidate(requestContext any, window *mr.MemoryWindow, flags nd.OpFlags) error {
 	p, w := q.inner(), (*memory.Window)(window)
 	switch {
-	case w == nil || w.Host() != p.Host():
+	case w == nil || w.Adapter() != p.Adapter():
 		return q.refuseForeign(wv.OpInvalidate, nd.InvalidParameter2, "window")
 	case flags&^commonFlags != 0:
 		return q.refuseFlags(wv.OpInvalidate, nd.InvalidParameter3, flags, commonFlags)

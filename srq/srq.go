@@ -5,9 +5,9 @@ package srq
 import (
 	"context"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/pending"
-	"github.com/netdirect-go/netdirect/internal/queue"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/overlapped"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -41,7 +41,7 @@ func (s *SharedReceiveQueue) Config() Config {
 // many SGEs and [nd.BufferOverflow] for too many bytes.
 func (s *SharedReceiveQueue) Receive(requestContext any, sge []nd.SGE) error {
 	inner, length := s.inner(), queue.Length(sge)
-	if maxLength := inner.Host().Info.MaxTransferLength; len(sge) > inner.MaxSge() || length > maxLength {
+	if maxLength := inner.Adapter().Info.MaxTransferLength; len(sge) > inner.MaxSge() || length > maxLength {
 		return fault.In("Receive", queue.Oversize(len(sge), length, "queue's MaxRequestSge", inner.MaxSge(), maxLength))
 	}
 	return inner.Receive(requestContext, sge, length)
@@ -51,7 +51,7 @@ func (s *SharedReceiveQueue) Receive(requestContext any, sge []nd.SGE) error {
 // with [nd.BufferOverflow] if more Receives than depth are posted, and with
 // [nd.NotSupported] if the device cannot grow a queue beyond its first depth.
 func (s *SharedReceiveQueue) Modify(depth, notifyThreshold int) error {
-	limit := s.inner().Host().Info.MaxSharedReceiveQueueDepth
+	limit := s.inner().Adapter().Info.MaxSharedReceiveQueueDepth
 	err := fault.Range(nd.InvalidParameter, "the depth", depth, 0, limit)
 	if err == nil {
 		err = fault.Range(nd.InvalidParameter, "the notify threshold", notifyThreshold, 0, limit)
@@ -65,7 +65,7 @@ func (s *SharedReceiveQueue) Modify(depth, notifyThreshold int) error {
 // Notify waits until fewer Receives than the threshold are left, which may be
 // so already.
 func (s *SharedReceiveQueue) Notify(ctx context.Context) error {
-	return pending.Await(ctx, "Notify", s.NotifyAsync, s.inner().Withdraw)
+	return overlapped.Await(ctx, "Notify", s.NotifyAsync, s.inner().Withdraw)
 }
 
 // NotifyAsync starts a Notify that completes ov.
@@ -88,7 +88,7 @@ func (s *SharedReceiveQueue) CancelOverlappedRequests() error {
 // GetOverlappedResult returns the outcome of ov's call. While that is under
 // way, it waits if told to, and otherwise returns [nd.Pending].
 func (s *SharedReceiveQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
-	return pending.Result(ov, wait)
+	return overlapped.Result(ov, wait)
 }
 
 // Close wakes the waiters with [nd.Canceled], and ends the connections of the

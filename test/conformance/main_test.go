@@ -4,7 +4,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -12,7 +12,7 @@ import (
 func TestMain(m *testing.M) {
 	// These are defaults; -rapid.seed=0 explores new sequences.
 	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.steps": "60", "rapid.nofailfile": "true"}
-	if len(rig.Devices()) > 0 {
+	if len(testenv.Devices()) > 0 {
 		defaults["rapid.checks"] = "15"
 	}
 	for name, value := range defaults {

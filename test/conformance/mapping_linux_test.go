@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -17,7 +17,7 @@ func TestMemoryMappedReadOnlyCanOnlyBeASource(t *testing.T) {
 		must(t, err)
 		t.Cleanup(func() { must(t, unix.Munmap(pages)) })
 		if unix.Madvise(pages, unix.MADV_POPULATE_WRITE) != nil {
-			rig.Skip(t, "linux-5.14")
+			testenv.Skip(t, "linux-5.14")
 		}
 		copy(pages, fixture.Pattern(1, len(pages)))
 		must(t, unix.Mprotect(pages, unix.PROT_READ))

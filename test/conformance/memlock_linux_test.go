@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -17,7 +17,7 @@ import (
 // The limit binds only a process without privileges, so the test runs itself again.
 func TestRegistrationBeyondTheLockedMemoryLimitNamesTheRemedy(t *testing.T) {
 	const inChild, nobody, limit = "ND_TEST_UNPRIVILEGED", 65534, mib
-	devices := rig.NeedDevices(t)
+	devices := testenv.NeedDevices(t)
 	if os.Getenv(inChild) == "" {
 		child := exec.Command("/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), inChild+"=1")

@@ -10,7 +10,7 @@ import (
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/cq"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -20,8 +20,8 @@ import (
 // the test guest, which alone has both devices and a peer.
 func needGuest(t *testing.T) {
 	t.Helper()
-	rig.NeedDevices(t)
-	rig.NeedPeer(t)
+	testenv.NeedDevices(t)
+	testenv.NeedPeer(t)
 }
 
 func run(t *testing.T, command string) {

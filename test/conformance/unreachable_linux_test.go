@@ -6,7 +6,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -17,7 +17,7 @@ func TestUnreachablePeerIsNamedAndTheConnectorRetries(t *testing.T) {
 	needGuest(t)
 	t.Parallel()
 	want(t, errorOf(adapter.ResolveAddress(foreignAddress)), nd.NetworkUnreachable, foreignAddress.String())
-	local, err := adapter.ResolveAddress(rig.NeedPeer(t))
+	local, err := adapter.ResolveAddress(testenv.NeedPeer(t))
 	must(t, err)
 	absent := local.Next()
 

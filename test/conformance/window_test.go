@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -214,7 +214,7 @@ func TestMalformedWindowRequestFailsInItsTurn(t *testing.T) {
 func TestPeerRewritesALargeWindow(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		half, mirrored := rounds(target, 32, 2)*mib, rounds(target, 16, 1)*kib
-		if order.Race { // whose shadow of the memory would take gigabytes
+		if cpu.Race { // whose shadow of the memory would take gigabytes
 			half = mib
 		}
 		client, server := fixture.Pair(t, target, qp.Config{})

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -38,7 +38,7 @@ func eachProvider(t *testing.T, test func(*testing.T, fixture.Target)) {
 // eachProviderAtOnce is eachProvider, in parallel with other tests unless there are
 // devices: an emulated guest has no time to spare.
 func eachProviderAtOnce(t *testing.T, test func(*testing.T, fixture.Target)) {
-	if len(rig.Devices()) > 0 {
+	if len(testenv.Devices()) > 0 {
 		eachProvider(t, test)
 		return
 	}

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -22,14 +22,14 @@ const isolatedVariable = "FAULTS_ISOLATED"
 // isolate reports whether the process has its own network. If not, it runs the
 // test in one that has.
 func isolate(t *testing.T) bool {
-	ip, nft := rig.NeedProgram(t, "ip"), rig.NeedProgram(t, "nft")
+	ip, nft := testenv.NeedProgram(t, "ip"), testenv.NeedProgram(t, "nft")
 	if os.Getenv(isolatedVariable) != "" {
 		run(t, exec.Command(ip, "link", "set", "lo", "up"))
 		run(t, exec.Command(nft, "add table ip faults; add chain ip faults input { type filter hook input priority 0; }"))
 		return true
 	}
 	if inNewNetwork(nft, "add table ip probe").Run() != nil {
-		rig.Skip(t, "netns")
+		testenv.Skip(t, "netns")
 	}
 	program, err := os.Executable()
 	fixture.Must(t, err)

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/cq"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -36,7 +36,7 @@ func exchange(t fixture.T, target fixture.Target) func() {
 }
 
 func BenchmarkPostAndPoll(b *testing.B) {
-	for _, address := range rig.NeedDevices(b) {
+	for _, address := range testenv.NeedDevices(b) {
 		target := fixture.DeviceTarget(address)
 		b.Run(target.Name, func(b *testing.B) {
 			run := exchange(b, target)

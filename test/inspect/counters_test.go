@@ -8,7 +8,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -86,10 +86,10 @@ const guestPort = 47602
 // Soft-iWARP has only its interface's counters, which miss its traffic to itself.
 // So this test runs both in the guest and on its host.
 func TestCountersOfAnIWARPDevice(t *testing.T) {
-	peer := rig.NeedPeer(t)
+	peer := testenv.NeedPeer(t)
 	local, err := adapter.ResolveAddress(peer)
 	fixture.Must(t, err)
-	if len(rig.Devices()) == 0 {
+	if len(testenv.Devices()) == 0 {
 		sendToGuest(t, local, peer)
 		return
 	}

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
 func eachDevice(t *testing.T, test func(*testing.T, fixture.Target)) {
-	for _, address := range rig.NeedDevices(t) {
+	for _, address := range testenv.NeedDevices(t) {
 		target := fixture.DeviceTarget(address)
 		t.Run(target.Name, func(t *testing.T) { test(t, target) })
 	}
@@ -25,7 +25,7 @@ func eachDevice(t *testing.T, test func(*testing.T, fixture.Target)) {
 
 func output(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	text, err := exec.Command(rig.NeedProgram(t, program), args...).CombinedOutput()
+	text, err := exec.Command(testenv.NeedProgram(t, program), args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %q: %v\n%s", program, args, err, text)
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -54,10 +54,10 @@ func TestModuleHasNoReplaceOrExclude(t *testing.T) {
 }
 
 func TestInstall(t *testing.T) {
-	rig.NeedProgram(t, "git")
+	testenv.NeedProgram(t, "git")
 	download := exec.Command("go", "mod", "download")
 	if download.Dir = checkout; download.Run() != nil {
-		rig.Skip(t, "modules")
+		testenv.Skip(t, "modules")
 	}
 	// The user's module cache serves the dependencies. Ours is emptied for each
 	// way, but keeps its path, so that the second need not compile again.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -32,10 +32,10 @@ type programs map[string]string
 func findPrograms(t *testing.T) programs {
 	found := programs{}
 	for _, name := range samples {
-		found[name] = rig.Binary(t, "samples/"+name)
+		found[name] = testenv.Binary(t, "samples/"+name)
 	}
 	for _, name := range rdmaCore {
-		found[name] = rig.NeedProgram(t, name)
+		found[name] = testenv.NeedProgram(t, name)
 	}
 	return found
 }
@@ -60,8 +60,8 @@ func (p programs) run(conn net.Conn) {
 }
 
 func TestGuestRunsProgramsForTheHost(t *testing.T) {
-	host := rig.NeedPeer(t)
-	devices := rig.NeedDevices(t)
+	host := testenv.NeedPeer(t)
+	devices := testenv.NeedDevices(t)
 	own := slices.IndexFunc(devices, func(a netip.Addr) bool { return netip.PrefixFrom(a, 24).Contains(host) })
 	if own < 0 {
 		t.Fatalf("none of %v is on the link to %v", devices, host)
@@ -109,7 +109,7 @@ func here(t *testing.T, address netip.Addr) place {
 
 // acrossTheLink returns both ends of the guest's link, to the host.
 func acrossTheLink(t *testing.T) (host, guest place) {
-	guest.address = rig.NeedPeer(t)
+	guest.address = testenv.NeedPeer(t)
 	guest.agent = func() (net.Conn, error) {
 		return net.DialTimeout("tcp", netip.AddrPortFrom(guest.address, agentPort).String(), patience)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -129,7 +129,7 @@ func againstRping(t *testing.T, target fixture.Target, there place) {
 }
 
 func TestDevicesAgainstRping(t *testing.T) {
-	for _, address := range rig.NeedDevices(t) {
+	for _, address := range testenv.NeedDevices(t) {
 		target := fixture.DeviceTarget(address)
 		t.Run(target.Name, func(t *testing.T) { againstRping(t, target, here(t, address)) })
 	}

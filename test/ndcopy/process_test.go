@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -40,7 +40,7 @@ type process struct {
 // command prepares ndcopy, behind the words of a wrapper if there are any.
 func (on target) command(t *testing.T, wrapper []string, args ...string) *process {
 	t.Helper()
-	line := append(append(wrapper, rig.Binary(t, "samples/ndcopy"), "--provider", on.Provider), args...)
+	line := append(append(wrapper, testenv.Binary(t, "samples/ndcopy"), "--provider", on.Provider), args...)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*fixture.Patience)
 	p := &process{Cmd: exec.CommandContext(ctx, line[0], line[1:]...), t: t}
 	p.Env, p.Stderr = append(os.Environ(), "ND_STRICT="+strconv.FormatBool(on.Strict)), &p.stderr

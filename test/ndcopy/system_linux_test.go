@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -23,7 +23,7 @@ func TestFullDisk(t *testing.T) {
 		}
 		wrapper = append(wrapper, "sh", "-c", `mount -t tmpfs -o size=1m small "$0" && exec "$@"`, folder)
 		if exec.Command("unshare", append(wrapper, "true")...).Run() != nil {
-			rig.Skip(t, "mount-namespace")
+			testenv.Skip(t, "mount-namespace")
 		}
 		s := on.serveIn(t, folder, append([]string{"unshare"}, wrapper...))
 		s.folder = fmt.Sprintf("/proc/%d/root%s", s.Process.Pid, folder)
@@ -38,7 +38,7 @@ func TestFullDisk(t *testing.T) {
 func TestProgressOnlyOnATerminal(t *testing.T) {
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
-		rig.Skip(t, "terminal")
+		testenv.Skip(t, "terminal")
 	}
 	defer screen.Close()
 	fixture.Must(t, unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -45,7 +45,7 @@ func TestOneListenerServesEveryProvider(t *testing.T) {
 	fixture.Must(t, err)
 	defer l.Close()
 	addresses := []string{l.Addr().String(), ":" + portOf(l), "localhost:" + portOf(l)}
-	for _, device := range rig.Devices() {
+	for _, device := range testenv.Devices() {
 		addresses = append(addresses, net.JoinHostPort(device.String(), portOf(l)))
 	}
 	for _, address := range addresses {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 )
 
 type row struct {
@@ -86,7 +86,7 @@ func TestJSONFiguresAgree(t *testing.T) {
 func TestLogFileTakesTheOutput(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "log")
 	args := []string{"--size", "8", "--iters", "10", "--logFile", file}
-	if output := startProgram(t, rig.Binary(t, "samples/ndping"), args).succeeds(); output != "" {
+	if output := startProgram(t, testenv.Binary(t, "samples/ndping"), args).succeeds(); output != "" {
 		t.Errorf("standard output has %q", output)
 	}
 	log, err := os.ReadFile(file)

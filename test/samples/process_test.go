@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 )
 
 // patience only turns a hang into a failure with the program's output.
@@ -28,7 +28,7 @@ type process struct {
 func start(t *testing.T, line string, adjust ...func(*exec.Cmd)) *process {
 	t.Helper()
 	words := strings.Fields(line)
-	return startProgram(t, rig.Binary(t, "samples/"+words[0]), words[1:], adjust...)
+	return startProgram(t, testenv.Binary(t, "samples/"+words[0]), words[1:], adjust...)
 }
 
 func startProgram(t *testing.T, path string, args []string, adjust ...func(*exec.Cmd)) *process {

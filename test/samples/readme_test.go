@@ -9,12 +9,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 )
 
 // The README's first command has no arguments, and needs no privilege.
 func TestDefaultSweepAsOrdinaryUser(t *testing.T) {
-	program := publicCopy(t, rig.Binary(t, "samples/ndpingpong"))
+	program := publicCopy(t, testenv.Binary(t, "samples/ndpingpong"))
 	p := startProgram(t, program, nil, func(command *exec.Cmd) {
 		command.Dir, command.Env = filepath.Dir(program), []string{}
 		if os.Getuid() == 0 {

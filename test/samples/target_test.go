@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -35,7 +35,7 @@ func onEachTarget(t *testing.T, test func(*testing.T, target)) {
 		}
 	}
 	// The address family matters only for connecting, and emulated devices are slow.
-	skipIPv6 := slices.ContainsFunc(rig.Devices(), netip.Addr.Is4)
+	skipIPv6 := slices.ContainsFunc(testenv.Devices(), netip.Addr.Is4)
 	onDevices(t, skipIPv6, test)
 }
 
@@ -47,7 +47,7 @@ func onEachDeviceAddress(t *testing.T, test func(*testing.T, target)) {
 func onDevices(t *testing.T, skipIPv6 bool, test func(*testing.T, target)) {
 	t.Helper()
 	t.Run("ibv", func(t *testing.T) {
-		for _, ip := range rig.NeedDevices(t) {
+		for _, ip := range testenv.NeedDevices(t) {
 			if ip.Is4() || !skipIPv6 {
 				t.Run(fixture.DeviceTarget(ip).Name, func(t *testing.T) { test(t, target{"ibv", ip}) })
 			}

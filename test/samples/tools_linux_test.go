@@ -5,14 +5,14 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
 func TestAdapterInfoFlagsALowLimitAndALibraryThatDoesNotLoad(t *testing.T) {
 	broken := t.TempDir()
 	fixture.Must(t, os.WriteFile(filepath.Join(broken, "libibverbs.so.1"), nil, 0o644))
-	args := []string{"-c", `ulimit -l 32 && exec "$0" --provider ibv`, rig.Binary(t, "samples/ndadapterinfo")}
+	args := []string{"-c", `ulimit -l 32 && exec "$0" --provider ibv`, testenv.Binary(t, "samples/ndadapterinfo")}
 	output := startProgram(t, "/bin/sh", args, withVariable("LD_LIBRARY_PATH="+broken)).succeeds()
 	expectMatch(t, output, `^ibv.*: UNUSABLE\n`)
 	expectMatch(t, output, `! no library: .*(install rdma-core|CGO_ENABLED=1)`)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/adapter"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -69,7 +69,7 @@ func TestLongStreams(t *testing.T) {
 func TestIPv6Loopback(t *testing.T) {
 	probe, err := net.Listen("tcp6", "[::1]:0")
 	if err != nil {
-		rig.Skip(t, "ipv6")
+		testenv.Skip(t, "ipv6")
 	}
 	probe.Close()
 	const line = "ndpingpong --verify --size 100 --iters 10"

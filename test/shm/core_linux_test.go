@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -18,9 +18,9 @@ func TestTwoSpinningProcessesShareOneCore(t *testing.T) {
 	for !allowed.IsSet(core) {
 		core++
 	}
-	taskset := rig.NeedProgram(t, "taskset")
+	taskset := testenv.NeedProgram(t, "taskset")
 	for _, sample := range []string{"ndpingpong", "ndping", "ndrping", "ndrpingpong"} {
-		run := exec.CommandContext(fixture.Context(t), taskset, "-c", strconv.Itoa(core), rig.Binary(t, "samples/"+sample),
+		run := exec.CommandContext(fixture.Context(t), taskset, "-c", strconv.Itoa(core), testenv.Binary(t, "samples/"+sample),
 			"--provider", "shm", "--verify", "--alloc", "--size", "8,1M", "--iters", "20", "--warmup", "0")
 		run.Env = append(run.Environ(), "GOMAXPROCS=1")
 		if printed, err := run.CombinedOutput(); err != nil {

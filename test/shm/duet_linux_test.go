@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -64,10 +64,10 @@ func duet(t *testing.T) *voice {
 // swap returns the other process's value, once both have come this far.
 func swap[V any](v *voice, mine V) (theirs V) {
 	v.t.Helper()
-	order.Sync()
+	cpu.Sync()
 	fixture.Must(v.t, v.out.Encode(mine))
 	fixture.Must(v.t, v.in.Decode(&theirs))
-	order.Sync()
+	cpu.Sync()
 	return theirs
 }
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -111,7 +111,7 @@ func TestMemoryThatThePeerCouldShrinkIsNotMapped(t *testing.T) {
 // asNobody runs f on a thread of its own, whose effective user is another.
 func asNobody(t *testing.T, f func() error) {
 	if os.Geteuid() != 0 {
-		rig.Skip(t, "root")
+		testenv.Skip(t, "root")
 	}
 	fixture.Must(t, fixture.Go(t, func() error {
 		runtime.LockOSThread() // for good, so that the thread ends with the goroutine

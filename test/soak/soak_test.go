@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
 func TestShortSoak(t *testing.T) {
-	program := rig.Binary(t, "test/soak")
+	program := testenv.Binary(t, "test/soak")
 	for _, target := range fixture.Targets() {
 		if target.Strict || target.Address.Is6() {
 			continue

@@ -5,7 +5,7 @@ package ibv
 import (
 	"math/bits"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
 )

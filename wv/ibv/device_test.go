@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -35,7 +35,7 @@ func must(t *testing.T, err error) {
 }
 
 func eachDevice(t *testing.T, test func(*testing.T, *device)) {
-	for _, address := range rig.NeedDevices(t) {
+	for _, address := range testenv.NeedDevices(t) {
 		t.Run(address.String(), func(t *testing.T) {
 			d, err := New().Open(address, wv.Options{}, bystander{})
 			must(t, err)
@@ -48,7 +48,7 @@ func eachDevice(t *testing.T, test func(*testing.T, *device)) {
 func TestClaimsFollowTheDevices(t *testing.T) {
 	listed, err := New().Addresses()
 	must(t, err)
-	for _, address := range rig.Devices() {
+	for _, address := range testenv.Devices() {
 		must(t, New().Claim(address))
 		if !slices.Contains(listed, address) {
 			t.Errorf("%v is not among %v", address, listed)

@@ -5,8 +5,8 @@ package ibv
 import (
 	"fmt"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
@@ -81,7 +81,7 @@ func (d *device) findBadBuffer(request *wv.Request) string {
 		if r == nil {
 			return fmt.Sprintf("the token %#x of SGE %d names no registered region", uint32(sge.MemoryRegionToken), i)
 		}
-		if _, inside := order.Within(r.buffer, verbs.Address(sge.Buffer), len(sge.Buffer)); !inside {
+		if _, inside := cpu.Within(r.buffer, verbs.Address(sge.Buffer), len(sge.Buffer)); !inside {
 			return fmt.Sprintf("the %d bytes at %#x of SGE %d are not within its region's %d bytes at %#x",
 				len(sge.Buffer), verbs.Address(sge.Buffer), i, len(r.buffer), verbs.Address(r.buffer))
 		}

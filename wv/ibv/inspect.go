@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
@@ -64,6 +64,6 @@ func (d *device) Counters() (nd.Counters, error) {
 // interfaceName returns "" if the adapter's address is gone.
 func (d *device) interfaceName() string {
 	address, _ := d.anchor.Addresses()
-	found, _ := local.InterfaceOf(address.Addr())
+	found, _ := netif.InterfaceOf(address.Addr())
 	return found.Name
 }

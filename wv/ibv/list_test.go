@@ -9,17 +9,17 @@ import (
 	"testing"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // It adds devices, so it runs only in the guest, which is what has a peer.
 func TestADeviceThatCannotBeUsedIsListedWithTheReason(t *testing.T) {
-	rig.NeedDevices(t)
-	rig.NeedPeer(t)
+	testenv.NeedDevices(t)
+	testenv.NeedPeer(t)
 	run := func(line string) {
 		words := strings.Fields(line)
-		if output, err := exec.Command(rig.NeedProgram(t, words[0]), words[1:]...).CombinedOutput(); err != nil {
+		if output, err := exec.Command(testenv.NeedProgram(t, words[0]), words[1:]...).CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", line, err, output)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/host"
-	"github.com/netdirect-go/netdirect/internal/queue"
+	core "github.com/netdirect-go/netdirect/internal/core/device"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/ibv/internal/nothing"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/nopdriver"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -77,7 +77,7 @@ func measure(b *testing.B, postsPerCall float64, fill func(*qp.QueuePair) error)
 		}
 		posted := time.Since(start)
 		for range benchDepth {
-			nothing.Call()
+			nopdriver.Call()
 		}
 		called := time.Since(start)
 		device.finishAll()
@@ -123,12 +123,12 @@ func (standInDevice) CreateCompletionQueue(int, nd.Affinity, wv.CompletionQueueO
 func (d standInDevice) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
 	s := d.provider
 	s.pair = newQueuePair(new(device), config)
-	s.pair.use(&channel{pair: s.pair, qp: verbs.StandInQP(nothing.Address())})
+	s.pair.use(&channel{pair: s.pair, qp: verbs.StandInQP(nopdriver.Address())})
 	return s.pair, nil
 }
 
 func (s *standIn) connect(b *testing.B) (*qp.QueuePair, *queue.Completions) {
-	h, err := host.Open(s, netip.Addr{}, wv.Options{})
+	h, err := core.Open(s, netip.Addr{}, wv.Options{})
 	if err != nil {
 		b.Fatal(err)
 	}

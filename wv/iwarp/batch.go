@@ -1,8 +1,8 @@
 package iwarp
 
 import (
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/adapter"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -69,7 +69,7 @@ func dissect(t *testing.T, tshark string, file []byte) []string {
 }
 
 func TestWiresharkDecodesEveryMessageType(t *testing.T) {
-	tshark := rig.NeedProgram(t, "tshark")
+	tshark := testenv.NeedProgram(t, "tshark")
 	t.Parallel()
 	h := openHost(t, adapter.WithCRC(true))
 	h.tape = newTape()

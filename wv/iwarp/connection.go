@@ -5,11 +5,11 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/sealed"
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // A connection is what both ends have in common.
@@ -21,7 +21,7 @@ type connection struct {
 }
 
 func (c *connection) noteAddresses(conn net.Conn) {
-	c.local, c.peer = local.AddrPort(conn.LocalAddr()), local.AddrPort(conn.RemoteAddr())
+	c.local, c.peer = netif.AddrPort(conn.LocalAddr()), netif.AddrPort(conn.RemoteAddr())
 }
 
 func (c *connection) Addresses() (local, peer netip.AddrPort) { return c.local, c.peer }

@@ -1,7 +1,7 @@
 package iwarp
 
 import (
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // violate ends the connection over a frame that breaks the protocol.

@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/netdirect-go/netdirect/internal/crosscore"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // Small Sends, each of one frame, take soft's express: alone for latency, and in
@@ -31,7 +31,7 @@ func (l *link) putSend(b, data []byte, flags nd.OpFlags) int {
 	be.PutUint64(b, uint64(body-lengthSize)<<48|uint64(wholeSend&^opcodeMask|control(sendOpcode(flags)))<<32)
 	be.PutUint64(b[8:], uint64(sendQueue)<<32|uint64(l.tx.sends))
 	be.PutUint32(b[16:], 0)
-	crosscore.CopySmall(b[untaggedSize:], data)
+	cpu.CopySmall(b[untaggedSize:], data)
 	be.PutUint64(b[body:], 0)
 	if l.crc {
 		putTrailer(b[body:], body, crc32.Checksum(b[:body], castagnoli), true)
@@ -114,7 +114,7 @@ func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
 		r.start, r.end = 0, n
 		return 0, true
 	}
-	crosscore.CopySmall(sink, r.buffer[untaggedSize:][:payload])
+	cpu.CopySmall(sink, r.buffer[untaggedSize:][:payload])
 	l.pair.Filled(payload)
 	r.sends, r.hasHeader = r.sends+1, false
 	return 1, false

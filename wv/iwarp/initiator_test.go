@@ -8,7 +8,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -175,7 +175,7 @@ func TestCRCIsAskedForByDefaultOnlyOffLoopback(t *testing.T) {
 	must(t, err)
 	other := slices.IndexFunc(addresses, func(a netip.Addr) bool { return a.Is4() && !a.IsLoopback() })
 	if other < 0 {
-		rig.Skip(t, "network")
+		testenv.Skip(t, "network")
 	}
 	for address, want := range map[netip.Addr]byte{loopback: 0, addresses[other]: flagCRC} {
 		a, err := adapter.Open(address, adapter.WithProvider("iwarp"))

@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/sealed"
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
@@ -34,10 +34,10 @@ type provider struct{ sealed.Impl }
 
 func (provider) Name() string { return "iwarp" }
 
-func (provider) Addresses() ([]netip.Addr, error) { return local.Addresses() }
+func (provider) Addresses() ([]netip.Addr, error) { return netif.Addresses() }
 
 func (provider) Claim(address netip.Addr) error {
-	_, err := local.InterfaceOf(address)
+	_, err := netif.InterfaceOf(address)
 	return err
 }
 

@@ -8,10 +8,10 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/lobby"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/lobby"
 )
 
 func (d *device) listen(address netip.AddrPort) (net.Listener, error) {

@@ -7,10 +7,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // The MPA request and reply (RFC 5044 section 7.1, RFC 6581 section 9).

@@ -3,7 +3,7 @@ package iwarp
 import (
 	"hash/crc32"
 
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // A frame (an MPA FPDU) is a 16-bit length, a DDP segment of that length, padding

@@ -14,9 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/epoll"
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
+	"github.com/netdirect-go/netdirect/wv/internal/epoll"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 type poller = epoll.Poller
@@ -35,7 +36,7 @@ type socket struct {
 // newSocket takes over conn. It calls notify once after each arm.
 func newSocket(p *poller, conn net.Conn, notify func()) (_ *socket, err error) {
 	s := new(socket)
-	if s.fd, err = epoll.Adopt(conn); err != nil {
+	if s.fd, err = netif.Adopt(conn); err != nil {
 		return nil, err
 	}
 	if s.watch, err = p.Watch(s.fd, notify); err != nil {
@@ -111,7 +112,7 @@ func (s *socket) dropPeeked() {
 }
 
 func received(n uintptr, errno syscall.Errno) (int, error) {
-	if order.Sync(); n == 0 && errno == 0 {
+	if cpu.Sync(); n == 0 && errno == 0 {
 		return 0, io.EOF
 	}
 	return transferred(n, errno)
@@ -122,13 +123,13 @@ func (s *socket) write(pieces [][]byte) (int, error) {
 	if len(pieces) == 1 {
 		return s.writeOne(pieces[0])
 	}
-	order.Sync()
+	cpu.Sync()
 	var vector [maxPieces]unix.Iovec
 	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, vector[:]))
 }
 
 func (s *socket) writeOne(data []byte) (int, error) {
-	order.Sync()
+	cpu.Sync()
 	n, errno := s.transfer(unix.SYS_SENDTO, data, 0)
 	s.dropPeeked()
 	return transferred(n, errno)

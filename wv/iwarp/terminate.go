@@ -6,8 +6,8 @@ import (
 	"hash/crc32"
 	"math/bits"
 
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // A terminateCode is the layer, the error type and the error code of a Terminate

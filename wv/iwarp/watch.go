@@ -1,9 +1,9 @@
 package iwarp
 
 import (
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // The ends of a connection that no read would report.

@@ -1,6 +1,6 @@
 package shm
 
-import "github.com/netdirect-go/netdirect/internal/order"
+import "github.com/netdirect-go/netdirect/internal/base/cpu"
 
 // The peer acknowledges slots in two ways: in its consumed, and in passing in
 // each slot that it sends. The second costs no cache miss.
@@ -51,7 +51,7 @@ func (l *link) reclaim() bool {
 func (l *link) completeAcked() bool {
 	t := &l.tx
 	before := t.reclaimed
-	order.Sync()
+	cpu.Sync()
 	if before != t.acked {
 		m := t.marks[(t.acked-1)%slotCount]
 		t.reclaimed, t.bulkTail = t.acked, m.bulkHead

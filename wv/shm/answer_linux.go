@@ -1,8 +1,7 @@
 package shm
 
 import (
-	"github.com/netdirect-go/netdirect/internal/crosscore"
-	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 )
 
 const (
@@ -17,7 +16,7 @@ const (
 // waits for it with the lock taken and the Receive checked. That keeps the lock
 // from posters, so it stops when it fails to pay. The lock guards all but isDue.
 type answer struct {
-	due     order.Hint
+	due     cpu.Hint
 	skipped int
 }
 
@@ -40,7 +39,7 @@ func (a *answer) await(r *receiver) bool {
 		if cut.follows(count) || ring.load().follows(count) {
 			return true
 		}
-		crosscore.Pause() // each look may take the line from its writer
+		cpu.Pause() // each look may take the line from its writer
 	}
 	a.skipped = answersSkipped
 	return false

@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/shareable"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // directChunk is the longest copy that a lender may have to wait for.
@@ -50,7 +50,7 @@ func (l *link) borrow(offer []byte, file int) {
 	if b.writable {
 		protection |= unix.PROT_WRITE
 	}
-	if size > maxBorrowed || !l.isLive(&b) || !shareable.IsSafeToMap(file, int(size)) {
+	if size > maxBorrowed || !l.isLive(&b) || !sharedmem.IsSafeToMap(file, int(size)) {
 		return
 	}
 	if borrowedBytes.Add(int64(size)) <= maxBorrowed {
@@ -86,7 +86,7 @@ func (l *link) mapped(r *wv.Request) (*borrowing, []byte) {
 		if b.key != r.RemoteKey {
 			continue
 		}
-		memory, inside := order.Within(b.memory, order.Address(b.memory)+(r.RemoteAddress-b.address), r.Length)
+		memory, inside := cpu.Within(b.memory, cpu.Address(b.memory)+(r.RemoteAddress-b.address), r.Length)
 		if inside && (r.Op == wv.OpWrite && b.writable || r.Op == wv.OpRead && b.readable) {
 			return b, memory
 		}
@@ -128,7 +128,7 @@ func (l *link) copyDirectly(m *soft.Message) (n int, direct bool) {
 func (l *link) copyChunk(b *borrowing, m *soft.Message, remote []byte) bool {
 	mark := uint32(b.index + 1)
 	l.mine.copying.Store(mark)
-	order.Sync()
+	cpu.Sync()
 	live := l.isLive(b)
 	switch {
 	case !live:
@@ -137,10 +137,10 @@ func (l *link) copyChunk(b *borrowing, m *soft.Message, remote []byte) bool {
 	default:
 		for len(remote) > 0 {
 			piece := m.Take(len(remote))
-			order.CopyLastByteLast(remote, piece)
+			cpu.CopyLastByteLast(remote, piece)
 			remote = remote[len(piece):]
 		}
 	}
-	order.Sync()
+	cpu.Sync()
 	return l.mine.copying.Swap(0) == mark && live
 }

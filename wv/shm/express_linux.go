@@ -1,8 +1,7 @@
 package shm
 
 import (
-	"github.com/netdirect-go/netdirect/internal/crosscore"
-	"github.com/netdirect-go/netdirect/internal/order"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -18,13 +17,13 @@ func (l *link) SendLone(data []byte, flags nd.OpFlags) bool {
 	h := l.number(sendHeader(flags)|lastFlag|header(len(data))<<lengthShift, true)
 	if len(data) <= len(cut.body) && t.cut <= t.acked && mayCut(t.announced) {
 		cut.header, t.cut = uint64(h), t.produced
-		crosscore.CopySmall(cut.body[:], data)
-		order.Sync()
-		order.Publish(&cut.number, t.produced)
+		cpu.CopySmall(cut.body[:], data)
+		cpu.Sync()
+		cpu.Publish(&cut.number, t.produced)
 	} else {
-		crosscore.CopySmall(s.body[:], data)
-		order.Sync()
-		order.Publish(&s.header, uint64(h))
+		cpu.CopySmall(s.body[:], data)
+		cpu.Sync()
+		cpu.Publish(&s.header, uint64(h))
 	}
 	t.announced = t.produced
 	if flags&nd.OpSilentSuccess == 0 {
@@ -63,14 +62,14 @@ func (l *link) ReceiveExpress(sink []byte) (filled int, needsPass bool) {
 	if s == nil || !h.isPlainSend() || h.further() > 0 || h.length() > len(sink) || l.tx.heard != r.consumed {
 		return l.receiveRun()
 	}
-	order.Sync()
-	crosscore.CopySmall(sink, s.body[:h.length()])
+	cpu.Sync()
+	cpu.CopySmall(sink, s.body[:h.length()])
 	l.pair.Filled(h.length())
 	l.tx.noteAck(h)
 	r.consumed, r.messages = r.consumed+1, r.messages+1
 	if l.acknowledge(); due {
 		// Not sooner, or the peer's next look takes the line back before it is written.
-		crosscore.WillWrite(&l.mine.shortcut)
+		cpu.WillWrite(&l.mine.shortcut)
 	}
 	return 1, false
 }

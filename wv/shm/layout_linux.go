@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // This file is version 1 of the shared memory's format. The peer can change any

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/shareable"
-	"github.com/netdirect-go/netdirect/internal/soft"
-	"github.com/netdirect-go/netdirect/internal/spin"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // A peer that uses a key for all of a block from mr.Alloc has shown that it was
@@ -29,10 +29,10 @@ type lender struct {
 	serial uint64
 }
 
-// A loan is a shareable.Loan. Its methods run without the queue pair's lock.
+// A loan is a sharedmem.Loan. Its methods run without the queue pair's lock.
 type loan struct {
 	link    *link
-	block   *shareable.Block
+	block   *sharedmem.Block
 	key     wv.Key
 	index   int
 	settled atomic.Bool // frees the index
@@ -51,7 +51,7 @@ func (l *link) lend(key wv.Key) {
 	if index == maxLoans {
 		return
 	}
-	block.Lend(uint32(key), func(file int) shareable.Loan {
+	block.Lend(uint32(key), func(file int) sharedmem.Loan {
 		l.serial++
 		l.mine.loans[index].Store(l.serial)
 		if l.offer(index, key, rights, block.Data(), file) != nil {
@@ -83,7 +83,7 @@ func (l *link) offer(index int, key wv.Key, rights soft.Rights, memory []byte, f
 	}
 	b := []byte{byte(packetLoan), byte(index), flag(rights&soft.RemoteRead != 0), flag(writable)}
 	b = le.AppendUint64(le.AppendUint32(b, uint32(key)), l.serial)
-	b = le.AppendUint64(le.AppendUint64(b, order.Address(memory)), uint64(len(memory)))
+	b = le.AppendUint64(le.AppendUint64(b, cpu.Address(memory)), uint64(len(memory)))
 	return sendPacket(l.fd, b, file)
 }
 
@@ -97,11 +97,11 @@ func (l *link) withdrawLoans() []*loan {
 	return open
 }
 
-// Withdraw implements shareable.Loan. The borrower announces a copy and then
+// Withdraw implements sharedmem.Loan. The borrower announces a copy and then
 // checks the loan, so either it sees this or Settle sees its copy.
 func (o *loan) Withdraw() { o.link.mine.loans[o.index].Store(0) }
 
-// Settle implements shareable.Loan.
+// Settle implements sharedmem.Loan.
 func (o *loan) Settle(deadline time.Time) bool {
 	defer o.settled.Store(true)
 	const yields = 1000
@@ -116,6 +116,6 @@ func (o *loan) Settle(deadline time.Time) bool {
 			return !copying.CompareAndSwap(mark, abandoned)
 		}
 	}
-	order.Sync()
+	cpu.Sync()
 	return true
 }

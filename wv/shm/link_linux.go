@@ -8,12 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/epoll"
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/epoll"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
@@ -35,7 +36,7 @@ type link struct {
 
 	answer     answer
 	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
-	ackLookIn  order.Hint    // polls until the next look at it
+	ackLookIn  cpu.Hint      // polls until the next look at it
 
 	recalling sync.WaitGroup // the loans, after the end
 	lender
@@ -59,7 +60,7 @@ func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role 
 		rx: receiver{ring: &shared.rings[1-role], shortcut: &shared.sides[1-role].shortcut, bulk: &shared.bulks[1-role]},
 	}
 	l.tx.onIdle = l.trimBulk
-	if l.fd, err = epoll.Adopt(conn); err != nil {
+	if l.fd, err = netif.Adopt(conn); err != nil {
 		return nil, err
 	}
 	readSocket := l.readSocket

@@ -3,8 +3,8 @@ package shm
 import (
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 func (p provider) List() ([]nd.AdapterEntry, error) {

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/lobby"
-	"github.com/netdirect-go/netdirect/internal/shareable"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/lobby"
 )
 
 func listen(address netip.AddrPort) (net.Listener, error) {
@@ -76,7 +76,7 @@ func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms
 
 // answer makes the connection's area, and sends it with our terms.
 func (a *acceptor) answer(terms wv.Terms) (*area, error) {
-	file, err := shareable.NewFile("netdirect-shm", areaSize)
+	file, err := sharedmem.NewFile("netdirect-shm", areaSize)
 	if err != nil {
 		return nil, fault.System(err, "cannot create the connection's shared memory")
 	}

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/shareable"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -21,7 +21,7 @@ var vacant struct {
 
 // mapArea maps a connection's file, which it checks first.
 func mapArea(fd int) (*area, error) {
-	if !shareable.IsSafeToMap(fd, areaSize) {
+	if !sharedmem.IsSafeToMap(fd, areaSize) {
 		return nil, fault.New(nd.ConnectionRefused, "the peer's shared memory is not a sealed file of %d bytes", areaSize)
 	}
 	vacant.Lock()

@@ -4,19 +4,19 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/netdirect-go/netdirect/internal/epoll"
-	"github.com/netdirect-go/netdirect/internal/fault"
-	"github.com/netdirect-go/netdirect/internal/local"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/sealed"
-	"github.com/netdirect-go/netdirect/internal/soft"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/epoll"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 type provider struct{ sealed.Impl }
 
 func (provider) Addresses() ([]netip.Addr, error) {
-	all, err := local.Addresses()
+	all, err := netif.Addresses()
 	return slices.DeleteFunc(all, func(a netip.Addr) bool { return !a.IsLoopback() }), err
 }
 
@@ -24,7 +24,7 @@ func (provider) Claim(address netip.Addr) error {
 	if !address.IsLoopback() {
 		return fault.New(nd.InvalidAddress, "it serves only loopback addresses")
 	}
-	_, err := local.InterfaceOf(address)
+	_, err := netif.InterfaceOf(address)
 	return err
 }
 

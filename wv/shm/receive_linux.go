@@ -1,10 +1,9 @@
 package shm
 
 import (
-	"github.com/netdirect-go/netdirect/internal/crosscore"
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 // A pass takes at most this many slots, so that results and acknowledgements
@@ -46,7 +45,7 @@ func (r *receiver) next() (*slot, header) {
 func (r *receiver) fetchAhead(h header) {
 	if last := r.consumed + uint64(h.further()); last > max(r.fetched, r.consumed) {
 		slots := r.ring[(r.consumed+1)%slotCount:]
-		crosscore.WillRead(slots[:min(h.further(), len(slots))])
+		cpu.WillRead(slots[:min(h.further(), len(slots))])
 		r.fetched = last
 	}
 }
@@ -69,7 +68,7 @@ func (l *link) Receive() (moved bool) {
 		if s == nil || r.consumed == limit {
 			break
 		}
-		order.Sync()
+		cpu.Sync()
 		r.fetchAhead(h)
 		if l.tx.noteAck(h); !l.take(s, h) {
 			break
@@ -109,7 +108,7 @@ func (l *link) takeWholeSends(limit int) (placed int) {
 	if len(spans) == 0 {
 		return 0
 	}
-	order.Sync()
+	cpu.Sync()
 	whole, rest, placed := l.pair.PlaceRun(bytesOf(slots), spans)
 	if whole > 0 {
 		l.tx.noteAck(slots[whole-1].load())
@@ -119,7 +118,7 @@ func (l *link) takeWholeSends(limit int) (placed int) {
 }
 
 func (l *link) acknowledge() {
-	order.Sync()
+	cpu.Sync()
 	l.mine.consumed.Store(l.rx.consumed)
 	l.tell(newAcks)
 }
@@ -184,10 +183,10 @@ func place(sink *soft.Cursor, data []byte, h header) {
 	}
 	for len(data) > 0 {
 		piece := sink.Take(len(data))
-		if h&hugeFlag != 0 && !order.Race {
-			crosscore.Put(piece, data[:len(piece)])
+		if h&hugeFlag != 0 && !cpu.Race {
+			cpu.Put(piece, data[:len(piece)])
 		} else {
-			crosscore.Get(piece, data[:len(piece)])
+			cpu.Get(piece, data[:len(piece)])
 		}
 		data = data[len(piece):]
 	}

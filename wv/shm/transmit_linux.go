@@ -6,11 +6,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/crosscore"
-	"github.com/netdirect-go/netdirect/internal/order"
-	"github.com/netdirect-go/netdirect/internal/soft"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
@@ -139,13 +138,13 @@ func (l *link) announce() {
 	for done := uint64(1); done < count; {
 		room := t.ring[(t.announced+done)%slotCount:]
 		n := min(uint64(len(room)), count-done)
-		crosscore.Put(bytesOf(room[:n]), bytesOf(t.batch[done:][:n]))
+		cpu.Put(bytesOf(room[:n]), bytesOf(t.batch[done:][:n]))
 		done += n
 	}
 	first, h := &t.ring[t.announced%slotCount], header(t.batch[0].header)|header(count-1)<<batchShift
 	first.body = t.batch[0].body
-	order.Sync()
-	order.Publish(&first.header, uint64(h))
+	cpu.Sync()
+	cpu.Publish(&first.header, uint64(h))
 	t.announced = t.produced
 	l.tellOfSlots()
 }
@@ -190,7 +189,7 @@ func bundle(s *slot, r *wv.Request) (last *wv.Request, count int) {
 		return r, 1
 	}
 	for at := 0; ; r = r.Next {
-		crosscore.CopySmall(s.body[at:], r.SGEs[0].Buffer)
+		cpu.CopySmall(s.body[at:], r.SGEs[0].Buffer)
 		count, at = count+1, at+size
 		if next := r.Next; at+size > len(s.body) || r.Flags&(relevant|leading) != leading ||
 			next == nil || next.Op != wv.OpSend || next.Length != size || next.Flags&relevant != nd.OpInline {
@@ -253,7 +252,7 @@ func (l *link) putFragment(m *soft.Message) int {
 		}
 		for room := data; len(room) > 0; {
 			piece := m.Take(len(room))
-			crosscore.Put(room[:len(piece)], piece)
+			cpu.Put(room[:len(piece)], piece)
 			room = room[len(piece):]
 		}
 		le.PutUint32(body, offset)

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/epoll"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 )
 
 func main() {
@@ -107,7 +107,7 @@ func cacheLine(conn net.Conn, client bool) {
 
 // socket passes 8 bytes to and fro, spinning on a socket that no poller watches.
 func socket(conn net.Conn, client bool) {
-	fd, err := epoll.Adopt(conn)
+	fd, err := netif.Adopt(conn)
 	check(err)
 	var message [8]byte
 	spinOn := func(call uintptr) func(uint64) {

@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -14,7 +14,7 @@ import (
 func TestPrintsItsFigure(t *testing.T) {
 	for _, transport := range []string{"tcp", "iwarp"} {
 		for work, key := range map[string]string{"roundtrip": "latency_us", "stream": "bytes_per_sec"} {
-			command := exec.CommandContext(fixture.Context(t), rig.Binary(t, "test/bench/netbench"),
+			command := exec.CommandContext(fixture.Context(t), testenv.Binary(t, "test/bench/netbench"),
 				"-transport", transport, "-work", work, "-time", "10ms")
 			command.Stderr = os.Stderr
 			output, err := command.Output()

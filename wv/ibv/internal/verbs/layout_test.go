@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/internal/rig"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 )
 
 var layouts = []any{
@@ -96,7 +96,7 @@ func layoutClaims(t *testing.T, layout reflect.Type) []string {
 func prove(t *testing.T, claims []string) {
 	t.Helper()
 	if _, err := compile(includes); err != nil {
-		rig.Skip(t, rig.Headers)
+		testenv.Skip(t, testenv.Headers)
 	}
 	var source strings.Builder
 	source.WriteString(includes)

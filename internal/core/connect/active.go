@@ -1,0 +1,130 @@
+package connect
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// Bind chooses the local address.
+func (c *Connector) Bind(local netip.AddrPort) error {
+	c.starting.Lock()
+	defer c.starting.Unlock()
+	if err := c.expect(nd.AddressAlreadyAssociated, unused); err != nil {
+		return err
+	}
+	if c.bound.IsValid() {
+		return fault.New(nd.AddressAlreadyAssociated, "the connector is bound to %v already", c.bound)
+	}
+	addresses, err := ownAddresses(c.adapter, local.Addr())
+	if err != nil {
+		return err
+	}
+	port := local.Port()
+	if c.adapter.Ports.Has(port) {
+		port = 0 // Windows lets a listener share its port with connectors; Linux does not
+	}
+	local = netip.AddrPortFrom(addresses[0], port)
+	active, err := c.adapter.Device.CreateConnector(local)
+	if err != nil {
+		return fault.About(local.String(), err)
+	}
+	c.update(func() { c.bound, c.active = local, active })
+	return nil
+}
+
+// Connect starts to ask remote for a connection.
+func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Terms, ov *nd.Overlapped) error {
+	return c.start("Connect", ov, func() (err error) {
+		if err = c.expect(nd.ConnectionActive, unused); err != nil {
+			return err
+		}
+		remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
+		local, err := c.source(remote)
+		if err != nil {
+			return err
+		}
+		if terms, err = c.checkTerms(pair, terms, "MaxCallerData", c.adapter.Info.MaxCallerData); err != nil {
+			return err
+		}
+		device, err := c.claim(pair)
+		if err != nil {
+			return err
+		}
+		c.update(func() { c.state, c.data = connecting, nil })
+		c.adapter.Log.Debug("connecting", "peer", remote, "rate", terms.Rate)
+		c.tasks.Go("Connect", ov, func(ctx context.Context) error {
+			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, device, local, remote, terms) })
+			if err != nil {
+				c.logFailure(remote, err)
+				pair.Unclaim()
+				c.update(func() { c.state = unused })
+				return fault.About(fmt.Sprintf("%v on provider %s", remote, c.adapter.Provider), err)
+			}
+			return nil
+		})
+		return nil
+	})
+}
+
+func (c *Connector) connect(ctx context.Context, pair *queue.Pair, device wv.QueuePair, local, remote netip.AddrPort, terms wv.Terms) (err error) {
+	var active wv.Connector
+	c.update(func() { active, c.active = c.active, nil })
+	if active == nil {
+		if active, err = c.adapter.Device.CreateConnector(local); err != nil {
+			return err
+		}
+	}
+	answer, err := active.Connect(ctx, device, remote, terms)
+	if err != nil {
+		_ = active.Close() // the failure to connect is the one to report
+		if nd.StatusOf(err) == nd.ConnectionRefused {
+			c.update(func() { c.hear(answer.PrivateData) })
+		}
+		return err
+	}
+	c.update(func() {
+		c.state, c.active, c.pair = answered, active, pair
+		c.meet(active, answer, terms.Inbound, terms.Outbound)
+	})
+	return nil
+}
+
+// source returns the local address for a connection to remote.
+func (c *Connector) source(remote netip.AddrPort) (netip.AddrPort, error) {
+	to := remote.Addr()
+	switch {
+	case !to.IsValid():
+		return netip.AddrPort{}, fault.New(nd.InvalidAddress, "the destination is the zero netip.AddrPort")
+	case to.IsUnspecified() || to.IsMulticast():
+		return netip.AddrPort{}, fault.New(nd.BadNetworkName, "%v is not the address of a host", to)
+	case remote.Port() == 0:
+		return netip.AddrPort{}, fault.New(nd.InvalidAddress, "the destination %v has no port", remote)
+	case c.bound.IsValid() && c.bound.Addr().Is4() != to.Is4():
+		return netip.AddrPort{}, fault.New(nd.InvalidAddress,
+			"the connector is bound to %v, which cannot reach %v in the other address family", c.bound, remote)
+	case c.bound.IsValid():
+		return c.bound, nil
+	}
+	addresses, err := familyAddresses(c.adapter, to.Is4())
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	return netip.AddrPortFrom(addresses[0], 0), nil
+}
+
+// Complete starts to establish an answered connection.
+func (c *Connector) Complete(ov *nd.Overlapped) error {
+	return c.start("CompleteConnect", ov, func() error {
+		if err := c.expect(nd.ConnectionInvalid, answered); err != nil {
+			return err
+		}
+		c.establish("CompleteConnect", ov, c.active.Complete)
+		return nil
+	})
+}

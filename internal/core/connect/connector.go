@@ -1,0 +1,239 @@
+// Package connect is the inside of connectors and listeners: ND2's rules for
+// making and ending a connection, for every provider.
+//
+// A listener's lock and a queue pair's both come before a connector's.
+package connect
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/device"
+	"github.com/netdirect-go/netdirect/internal/core/overlapped"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+type state uint8
+
+const (
+	unused       state = iota
+	connecting         // Connect is under way
+	answered           // the peer has accepted; CompleteConnect or Reject is next
+	listening          // a GetConnectionRequest will fill it
+	requested          // it holds a request; Accept or Reject is next
+	establishing       // CompleteConnect or Accept is under way
+	established        // also after the connection has ended
+	spent              // rejected, or failed for good
+)
+
+func (s state) String() string {
+	return [...]string{
+		unused:       "has no peer",
+		connecting:   "is connecting",
+		answered:     "awaits CompleteConnect",
+		listening:    "awaits a connection request",
+		requested:    "holds a connection request",
+		establishing: "is establishing its connection",
+		established:  "has had its connection",
+		spent:        "was spent by a rejection or a failure",
+	}[s]
+}
+
+// A Connector is the inside of a connector.
+type Connector struct {
+	// starting is held by whoever moves the connector out of a resting state,
+	// before any other lock. It keeps Close from overtaking the start of a call.
+	starting sync.Mutex
+	// lingering keeps two Disconnects from calling the provider at once.
+	lingering chan struct{}
+
+	mu       sync.Mutex
+	state    state
+	closed   bool
+	bound    netip.AddrPort // what Bind chose
+	active   wv.Connector
+	passive  wv.Acceptor
+	pair     *queue.Pair
+	listener *Listener // while listening
+
+	peer    *peer  // nil until there is one
+	data    []byte // the peer's private data; nil until it has spoken
+	stopped error  // why this side ended the pair, if it did
+	ending  error  // why the pair ended, once it has drained
+
+	tasks   overlapped.Tasks
+	waiters overlapped.List[struct{}] // NotifyDisconnect
+	adapter *device.Adapter
+	closer  device.Closer
+}
+
+type peer struct {
+	local, remote     netip.AddrPort
+	inbound, outbound int
+}
+
+// NewConnector makes a connector of h.
+func NewConnector(h *device.Adapter) (*Connector, error) {
+	return device.Create(h, device.Connector, func() (*Connector, error) { return &Connector{adapter: h, lingering: make(chan struct{}, 1)}, nil })
+}
+
+// expect returns nil if the connector is usable and in one of the states, and
+// otherwise an error, with the given status if the state is what is wrong.
+func (c *Connector) expect(status nd.Status, states ...state) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.expectLocked(status, states...)
+}
+
+func (c *Connector) expectLocked(status nd.Status, states ...state) error {
+	switch {
+	case c.closed:
+		return fault.Closed("connector")
+	case c.adapter.Removal() != nil:
+		return c.adapter.Removal()
+	case !slices.Contains(states, c.state):
+		return fault.New(status, "the connector %v", c.state)
+	}
+	return nil
+}
+
+// start begins an overlapped call.
+func (c *Connector) start(op string, ov *nd.Overlapped, begin func() error) error {
+	return overlapped.Start(op, ov, func() error {
+		c.starting.Lock()
+		defer c.starting.Unlock()
+		return begin()
+	})
+}
+
+// claim makes pair the connector's, in place of any that an earlier Connect tried.
+func (c *Connector) claim(pair *queue.Pair) (wv.QueuePair, error) {
+	c.update(func() { c.stopped, c.ending = nil, nil })
+	return pair.Claim((*watcher)(c))
+}
+
+// attempt runs a step of the handshake as a task's work. A stop of the pair
+// interrupts the task, unless it came before there was one.
+func (c *Connector) attempt(ctx context.Context, step func(context.Context) error) (err error) {
+	if c.update(func() { err = c.stopped }); err != nil {
+		return err
+	}
+	return overlapped.Blame(ctx, step(ctx))
+}
+
+func (c *Connector) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+}
+
+// meet records the peer's terms, lowered to the given limits. The lock is held.
+func (c *Connector) meet(connection wv.Connection, terms wv.Terms, inbound, outbound int) {
+	local, remote := connection.Addresses()
+	c.peer = &peer{local, remote, min(terms.Inbound, inbound), min(terms.Outbound, outbound)}
+	c.hear(terms.PrivateData)
+}
+
+func (c *Connector) hear(privateData []byte) { c.data = append([]byte{}, privateData...) }
+
+// connection returns the provider's half, or nil. The lock is held.
+func (c *Connector) connection() wv.Connection {
+	if c.passive != nil {
+		return c.passive
+	}
+	if c.active != nil {
+		return c.active
+	}
+	return nil
+}
+
+func (c *Connector) knownPeer() (peer, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+		return peer{}, fault.Closed("connector")
+	case c.peer == nil:
+		return peer{}, fault.New(nd.ConnectionInvalid, "the connector %v", c.state)
+	}
+	return *c.peer, nil
+}
+
+// ReadLimits returns the limits offered or agreed.
+func (c *Connector) ReadLimits() (inbound, outbound int, err error) {
+	p, err := c.knownPeer()
+	return p.inbound, p.outbound, err
+}
+
+// Addresses returns both ends.
+func (c *Connector) Addresses() (local, remote netip.AddrPort, err error) {
+	p, err := c.knownPeer()
+	return p.local, p.remote, err
+}
+
+// PrivateData returns a copy of the peer's latest private data.
+func (c *Connector) PrivateData() ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+		return nil, fault.Closed("connector")
+	case c.data == nil:
+		return nil, fault.New(nd.ConnectionInvalid, "the connector %v", c.state)
+	}
+	return slices.Clone(c.data), nil
+}
+
+// Withdraw completes one pending call with err.
+func (c *Connector) Withdraw(ov *nd.Overlapped, err error) {
+	c.update(func() { c.waiters.Withdraw(ov, err) })
+	c.tasks.Withdraw(ov, err)
+}
+
+// Cancel completes every pending call with reason.
+func (c *Connector) Cancel(reason error) {
+	c.update(func() { c.waiters.FinishAll(reason) })
+	c.tasks.Cancel(reason)
+}
+
+// Failed implements device.Child.
+func (c *Connector) Failed(cause error) {
+	c.update(func() { c.waiters.FinishAll(cause) })
+	c.tasks.Interrupt(cause)
+}
+
+// Close ends whatever the connector is doing or holds.
+func (c *Connector) Close() error {
+	return c.closer.Do(c.adapter, c, func() error {
+		c.starting.Lock()
+		defer c.starting.Unlock()
+		var listener *Listener
+		c.update(func() { c.closed, listener = true, c.listener })
+		if listener != nil {
+			listener.drop(c)
+		}
+		c.Cancel(fault.Closing("connector"))
+		return c.hangUp(fault.New(nd.ConnectionDisconnected, "the connector was closed"))
+	})
+}
+
+// hangUp ends the pair, if there is one, and closes the provider's half.
+func (c *Connector) hangUp(cause error) error {
+	c.mu.Lock()
+	pair, connection := c.pair, c.connection()
+	c.active, c.passive = nil, nil
+	c.mu.Unlock()
+	if pair != nil {
+		pair.End(cause)
+		<-pair.Ended()
+	}
+	if connection == nil {
+		return nil
+	}
+	return connection.Close()
+}

@@ -1,0 +1,194 @@
+package queue
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/device"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
+	"github.com/netdirect-go/netdirect/internal/express"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// PairConfig describes a pair. Its values are checked and have their defaults.
+type PairConfig struct {
+	ReceiveCQ, InitiatorCQ *Completions
+	SRQ                    *Shared // may be nil
+	Context                any
+
+	ReceiveDepth, InitiatorDepth               int
+	MaxReceiveSge, MaxInitiatorSge, MaxReadSge int
+	InlineSize, MaxTransferLength              int
+}
+
+type pairState uint8
+
+const (
+	fresh        pairState = iota
+	connecting             // a connector has claimed it
+	establishing           // a Receive may complete now, so posts are taken and held
+	connected
+	stopping // the connection is over, but the provider may still hold requests
+	drained
+)
+
+// A Pair is the inside of a queue pair.
+type Pair struct {
+	sealed.Impl
+	mu      sync.Mutex // shared with the provider
+	state   pairState
+	device  wv.QueuePair
+	express express.Pair  // the same, once it has offered that
+	inbox   *express.FIFO // its Receives, likewise
+
+	sends, receives ring
+	first, last     *wv.Request // posted, but not yet given to the provider
+	inline          []byte      // InlineSize bytes for each slot of sends
+	readLimit       int
+
+	// A malformed request fails in its turn, and nothing after it starts.
+	malformed *slot
+	flaw      error
+
+	cause    error // why it ended
+	refusal  error // why it takes no more posts
+	watcher  Watcher
+	ended    chan struct{} // closed once drained
+	bindings memory.Bindings
+
+	config  PairConfig
+	adapter *device.Adapter
+	closer  device.Closer
+}
+
+// NewPair makes a queue pair of h.
+func NewPair(h *device.Adapter, config PairConfig) (*Pair, error) {
+	return device.Create(h, device.QueuePair, func() (*Pair, error) {
+		p := &Pair{
+			adapter: h,
+			config:  config,
+			inline:  make([]byte, config.InitiatorDepth*config.InlineSize),
+			ended:   make(chan struct{}),
+		}
+		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge)
+		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge)
+		if err := p.createDevice(); err != nil {
+			_ = p.leaveQueues() // the failure to create is the one to report
+			return nil, err
+		}
+		return p, nil
+	})
+}
+
+func (p *Pair) createDevice() error {
+	c := &p.config
+	config := wv.QueuePairConfig{
+		ReceiveCQ: c.ReceiveCQ.device, InitiatorCQ: c.InitiatorCQ.device,
+		ReceiveDepth: c.ReceiveDepth, InitiatorDepth: c.InitiatorDepth,
+		MaxReceiveSge: c.MaxReceiveSge, MaxInitiatorSge: c.MaxInitiatorSge,
+		InlineSize: c.InlineSize, Lock: &p.mu, Owner: (*owner)(p),
+	}
+	if c.SRQ != nil {
+		config.SRQ = c.SRQ.device
+	}
+	for _, u := range p.queues() {
+		if err := u.join(p); err != nil {
+			return err
+		}
+	}
+	device, err := p.adapter.Device.CreateQueuePair(config)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.device = device
+	if p.state == stopping { // one of its queues failed meanwhile
+		device.Stop()
+	}
+	return nil
+}
+
+func (p *Pair) queues() []*users {
+	queues := []*users{&p.config.ReceiveCQ.users, &p.config.InitiatorCQ.users}
+	if p.config.SRQ != nil {
+		queues = append([]*users{&p.config.SRQ.users}, queues...)
+	}
+	return queues
+}
+
+func (p *Pair) leaveQueues() error {
+	var errs []error
+	for _, u := range p.queues() {
+		errs = append(errs, u.leave(p))
+	}
+	return errors.Join(errs...)
+}
+
+// Config returns the configuration, which never changes.
+func (p *Pair) Config() *PairConfig { return &p.config }
+
+// Adapter returns the adapter that made p.
+func (p *Pair) Adapter() *device.Adapter { return p.adapter }
+
+// Err returns why the connection ended, or nil.
+func (p *Pair) Err() error {
+	p.adapter.Settle() // a waiter hears of a removal before the pair does
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cause
+}
+
+// End ends the connection from this side, if it has not ended, without waiting.
+func (p *Pair) End(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.end(cause)
+}
+
+// Ended returns a channel that is closed, in bounded time after the end, when
+// every request has its result.
+func (p *Pair) Ended() <-chan struct{} { return p.ended }
+
+// Failed implements device.Child. Posts are refused, because no wait would
+// return their results.
+func (p *Pair) Failed(cause error) { p.shut(cause, cause) }
+
+// shut is End for a pair that can take no more posts either.
+func (p *Pair) shut(cause, refusal error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if nd.StatusOf(p.refusal) != nd.InvalidHandle { // closed is final
+		p.refusal = refusal
+	}
+	p.end(cause)
+}
+
+func (p *Pair) end(cause error) {
+	if p.state >= stopping {
+		return
+	}
+	p.beginStopping(cause)
+	if p.watcher != nil {
+		p.watcher.Stopping(cause)
+	}
+	if p.device != nil {
+		p.device.Stop()
+	}
+}
+
+func (p *Pair) beginStopping(cause error) {
+	p.state, p.cause, p.first, p.last = stopping, cause, nil, nil
+}
+
+// Close cancels the outstanding requests and frees the pair.
+func (p *Pair) Close() error {
+	return p.closer.Do(p.adapter, p, func() error {
+		p.shut(fault.Closing("queue pair"), fault.Closed("queue pair"))
+		<-p.ended
+		return errors.Join(p.bindings.RevokeAll(p.adapter), p.device.Close(), p.leaveQueues())
+	})
+}

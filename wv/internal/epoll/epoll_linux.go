@@ -1,0 +1,206 @@
+// Package epoll watches the sockets of the software providers. Go's own poller
+// will not do: it wakes a thread for every packet, also while a program spins on
+// the socket, and offers no way to look at many sockets without sleeping. So one
+// epoll instance serves the process, and a goroutine parks on that in Go's poller.
+package epoll
+
+import (
+	"os"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+)
+
+// Events is a set of conditions of a socket. Errors are always watched.
+type Events uint32
+
+// The conditions.
+const (
+	Readable Events = unix.EPOLLIN
+	Writable Events = unix.EPOLLOUT
+	HungUp   Events = unix.EPOLLRDHUP // the peer has closed its half, perhaps after data
+	Broken   Events = unix.EPOLLERR | unix.EPOLLHUP
+)
+
+type batch [64]unix.EpollEvent
+
+// A Poller is the process's epoll instance.
+type Poller struct {
+	fd   int
+	file *os.File
+	done chan struct{}
+
+	checking sync.Mutex // guards checked and closed
+	checked  batch
+	closed   bool
+
+	mu       sync.RWMutex
+	handlers map[int32]func()
+}
+
+var shared struct {
+	sync.Mutex
+	poller *Poller
+	users  int
+}
+
+// Acquire returns the poller, which runs until every user has called Release.
+func Acquire() (*Poller, error) {
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.users == 0 {
+		poller, err := start()
+		if err != nil {
+			return nil, fault.System(err, "cannot create an epoll instance")
+		}
+		shared.poller = poller
+	}
+	shared.users++
+	return shared.poller, nil
+}
+
+func start() (*Poller, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil { // so that os.NewFile hands it to Go's poller
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), done: make(chan struct{}), handlers: map[int32]func(){}}
+	raw, err := p.file.SyscallConn()
+	if err != nil {
+		_ = p.file.Close()
+		return nil, err
+	}
+	go p.run(raw)
+	return p, nil
+}
+
+func (p *Poller) run(raw syscall.RawConn) {
+	defer close(p.done)
+	events := new(batch)
+	_ = raw.Read(func(uintptr) bool { // returns when the file is closed
+		for more := true; more; {
+			more = p.dispatch(events) == len(events)
+		}
+		return false
+	})
+}
+
+// Release undoes Acquire. No handler may call it.
+func (p *Poller) Release() {
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.users--; shared.users > 0 {
+		return
+	}
+	shared.poller = nil
+	p.checking.Lock()
+	p.closed = true
+	p.checking.Unlock()
+	_ = p.file.Close()
+	<-p.done
+}
+
+// Check runs the handlers of the sockets that are ready, on the caller's
+// goroutine, and reports whether there were any. It may follow Release.
+func (p *Poller) Check() bool {
+	if !p.checking.TryLock() {
+		return false
+	}
+	defer p.checking.Unlock()
+	return !p.closed && p.dispatch(&p.checked) > 0
+}
+
+func (p *Poller) dispatch(events *batch) int {
+	// With no timeout the call can be neither interrupted nor slow.
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd),
+		uintptr(unsafe.Pointer(events)), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	for _, event := range events[:n] {
+		p.mu.RLock()
+		handle := p.handlers[event.Fd]
+		p.mu.RUnlock()
+		if handle != nil {
+			handle()
+		}
+	}
+	return int(n)
+}
+
+// A Watch is one socket in the poller. Its user's lock guards it.
+type Watch struct {
+	poller *Poller
+	fd     int32
+	armed  Events
+	paused bool
+}
+
+// Watch adds a socket. After each Arm, handle is called once, and must then call
+// Fired. It may also be called for no reason.
+func (p *Poller) Watch(fd int, handle func()) (Watch, error) {
+	w := Watch{poller: p, fd: int32(fd)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := w.control(unix.EPOLL_CTL_ADD, 0); err != nil {
+		return Watch{}, fault.System(err, "cannot watch a socket")
+	}
+	p.handlers[w.fd] = handle
+	return w, nil
+}
+
+func (w *Watch) control(op int, events Events) error {
+	event := unix.EpollEvent{Events: uint32(events) | unix.EPOLLONESHOT, Fd: w.fd}
+	return unix.EpollCtl(w.poller.fd, op, int(w.fd), &event)
+}
+
+// Arm asks for one call of the handler when the socket is in one of the conditions.
+func (w *Watch) Arm(events Events) {
+	if events |= Broken; events != w.armed {
+		w.armed = events
+		_ = w.control(unix.EPOLL_CTL_MOD, events) // allocates nothing, so it cannot fail
+	}
+}
+
+// Fired notes that the handler was called.
+func (w *Watch) Fired() { w.armed = 0 }
+
+// Pause takes the socket out of the poller, which spares each packet a callback.
+func (w *Watch) Pause() {
+	w.armed, w.paused = 0, w.control(unix.EPOLL_CTL_DEL, 0) == nil || w.paused
+}
+
+// Resume undoes a Pause, if there was one.
+func (w *Watch) Resume() error {
+	if w.paused {
+		if err := w.control(unix.EPOLL_CTL_ADD, 0); err != nil {
+			return fault.System(err, "cannot watch the socket again")
+		}
+		w.paused = false
+	}
+	return nil
+}
+
+// Remove ends the watch, before the socket is closed.
+func (w *Watch) Remove() {
+	w.poller.mu.Lock()
+	defer w.poller.mu.Unlock()
+	delete(w.poller.handlers, w.fd)
+	_ = w.control(unix.EPOLL_CTL_DEL, 0)
+}
+
+// Probe returns which of the conditions hold for fd now, Broken included.
+func Probe(fd int, events Events) Events {
+	probe := unix.PollFd{Fd: int32(fd), Events: int16(events)} // poll and epoll agree on these bits
+	var now unix.Timespec
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&probe)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
+	return Events(probe.Revents)
+}

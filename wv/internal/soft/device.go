@@ -1,0 +1,105 @@
+package soft
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/netif"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// The limits of a software adapter. Private data is held to InfiniBand's, so that
+// a program tested here fits any card.
+const (
+	MaxSge            = 32
+	MaxReadLimit      = 128
+	MaxTransferLength = 1 << 30
+	MaxCallerData     = 56
+	MaxCalleeData     = 148
+
+	maxQueueDepth      = 1 << 14
+	maxSharedDepth     = 1 << 17
+	maxCompletionDepth = 1 << 22
+	maxInline          = 1024
+	maxRegistration    = 1 << 46
+
+	// receiveWait is how long a Send waits for a Receive, as RNR retries would.
+	receiveWait = time.Second
+)
+
+// Traits are what differs between the providers.
+type Traits struct {
+	// ID tells the providers' adapter IDs apart.
+	ID uint8
+	// MaxHot is how many links a poll can afford to look at, up to hotCapacity.
+	MaxHot int
+	// CheckCold serves the cold links that are ready, without waiting, and
+	// reports whether there were any. A poller calls it once in ColdInterval
+	// polls, a power of two, since no other goroutine may get to run.
+	CheckCold    func() bool
+	ColdInterval uint32
+	// Lends says that links map whole shareable blocks into the peer.
+	Lends bool
+}
+
+// A Device is the part of wv.Device that is not about connecting.
+type Device struct {
+	sealed.Impl
+	Options wv.Options
+
+	traits   Traits
+	local    netip.Addr
+	info     nd.AdapterInfo
+	keys     keyTable
+	watchdog watchdog
+	ledger   ledger
+	serving  sync.WaitGroup
+}
+
+// NewDevice returns the device of the network interface that has address.
+func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, error) {
+	ifi, err := netif.InterfaceOf(address)
+	if err != nil {
+		return nil, err
+	}
+	return &Device{Options: options, traits: traits, local: address, info: nd.AdapterInfo{
+		InfoVersion:                nd.Version2,
+		AdapterId:                  uint64(traits.ID)<<32 | uint64(ifi.Index),
+		MaxRegistrationSize:        maxRegistration,
+		MaxWindowSize:              maxRegistration,
+		MaxInitiatorSge:            MaxSge,
+		MaxReceiveSge:              MaxSge,
+		MaxReadSge:                 MaxSge,
+		MaxTransferLength:          MaxTransferLength,
+		MaxInlineDataSize:          maxInline,
+		MaxInboundReadLimit:        MaxReadLimit,
+		MaxOutboundReadLimit:       MaxReadLimit,
+		MaxReceiveQueueDepth:       maxQueueDepth,
+		MaxInitiatorQueueDepth:     maxQueueDepth,
+		MaxSharedReceiveQueueDepth: maxSharedDepth,
+		MaxCompletionQueueDepth:    maxCompletionDepth,
+		InlineRequestThreshold:     128,
+		LargeRequestThreshold:      64 << 10,
+		MaxCallerData:              MaxCallerData,
+		MaxCalleeData:              MaxCalleeData,
+		AdapterFlags:               nd.AdapterInOrderDMA | nd.AdapterMultiEngine | nd.AdapterCQResize | nd.AdapterLoopbackConnections,
+	}}, nil
+}
+
+// Info implements wv.Device.
+func (d *Device) Info() nd.AdapterInfo { return d.info }
+
+// Addresses implements wv.Device.
+func (d *Device) Addresses() ([]netip.Addr, error) {
+	ifi, err := netif.InterfaceOf(d.local)
+	return ifi.Addresses, err
+}
+
+// Quiesce waits for the engine's goroutines, once every queue pair is closed.
+func (d *Device) Quiesce() {
+	d.watchdog.stop()
+	d.serving.Wait()
+}

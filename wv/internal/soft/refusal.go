@@ -1,0 +1,99 @@
+package soft
+
+import (
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A Refusal is why one side ends a connection, as its link tells the other.
+type Refusal uint8
+
+// The refusals. Their values are part of shm's wire format.
+const (
+	Accepted           Refusal = iota // none: an end with this reason is orderly
+	LocalFault                        // a request of this side's own failed
+	Malformed                         // the peer broke the protocol
+	NoReceive                         // a Send found no Receive
+	TooLong                           // a Send outgrew its Receive
+	BadReceive                        // the buffers of the Receive were not valid
+	BadToken                          // a Read or Write named a key that is not live
+	WrongPair                         // a window of another queue pair
+	NoRights                          // a key that does not allow the access
+	OutOfBounds                       // memory beyond the key's
+	AddressWraps                      // memory beyond the last address
+	TooManyReads                      // more than the inbound limit
+	UnexpectedResponse                // data for a Read that is not outstanding
+	CannotInvalidate                  // a Send named a key that is no window of this pair
+)
+
+type refusalFacts struct {
+	here, there nd.Status // at the side that refuses, and at the other
+	reason      string
+}
+
+func (r Refusal) facts() refusalFacts {
+	table := [...]refusalFacts{
+		LocalFault:         {nd.InternalError, nd.ConnectionAborted, "a request of its own failed"},
+		Malformed:          {nd.DataError, nd.DataError, "a message broke the protocol"},
+		NoReceive:          {nd.IOTimeout, nd.IOTimeout, "a Send found no Receive posted; post each before the Send can arrive"},
+		TooLong:            {nd.DataOverrun, nd.DataError, "a Send was longer than its Receive"},
+		BadReceive:         {nd.AccessViolation, nd.DataError, "the Receive for a Send had invalid buffers"},
+		BadToken:           {nd.AccessViolation, nd.AccessViolation, "the remote token names no region or bound window"},
+		WrongPair:          {nd.AccessViolation, nd.AccessViolation, "the window is bound to another queue pair"},
+		NoRights:           {nd.AccessViolation, nd.AccessViolation, "the region or window does not allow that access"},
+		OutOfBounds:        {nd.AccessViolation, nd.AccessViolation, "the access is not within the region or window"},
+		AddressWraps:       {nd.AccessViolation, nd.AccessViolation, "the access wraps round the address space"},
+		TooManyReads:       {nd.DataError, nd.DataError, "more Reads arrived than the inbound read limit allows"},
+		UnexpectedResponse: {nd.DataError, nd.DataError, "a response fitted no outstanding Read"},
+		CannotInvalidate:   {nd.AccessViolation, nd.AccessViolation, "a Send asked to invalidate a token that is no window of the connection"},
+	}
+	if r == Accepted || int(r) >= len(table) {
+		return refusalFacts{nd.RemoteError, nd.RemoteError, "a reason that this version does not know"}
+	}
+	return table[r]
+}
+
+// An End is why a connection ends, for the link to pass on.
+type End struct {
+	Refusal Refusal
+	Read    *Response // the peer's Read that is refused, if it is one
+	ByPeer  bool      // the peer knows already
+}
+
+// Refuse ends the connection over a message of the peer's. Detail, a format,
+// describes the message.
+func (q *QueuePair) Refuse(refusal Refusal, detail string, args ...any) {
+	facts := refusal.facts()
+	q.fail(End{Refusal: refusal}, fault.About(facts.reason, fault.New(facts.here, detail, args...)), nil)
+}
+
+// Refused ends the connection because the peer refused a message. The culprit is
+// the request to blame, if it is still outstanding. Detail may be empty.
+func (q *QueuePair) Refused(refusal Refusal, culprit *wv.Request, detail string) {
+	facts := refusal.facts()
+	q.fail(End{ByPeer: true}, fault.New(facts.there, "the peer ended the connection: %s%s", facts.reason, detail), culprit)
+}
+
+// Disconnected ends the connection because the peer has ended it in order.
+func (q *QueuePair) Disconnected() {
+	q.fail(End{ByPeer: true}, fault.New(nd.ConnectionDisconnected, "the peer disconnected"), nil)
+}
+
+// Lost ends the connection because the link is gone. If it timed out, so does
+// the oldest outstanding request, as on a card.
+func (q *QueuePair) Lost(cause error) {
+	var culprit *wv.Request
+	if nd.StatusOf(cause) == nd.IOTimeout {
+		culprit = q.oldestRequest()
+	}
+	q.fail(End{ByPeer: true}, cause, culprit)
+}
+
+// fail records the first end. It takes effect when the pass is over.
+func (q *QueuePair) fail(end End, cause error, culprit *wv.Request) {
+	if q.Ended() {
+		return
+	}
+	q.end, q.cause, q.culprit, q.state = end, cause, culprit, ending
+}
