@@ -31,7 +31,7 @@ func (l *Listener) GetRequest(c *Connector, ov *nd.Overlapped) error {
 		if c.bound.IsValid() {
 			return fault.New(nd.AddressAlreadyAssociated, "the connector is bound to %v, and so can only Connect", c.bound)
 		}
-		c.update(func() { c.state, c.listener = listening, l })
+		c.update(func() { c.state, c.awaited = listening, awaitedRequest{l, ov} })
 		l.waiters.Add(opGetRequest, ov, c)
 		l.match()
 		return nil
@@ -60,42 +60,59 @@ func refuse(request wv.Acceptor) {
 	_ = request.Close()
 }
 
-// match pairs off the oldest requests and waiters. A connector that is being
-// closed may get one; its Close refuses it.
+// match gives the oldest requests to the oldest waiting connectors. A connector
+// that is being closed may get one; its Close refuses it. The lock is held.
 func (l *Listener) match() {
-	l.waiters.Finish(nil, func(_ *nd.Overlapped, c *Connector) bool {
-		if len(l.requests) == 0 {
-			return false
-		}
-		request := l.requests[0]
+	for len(l.requests) > 0 && l.waiters.Len() > 0 {
+		request, c := l.requests[0], l.waiters.Oldest()
 		l.requests[0], l.requests = nil, l.requests[1:]
 		c.update(func() {
-			c.state, c.passive, c.listener = requested, request, nil
+			c.state, c.passive, c.awaited = requested, request, awaitedRequest{}
 			c.meet(request, request.Offer(), l.adapter.Info.MaxInboundReadLimit, l.adapter.Info.MaxOutboundReadLimit)
 		})
-		return true
-	})
+		l.waiters.FinishOldest(1, nil)
+	}
 }
 
-// release completes the selected calls with err, and frees their connectors.
-func (l *Listener) release(err error, selected func(*nd.Overlapped, *Connector) bool) {
+// An awaitedRequest is the GetConnectionRequest that is to fill a connector.
+type awaitedRequest struct {
+	listener *Listener
+	ov       *nd.Overlapped
+}
+
+// stopAwaiting makes c unused again. It comes before the completion of c's
+// GetConnectionRequest, after which the program may use c at once.
+func (c *Connector) stopAwaiting() {
+	c.update(func() { c.state, c.awaited = unused, awaitedRequest{} })
+}
+
+// finishAll completes every pending call with err.
+func (l *Listener) finishAll(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiters.Finish(err, func(ov *nd.Overlapped, c *Connector) bool {
-		if !selected(ov, c) {
-			return false
-		}
-		c.update(func() { c.state, c.listener = unused, nil })
-		return true
-	})
+	for l.waiters.Len() > 0 {
+		l.waiters.Oldest().stopAwaiting()
+		l.waiters.FinishOldest(1, err)
+	}
 }
 
 // Withdraw completes one pending call with err.
 func (l *Listener) Withdraw(ov *nd.Overlapped, err error) {
-	l.release(err, func(waiting *nd.Overlapped, _ *Connector) bool { return waiting == ov })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c, listed := l.waiters.Tag(ov); listed {
+		c.stopAwaiting()
+		l.waiters.Withdraw(ov, err)
+	}
 }
 
-// drop cancels the call that waits to fill c.
-func (l *Listener) drop(c *Connector) {
-	l.release(fault.Closing("connector"), func(_ *nd.Overlapped, waiting *Connector) bool { return waiting == c })
+// withdrawClosing cancels the call ov if it still waits to fill c. It may have
+// completed meanwhile, and ov may serve another connector by now.
+func (l *Listener) withdrawClosing(c *Connector, ov *nd.Overlapped) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if waiting, _ := l.waiters.Tag(ov); waiting == c {
+		c.stopAwaiting()
+		l.waiters.Withdraw(ov, fault.Closing("connector"))
+	}
 }

@@ -52,14 +52,14 @@ type Connector struct {
 	// lingering keeps two Disconnects from calling the provider at once.
 	lingering chan struct{}
 
-	mu       sync.Mutex
-	state    state
-	closed   bool
-	bound    netip.AddrPort // what Bind chose
-	active   wv.Connector
-	passive  wv.Acceptor
-	pair     *queue.Pair
-	listener *Listener // while listening
+	mu      sync.Mutex
+	state   state
+	closed  bool
+	bound   netip.AddrPort // what Bind chose
+	active  wv.Connector
+	passive wv.Acceptor
+	pair    *queue.Pair
+	awaited awaitedRequest // while listening
 
 	peer    *peer  // nil until there is one
 	data    []byte // the peer's private data; nil until it has spoken
@@ -212,10 +212,10 @@ func (c *Connector) Close() error {
 	return c.closer.Do(c.adapter, c, func() error {
 		c.starting.Lock()
 		defer c.starting.Unlock()
-		var listener *Listener
-		c.update(func() { c.closed, listener = true, c.listener })
-		if listener != nil {
-			listener.drop(c)
+		var awaited awaitedRequest
+		c.update(func() { c.closed, awaited = true, c.awaited })
+		if awaited.listener != nil {
+			awaited.listener.withdrawClosing(c, awaited.ov)
 		}
 		c.Cancel(fault.Closing("connector"))
 		return c.hangUp(fault.New(nd.ConnectionDisconnected, "the connector was closed"))

@@ -149,9 +149,7 @@ func (l *Listener) Listen(backlog int) error {
 }
 
 // Cancel completes every pending call as canceled.
-func (l *Listener) Cancel() {
-	l.release(overlapped.ErrCanceled, func(*nd.Overlapped, *Connector) bool { return true })
-}
+func (l *Listener) Cancel() { l.finishAll(overlapped.ErrCanceled) }
 
 // Failed implements device.Child.
 func (l *Listener) Failed(cause error) { l.shut(cause, cause) }
@@ -162,7 +160,7 @@ func (l *Listener) shut(cause, refusal error) {
 		l.refusal = refusal
 	}
 	l.mu.Unlock()
-	l.release(cause, func(*nd.Overlapped, *Connector) bool { return true })
+	l.finishAll(cause)
 }
 
 // Close frees the port, and refuses the requests that wait.
