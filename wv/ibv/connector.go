@@ -5,11 +5,11 @@ package ibv
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/netip"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/ports"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
@@ -19,8 +19,8 @@ const (
 	// resolveLimit outlasts the three seconds that ARP takes to give up.
 	resolveLimit = 5 * time.Second
 
-	firstDynamicPort, dynamicPorts = 49152, 16384
-	portAttempts                   = 16
+	// portAttempts is how many ports a connector tries when the choice is its own.
+	portAttempts = 16
 )
 
 type connector struct {
@@ -38,20 +38,22 @@ func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
 	return &connector{endpoint: e, anyPort: local.Port() == 0}, nil
 }
 
+// bindConnector binds local. For port 0 it tries some dynamic ports, and then
+// leaves the choice to the kernel.
 func (d *device) bindConnector(local netip.AddrPort) (*endpoint, error) {
-	for attempt := 0; ; attempt++ {
-		candidate := local
-		if local.Port() == 0 && attempt < portAttempts { // and then whichever the kernel has
-			candidate = netip.AddrPortFrom(local.Addr(), firstDynamicPort+rand.N[uint16](dynamicPorts))
-		}
-		id, err := d.bind(candidate)
-		if err == nil {
-			return d.newEndpoint(id, idle), nil
-		}
-		if candidate == local || !errors.Is(err, nd.SharingViolation) {
-			return nil, err
+	if local.Port() == 0 {
+		for port := range ports.Candidates(portAttempts, 0) {
+			e, err := d.bindConnector(netip.AddrPortFrom(local.Addr(), port))
+			if !errors.Is(err, nd.SharingViolation) {
+				return e, err
+			}
 		}
 	}
+	id, err := d.bind(local)
+	if err != nil {
+		return nil, err
+	}
+	return d.newEndpoint(id, idle), nil
 }
 
 func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
@@ -69,7 +71,7 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 		if err != nil {
 			return wv.Terms{}, err
 		}
-		_ = c.Close() // nothing hangs on the old port
+		_ = c.Close() // Nothing depends on the old port.
 		c.endpoint = other
 	}
 }
@@ -97,7 +99,7 @@ func (c *connector) connect(ctx context.Context, q *queuePair, remote netip.Addr
 		return wv.Terms{PrivateData: answer.PrivateData}, explainRefusal(event)
 	}
 	if t := c.device.traits; t.siw {
-		answer.Inbound, answer.Outbound = answer.Outbound, answer.Inbound // it reports the peer's view
+		answer.Inbound, answer.Outbound = answer.Outbound, answer.Inbound // It reports the peer's view.
 	} else if t.iwarp {
 		// Cards agree on the limits, but no two drivers report them alike.
 		answer.Inbound, answer.Outbound = terms.Inbound, terms.Outbound

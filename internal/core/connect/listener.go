@@ -2,22 +2,18 @@ package connect
 
 import (
 	"errors"
-	"math/rand/v2"
 	"net/netip"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/ports"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-const (
-	maxBacklog       = 16384
-	firstDynamicPort = 49152
-	dynamicPorts     = 1<<16 - firstDynamicPort
-)
+const maxBacklog = 16384
 
 // A Listener is the inside of a listener.
 type Listener struct {
@@ -78,14 +74,12 @@ func (l *Listener) Bind(local netip.AddrPort) error {
 }
 
 func (l *Listener) takeAnyPort(addresses []netip.Addr) (uint16, error) {
-	first := rand.IntN(dynamicPorts) //nolint:gosec // only spreads the load
-	for i := range dynamicPorts {
-		port := uint16(firstDynamicPort + (first+i)%dynamicPorts)
+	for port := range ports.Candidates(ports.DynamicCount, 0) {
 		if err := l.takePort(addresses, port); nd.StatusOf(err) != nd.SharingViolation {
 			return port, err
 		}
 	}
-	return 0, fault.New(nd.TooManyAddresses, "all ports from %d up are in use on %v", firstDynamicPort, addresses)
+	return 0, fault.New(nd.TooManyAddresses, "all ports from %d up are in use on %v", ports.FirstDynamic, addresses)
 }
 
 func (l *Listener) takePort(addresses []netip.Addr, port uint16) error {
