@@ -7,40 +7,31 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// A connection is what both ends have in common.
+// transport is the softcm.Transport of a device: TCP, with MPA as the handshake.
+type transport struct{ device *device }
+
+func (transport) AddrPort(name net.Addr) netip.AddrPort { return netif.AddrPort(name) }
+
+// A connection is the softcm.Side of both the initiator and the responder.
 type connection struct {
-	sealed.Impl
-	device      *device
-	local, peer netip.AddrPort
-	link        *link // nil until the MPA frames are exchanged
+	device *device
+	mode   linkMode // what the MPA frames have settled
+	link   *link
 }
 
-func (c *connection) noteAddresses(conn net.Conn) {
-	c.local, c.peer = netif.AddrPort(conn.LocalAddr()), netif.AddrPort(conn.RemoteAddr())
-}
-
-func (c *connection) Addresses() (local, peer netip.AddrPort) { return c.local, c.peer }
-
-// attach hands conn to the queue pair, or closes it.
-func (c *connection) attach(conn net.Conn, pair wv.QueuePair, terms wv.Terms, mode linkMode) error {
-	q := soft.Of(pair)
-	err := q.Attach(terms.Inbound, terms.Outbound, func() (_ soft.Link, err error) {
-		if err = pace(conn, terms.Rate); err != nil {
-			return nil, err
-		}
-		c.link, err = newLink(c.device, q, conn, mode)
-		return c.link, err
-	})
-	if err != nil {
-		_ = conn.Close()
+func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms) (_ soft.Link, err error) {
+	if err = pace(conn, terms.Rate); err != nil {
+		return nil, err
 	}
-	return err
+	c.link, err = newLink(c.device, pair, conn, c.mode)
+	return c.link, err
 }
+
+func (c *connection) Discard() {}
 
 func (c *connection) Linger(ctx context.Context) error {
 	select {

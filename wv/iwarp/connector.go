@@ -12,31 +12,24 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/softcm"
 )
 
-// A connector is the MPA initiator.
-type connector struct {
+// An initiator is the active side of MPA.
+type initiator struct {
 	connection
-	source   netip.AddrPort
-	reserved net.Listener // holds a chosen port until Connect
-	ready    wv.Opcode    // the empty request that tells the peer that it may send
+	source netip.AddrPort // its port is 0 unless the program chose one
+	ready  wv.Opcode      // the empty request that tells the peer that it may send
 }
 
-func (d *device) CreateConnector(source netip.AddrPort) (wv.Connector, error) {
-	c := &connector{connection: connection{device: d}, source: source, ready: wv.OpWrite}
-	if source.Port() != 0 {
-		var err error
-		if c.reserved, err = d.listen(source); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
+func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
+	return softcm.NewConnector(transport{d}, &initiator{connection: connection{device: d}, ready: wv.OpWrite}, local)
 }
 
 var errHungUp = fault.New(nd.ConnectionRefused, "the peer closed the connection without an MPA reply")
 
-func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
-	_ = c.Close() // frees the port for the dial
+func (c *initiator) Request(ctx context.Context, local, remote netip.AddrPort, terms wv.Terms) (net.Conn, wv.Terms, error) {
+	c.source = local
 	request := hello{
 		revision: latestRevision, flags: enhanced, inbound: terms.Inbound, outbound: terms.Outbound,
 		peerToPeer: true, readyByWrite: true, readyByRead: terms.Outbound > 0, privateData: terms.PrivateData,
@@ -45,25 +38,23 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 		request.flags |= wantsCRC
 	}
 	conn, reply, err := c.exchange(ctx, remote, &request)
-	if errors.Is(err, errHungUp) { // which is how a revision 1 responder declines revision 2
+	if errors.Is(err, errHungUp) { // This is how a revision 1 responder declines revision 2.
 		request.revision, request.flags = 1, request.flags&^enhanced
 		conn, reply, err = c.exchange(ctx, remote, &request)
 	}
 	if err != nil {
-		return wv.Terms{}, err
+		return nil, wv.Terms{}, err
 	}
-	answer := reply.terms()
-	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
-	answer.Rate = terms.Rate
-	if err := c.judge(conn, &request, &reply); err != nil {
+	c.mode = linkMode{crc: request.has(wantsCRC) || reply.has(wantsCRC)}
+	if err := c.checkReply(conn, &request, &reply); err != nil {
 		c.abandon(conn)
-		return answer, err
+		return nil, reply.terms(), err
 	}
-	c.noteAddresses(conn)
-	return answer, c.attach(conn, pair, answer, linkMode{crc: request.has(wantsCRC) || reply.has(wantsCRC)})
+	return conn, reply.terms(), nil
 }
 
-func (c *connector) exchange(ctx context.Context, remote netip.AddrPort, request *hello) (net.Conn, hello, error) {
+// exchange dials remote, sends the request and reads the reply.
+func (c *initiator) exchange(ctx context.Context, remote netip.AddrPort, request *hello) (net.Conn, hello, error) {
 	conn, err := c.dial(ctx, remote)
 	if err != nil {
 		return nil, hello{}, err
@@ -71,7 +62,8 @@ func (c *connector) exchange(ctx context.Context, remote netip.AddrPort, request
 	var reply hello
 	if err = sendHello(conn, requestKey, request); err == nil {
 		stop := interrupt(ctx, conn)
-		if reply, err = readHello(conn, replyKey); !stop() {
+		reply, err = readHello(conn, replyKey)
+		if !stop() {
 			err = fault.Interrupted(ctx)
 		}
 	}
@@ -92,18 +84,18 @@ func (c *connector) exchange(ctx context.Context, remote netip.AddrPort, request
 
 // abandon closes the connection of a failed attempt. One from a chosen port is
 // reset, or TCP would keep that port from the next attempt for a while.
-func (c *connector) abandon(conn net.Conn) {
+func (c *initiator) abandon(conn net.Conn) {
 	if tcp, ok := conn.(*net.TCPConn); ok && c.source.Port() != 0 {
 		_ = tcp.SetLinger(0)
 	}
 	_ = conn.Close()
 }
 
-func (c *connector) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, error) {
+func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, error) {
 	dialer := net.Dialer{
 		LocalAddr:       net.TCPAddrFromAddrPort(c.source),
 		Timeout:         c.device.silenceLimit(),
-		KeepAlive:       -1, // leaves it to KeepAliveConfig
+		KeepAlive:       -1, // KeepAliveConfig alone decides.
 		KeepAliveConfig: c.device.keepAlive(),
 		Control: func(_, _ string, raw syscall.RawConn) error {
 			return errors.Join(prepareDial(raw, c.source.Port()), tune(raw, remote.Addr()))
@@ -128,8 +120,8 @@ func (c *connector) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 	return nil, fault.System(err, "cannot connect from "+c.source.Addr().String())
 }
 
-// judge returns why the reply does not lead to a connection, or nil.
-func (c *connector) judge(conn net.Conn, request, reply *hello) error {
+// checkReply returns why the reply does not lead to a connection, or nil.
+func (c *initiator) checkReply(conn net.Conn, request, reply *hello) error {
 	if reply.has(rejects) {
 		return fault.New(nd.ConnectionRefused, "the peer rejected the request, or its listener is not taking any")
 	}
@@ -149,13 +141,13 @@ func (c *connector) judge(conn net.Conn, request, reply *hello) error {
 		code = codeNoMatchingRTR
 	}
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = conn.Write(appendTerminate(nil, code, nil, request.has(wantsCRC) || reply.has(wantsCRC))) // a courtesy
+	_, _ = conn.Write(appendTerminate(nil, code, nil, c.mode.crc)) // The attempt fails either way.
 	return fault.New(nd.ConnectionRefused, "the peer's MPA reply does not fit the request: %v", code)
 }
 
 // Complete sends the ready signal, also to a peer that did not ask for one: that
 // may send only after its first frame has arrived.
-func (c *connector) Complete(ctx context.Context) error {
+func (c *initiator) Complete(ctx context.Context) error {
 	if delay := c.device.Options.FirstFrameDelay; delay > 0 {
 		select {
 		case <-time.After(delay):
@@ -166,13 +158,6 @@ func (c *connector) Complete(ctx context.Context) error {
 	return c.link.signalReady(c.ready)
 }
 
-// Reject has nothing to say that the end of the queue pair does not.
-func (c *connector) Reject([]byte) error { return nil }
-
-func (c *connector) Close() error {
-	if c.reserved != nil {
-		_ = c.reserved.Close()
-		c.reserved = nil
-	}
-	return nil
-}
+// Reject sends nothing, since MPA has no frame for it. The peer sees the
+// connection end with the queue pair.
+func (c *initiator) Reject([]byte) error { return nil }

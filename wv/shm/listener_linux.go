@@ -12,10 +12,10 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/internal/lobby"
+	"github.com/netdirect-go/netdirect/wv/internal/softcm"
 )
 
-func listen(address netip.AddrPort) (net.Listener, error) {
+func (transport) Listen(address netip.AddrPort) (net.Listener, error) {
 	socket, err := net.ListenUnix(network, socketName(address))
 	if errors.Is(err, unix.EADDRINUSE) {
 		return nil, fault.New(nd.SharingViolation, "the port is in use; choose another, or 0 for any")
@@ -25,94 +25,68 @@ func listen(address netip.AddrPort) (net.Listener, error) {
 	return socket, nil
 }
 
-func (d *device) CreateListener(address netip.AddrPort) (wv.Listener, error) {
-	socket, err := listen(address)
-	if err != nil {
-		return nil, err
-	}
-	return lobby.Open(socket, d.greet), nil
+func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {
+	return softcm.NewListener(transport{d}, local)
 }
 
-// greet reads a request. A refusal tells the client our versions.
-func (d *device) greet(client net.Conn) wv.Acceptor {
+// ReadRequest has every invalid request rejected, which tells the client our versions.
+func (t transport) ReadRequest(client net.Conn) (_ softcm.Responder, valid bool) {
 	conn, _ := client.(*net.UnixConn)
-	a := &acceptor{conn: conn, connection: connection{device: d, local: addressOf(conn.LocalAddr()), peer: addressOf(conn.RemoteAddr())}}
-	if checkUser(conn) == nil {
-		if p, err := awaitPacket(conn); err == nil {
-			p.closeFile()
-			if request, err := parseHello(p.data); err == nil && request.packet == packetRequest {
-				a.offer = request.terms
-				return a
-			}
-		}
+	r := &responder{connection{device: t.device, role: acceptorRole}}
+	if checkUser(conn) != nil {
+		return r, false
 	}
-	_ = a.Close()
+	p, err := awaitPacket(conn)
+	if err != nil {
+		return r, false
+	}
+	p.closeFile()
+	r.hello, err = parseHello(p.data)
+	return r, err == nil && r.hello.packet == packetRequest
+}
+
+// A responder is the passive side of the handshake.
+type responder struct{ connection }
+
+func (r *responder) Offer() wv.Terms { return r.hello.terms }
+
+// SendAccept makes the connection's area, and sends it with our terms.
+func (r *responder) SendAccept(client net.Conn, terms wv.Terms) error {
+	file, err := sharedmem.NewFile("netdirect-shm", areaSize)
+	if err != nil {
+		return fault.System(err, "cannot create the connection's shared memory")
+	}
+	defer unix.Close(file)
+	if r.area, err = mapArea(file); err != nil {
+		return err
+	}
+	conn, _ := client.(*net.UnixConn)
+	if _, _, err = conn.WriteMsgUnix(encodeHello(packetAccept, terms), unix.UnixRights(file), nil); err != nil {
+		r.Discard()
+		return gaveUp(err)
+	}
 	return nil
 }
 
-type acceptor struct {
-	connection
-	conn  *net.UnixConn // until it is answered
-	offer wv.Terms
-}
-
-func (a *acceptor) Offer() wv.Terms { return a.offer }
-
-func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
-	shared, err := a.answer(terms)
-	if err != nil {
-		return nil, err
-	}
-	conn := a.conn
-	a.conn = nil
-	if err := a.attach(conn, shared, acceptorRole, pair, terms); err != nil {
-		return nil, err
-	}
-	if err = a.link.handshake.Await(ctx); nd.StatusOf(err) == nd.ConnectionAborted {
-		rejectData = a.link.rejectData // the link has ended, and changes no more
-	}
-	return rejectData, err
-}
-
-// answer makes the connection's area, and sends it with our terms.
-func (a *acceptor) answer(terms wv.Terms) (*area, error) {
-	file, err := sharedmem.NewFile("netdirect-shm", areaSize)
-	if err != nil {
-		return nil, fault.System(err, "cannot create the connection's shared memory")
-	}
-	defer unix.Close(file)
-	shared, err := mapArea(file)
-	if err != nil {
-		return nil, err
-	}
-	if _, _, err = a.conn.WriteMsgUnix(encodeHello(packetAccept, terms), unix.UnixRights(file), nil); err != nil {
-		shared.vacate()
-		return nil, gaveUp(err)
-	}
-	return shared, nil
-}
-
-func gaveUp(err error) error {
-	if errors.Is(err, unix.ETOOMANYREFS) {
-		return fault.System(unix.EMFILE, "too many descriptors are on their way to peers")
-	}
-	return fault.As(nd.ConnectionAborted, "the connecting side gave up", fault.System(err, ""))
-}
-
-func (a *acceptor) Reject(privateData []byte) error {
-	conn := a.conn
-	if conn == nil {
-		return nil
-	}
-	a.conn = nil
-	defer conn.Close()
+func (r *responder) SendReject(conn net.Conn, privateData []byte) error {
 	if _, err := conn.Write(encodeHello(packetReject, wv.Terms{PrivateData: privateData})); err != nil {
 		return gaveUp(err)
 	}
 	return nil
 }
 
-func (a *acceptor) Close() error {
-	_ = a.Reject(nil) // a peer that has left needs no answer
-	return nil
+func (r *responder) AwaitComplete(ctx context.Context) (rejectData []byte, err error) {
+	err = r.link.handshake.Await(ctx)
+	if nd.StatusOf(err) == nd.ConnectionAborted {
+		rejectData = r.link.rejectData // The link has ended, and changes no more.
+	}
+	return rejectData, err
+}
+
+// gaveUp explains why an answer could not be sent.
+func gaveUp(err error) error {
+	if errors.Is(err, unix.ETOOMANYREFS) {
+		return fault.System(unix.EMFILE, "too many descriptors are on their way to peers")
+	}
+	return fault.As(nd.ConnectionAborted, "the connecting side gave up", fault.System(err, ""))
 }

@@ -1,0 +1,118 @@
+package softcm
+
+import (
+	"context"
+	"net"
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
+)
+
+// addresses are those of a connection's two ends.
+type addresses struct{ local, peer netip.AddrPort }
+
+func addressesOf(transport Transport, conn net.Conn) addresses {
+	return addresses{transport.AddrPort(conn.LocalAddr()), transport.AddrPort(conn.RemoteAddr())}
+}
+
+func (a *addresses) Addresses() (local, peer netip.AddrPort) { return a.local, a.peer }
+
+// attach makes conn the link of pair, or else closes it.
+func attach(side Side, conn net.Conn, pair wv.QueuePair, terms wv.Terms) error {
+	q := soft.Of(pair)
+	err := q.Attach(terms.Inbound, terms.Outbound, func() (soft.Link, error) { return side.NewLink(q, conn, terms) })
+	if err != nil {
+		_ = conn.Close()
+		side.Discard()
+	}
+	return err
+}
+
+type connector struct {
+	sealed.Impl
+	Initiator
+	addresses
+	transport Transport
+	reserved  net.Listener // holds a chosen port until Connect
+}
+
+// NewConnector returns a connector that holds the port of local, unless that is 0.
+func NewConnector(transport Transport, initiator Initiator, local netip.AddrPort) (_ wv.Connector, err error) {
+	c := &connector{Initiator: initiator, addresses: addresses{local: local}, transport: transport}
+	if local.Port() != 0 {
+		if c.reserved, err = transport.Listen(local); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
+	_ = c.Close() // This frees the port for the dial.
+	conn, answer, err := c.Request(ctx, c.local, remote, terms)
+	if err != nil {
+		return answer, err
+	}
+	c.addresses = addressesOf(c.transport, conn)
+	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
+	answer.Rate = terms.Rate
+	return answer, attach(c.Initiator, conn, pair, answer)
+}
+
+func (c *connector) Close() error {
+	if c.reserved != nil {
+		_ = c.reserved.Close()
+		c.reserved = nil
+	}
+	return nil
+}
+
+type acceptor struct {
+	sealed.Impl
+	Responder
+	addresses
+	conn net.Conn // nil once the request is answered
+}
+
+// readRequest returns the acceptor of a client's request, or else closes conn
+// and returns nil.
+func readRequest(transport Transport, conn net.Conn) wv.Acceptor {
+	responder, valid := transport.ReadRequest(conn)
+	if valid {
+		return &acceptor{Responder: responder, addresses: addressesOf(transport, conn), conn: conn}
+	}
+	if responder != nil {
+		_ = responder.SendReject(conn, nil) // A peer that has left needs no answer.
+	}
+	_ = conn.Close()
+	return nil
+}
+
+func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
+	conn := a.conn
+	if err := a.SendAccept(conn, terms); err != nil {
+		return nil, err
+	}
+	a.conn = nil
+	if err := attach(a.Responder, conn, pair, terms); err != nil {
+		return nil, err
+	}
+	return a.AwaitComplete(ctx)
+}
+
+func (a *acceptor) Reject(privateData []byte) error {
+	conn := a.conn
+	if conn == nil {
+		return nil
+	}
+	a.conn = nil
+	defer conn.Close()
+	return a.SendReject(conn, privateData)
+}
+
+func (a *acceptor) Close() error {
+	_ = a.Reject(nil) // A peer that has left needs no answer.
+	return nil
+}
