@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,6 +77,12 @@ func (b *bench) sample(sample, provider string, l load, env []string, args ...st
 		"--size", fmt.Sprintf("%d,%d", l.size, l.size), "--iters", strconv.Itoa(l.count))...)
 }
 
+// plain is the plain program at one size. It warms up by itself.
+func (b *bench) plain(provider string, m metric, size int, args ...string) contender {
+	return b.program(provider, "plain", m, nil,
+		slices.Concat(args, []string{"-provider", provider, "-sizes", strconv.Itoa(size), "-time", runTime.String()})...)
+}
+
 func (b *bench) floor(name, work string, m metric) contender {
 	return b.program(name, "floor", m, nil, "-work", work)
 }
@@ -90,57 +95,6 @@ func (b *bench) net(transport, work string, m metric) contender {
 		}
 		return field(printed, m.key)
 	}}
-}
-
-type ucxBuild struct{ name, program string }
-
-func findUCX(programs []string) (builds []ucxBuild) {
-	for _, program := range programs {
-		path, err := exec.LookPath(program)
-		if err != nil {
-			fmt.Fprintf(os.Stderr, "bench: no %s; install ucx-utils to compare with UCX\n", program)
-			continue
-		}
-		about, _ := output(filepath.Join(filepath.Dir(path), "ucx_info"), "-v") // only for the name
-		builds = append(builds, ucxBuild{"UCX " + regexp.MustCompile(`\d+\.\d+`).FindString(about), path})
-	}
-	return builds
-}
-
-// ucxTest is one test of ucx_perftest, in each installed build.
-func (b *bench) ucxTest(transport, test string, l load) (all []contender) {
-	for _, build := range b.ucx {
-		all = append(all, contender{build.name, func() (float64, error) {
-			command := []string{
-				"env", "UCX_TLS=" + transport, "UCX_NET_DEVICES=lo", "UCX_WARN_UNUSED_ENV_VARS=n", "UCX_LOG_LEVEL=error", build.program,
-				"-p", somePort(), "-t", test, "-f", "-v",
-				"-s", strconv.Itoa(l.size), "-n", strconv.Itoa(l.count), "-w", strconv.Itoa(min(l.count/10, 10000)),
-			}
-			printed, err := b.duo(command, slices.Concat(command, []string{"127.0.0.1"}))
-			if err != nil {
-				return 0, err
-			}
-			return ucxFigure(printed, l)
-		}})
-	}
-	return all
-}
-
-// ucxFigure derives all from the overall message rate, the last column, which has
-// the most digits. In a latency test a message is half a round trip.
-func ucxFigure(printed string, l load) (float64, error) {
-	printed = strings.TrimSpace(printed)
-	perSecond, err := strconv.ParseFloat(printed[strings.LastIndex(printed, ",")+1:], 64)
-	if err != nil {
-		return 0, fmt.Errorf("ucx_perftest printed %q", printed)
-	}
-	switch l.metric {
-	case latency:
-		return 1e6 / perSecond, nil
-	case bandwidth:
-		return perSecond * float64(l.size), nil
-	}
-	return perSecond, nil
 }
 
 // iperf is one TCP stream of 1 MiB writes, if iperf3 is installed.

@@ -66,6 +66,13 @@ func (b *bench) duo(server, client []string) (printed string, err error) {
 	return printed, err
 }
 
+// onOneCore returns a bench that pins the server to the client's processor.
+func (b *bench) onOneCore() *bench {
+	shared := *b
+	shared.cpus[0] = b.cpus[1]
+	return &shared
+}
+
 // somePort returns a port below those that the system hands out.
 func somePort() string { return strconv.Itoa(20000 + rand.IntN(10000)) }
 

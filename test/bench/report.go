@@ -62,15 +62,23 @@ func (b *bench) takeTurns(r *row, byPlacement bool) ([]comparison, error) {
 	}
 	comparisons := make([]comparison, len(others))
 	for range b.pairs {
-		for i, other := range others {
-			p, err := b.measurePair(r.ours, other, byPlacement)
-			if err != nil {
-				return nil, err
-			}
-			comparisons[i] = comparison{other.name, append(comparisons[i].pairs, p)}
+		if err := b.addPairs(comparisons, r.ours, others, byPlacement); err != nil {
+			return nil, err
 		}
 	}
 	return comparisons, nil
+}
+
+// addPairs measures one pair with each of the others, and adds it to the comparison of the same index.
+func (b *bench) addPairs(comparisons []comparison, ours contender, others []contender, byPlacement bool) error {
+	for i, other := range others {
+		p, err := b.measurePair(ours, other, byPlacement)
+		if err != nil {
+			return err
+		}
+		comparisons[i] = comparison{other.name, append(comparisons[i].pairs, p)}
+	}
+	return nil
 }
 
 // measurePair starts over if the placement has changed meanwhile. The figures have no say in that.
@@ -103,12 +111,7 @@ func (b *bench) measurePair(ours, other contender, byPlacement bool) (p pair, er
 func (r *row) format(comparisons []comparison) string {
 	peers, shown := comparisons[:len(r.peers)], comparisons[len(r.peers):]
 	if len(peers) > 0 {
-		byRatio := func(a, b comparison) int { return cmp.Compare(median(a.ratios()), median(b.ratios())) }
-		best := slices.MinFunc(peers, byRatio)
-		if r.metric.lowerIsBetter {
-			best = slices.MaxFunc(peers, byRatio)
-		}
-		shown = append([]comparison{best}, shown...)
+		shown = append([]comparison{r.metric.bestPeer(peers)}, shown...)
 	}
 	first := shown[0]
 	line := fmt.Sprintf("| %s | %s | ", r.name, r.metric.format(first.ours()))
@@ -126,6 +129,19 @@ func (r *row) format(comparisons []comparison) string {
 		line += " " + first.in(near) + "; " + first.in(far) + " |"
 	}
 	return line
+}
+
+// bestPeer returns the comparison in which ours does worst.
+func (m metric) bestPeer(peers []comparison) comparison {
+	return slices.MinFunc(peers, func(a, b comparison) int { return m.compare(median(a.ratios()), median(b.ratios())) })
+}
+
+// compare orders two figures or two ratios, the worse one first.
+func (m metric) compare(a, b float64) int {
+	if m.lowerIsBetter {
+		return cmp.Compare(b, a)
+	}
+	return cmp.Compare(a, b)
 }
 
 // in formats the median ratio of the pairs in one placement, and their number.

@@ -15,12 +15,3 @@ func TestARowShowsTheBestPeerAndTheMedianOfPairedRatios(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
-
-func TestUCXFiguresComeFromItsMessageRate(t *testing.T) {
-	const printed = "iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr\n1000,0.2,0.2,0.25,1,1,1,4000000\n"
-	for m, want := range map[metric]float64{latency: 0.25, rate: 4e6, bandwidth: 32e6} {
-		if got, err := ucxFigure(printed, load{metric: m, size: 8}); got != want || err != nil {
-			t.Errorf("%s: got %v, %v; want %v", m.key, got, err, want)
-		}
-	}
-}

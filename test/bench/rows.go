@@ -20,7 +20,10 @@ type row struct {
 	references []contender
 }
 
-const mib = 1 << 20
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
 
 func (b *bench) sections() []section {
 	sections := []section{
@@ -51,13 +54,13 @@ func (b *bench) shmRows() []row {
 	return []row{
 		{
 			"ndpingpong, 8 B", latency, b.sample("ndpingpong", "shm", small, nil),
-			b.ucxTest("sm", "tag_lat", small), []contender{b.floor("cache line", "line", latency)},
+			b.ucxPeers(ucxSharedLatency, small), []contender{b.floor("cache line", "line", latency)},
 		},
-		{"ndping, 8 B", rate, b.sample("ndping", "shm", stream, nil), b.ucxTest("sm", "tag_bw", stream), nil},
-		{"ndping, 1 MiB, Go heap", bandwidth, b.sample("ndping", "shm", large, nil), b.ucxTest("sm", "tag_bw", large), nil},
+		{"ndping, 8 B", rate, b.sample("ndping", "shm", stream, nil), b.ucxPeers(ucxSharedStream, stream), nil},
+		{"ndping, 1 MiB, Go heap", bandwidth, b.sample("ndping", "shm", large, nil), b.ucxPeers(ucxSharedStream, large), nil},
 		{
 			"ndrping, 1 MiB Write, `--alloc`", bandwidth, b.sample("ndrping", "shm", put, nil, "--alloc"),
-			b.ucxTest("sm", "ucp_put_bw", put), []contender{b.floor("`copy`", "copy", bandwidth)},
+			b.ucxPeers(ucxPut, put), []contender{b.floor("`copy`", "copy", bandwidth)},
 		},
 	}
 }
@@ -71,9 +74,9 @@ func (b *bench) iwarpRows() []row {
 	largeWith := func(env []string) contender { return b.sample("ndping", "iwarp", large, env) }
 	withoutCRC := func(c contender) []contender { return []contender{{"no CRC", c.measure}} }
 	return []row{
-		{"ndpingpong, 8 B", latency, smallWith(nil), b.ucxTest("tcp", "tag_lat", small), []contender{b.floor("raw socket", "socket", latency)}},
-		{"ndping, 8 B", rate, streamWith(nil), b.ucxTest("tcp", "tag_bw", load{rate, 8, 20_000}), nil},
-		{"ndping, 1 MiB", bandwidth, largeWith(nil), b.ucxTest("tcp", "tag_bw", large), b.iperf()},
+		{"ndpingpong, 8 B", latency, smallWith(nil), b.ucxPeers(ucxTCPLatency, small), []contender{b.floor("raw socket", "socket", latency)}},
+		{"ndping, 8 B", rate, streamWith(nil), b.ucxPeers(ucxTCPStream, load{rate, 8, 20_000}), nil},
+		{"ndping, 1 MiB", bandwidth, largeWith(nil), b.ucxPeers(ucxTCPStream, large), b.iperf()},
 		{"ndpingpong, 8 B, CRC on", latency, smallWith(crc), withoutCRC(smallWith(nil)), nil},
 		{"ndping, 8 B, CRC on", rate, streamWith(crc), withoutCRC(streamWith(nil)), nil},
 		{"ndping, 1 MiB, CRC on", bandwidth, largeWith(crc), withoutCRC(largeWith(nil)), nil},
@@ -91,9 +94,12 @@ func (b *bench) ibvRows() []row {
 
 func (b *bench) netRows() (rows []row) {
 	for _, provider := range []string{"shm", "iwarp"} {
+		besideTCP := func(b *bench, name, work string, m metric) row {
+			return row{provider + ", " + name, m, b.net(provider, work, m), []contender{b.net("tcp", work, m)}, nil}
+		}
 		rows = append(rows,
-			row{provider + ", 64 B round trip", latency, b.net(provider, "roundtrip", latency), []contender{b.net("tcp", "roundtrip", latency)}, nil},
-			row{provider + ", stream", bandwidth, b.net(provider, "stream", bandwidth), []contender{b.net("tcp", "stream", bandwidth)}, nil})
+			besideTCP(b, "64 B round trip", "roundtrip", latency),
+			besideTCP(b, "stream", "stream", bandwidth))
 	}
 	return rows
 }

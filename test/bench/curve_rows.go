@@ -1,0 +1,55 @@
+//go:build linux
+
+package main
+
+// A curveRow compares one work of the plain program with UCX, over many sizes.
+type curveRow struct {
+	name     string
+	metric   metric
+	provider string
+	flags    []string // of the plain program
+	ucx      ucxTest
+	oneCore  bool // both ends share a processor
+	from, to int  // the smallest and the largest size; zero means no limit
+	bounds   bounds
+}
+
+func (r *curveRow) covers(size int) bool { return size >= r.from && (r.to == 0 || size <= r.to) }
+
+func curveRows() []curveRow {
+	waiting := func(provider string, test ucxTest) curveRow {
+		test.sleep = true
+		return curveRow{
+			name: provider + " latency with Wait on one core", metric: latency, provider: provider, flags: []string{"-wait"},
+			ucx: test, oneCore: true, bounds: bounds{everySize: 1.5, goal: 1},
+		}
+	}
+	return []curveRow{
+		{
+			name: "shm latency", metric: latency, provider: "shm",
+			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.6, mean: 1.1, goal: 0.7},
+		},
+		{
+			name: "shm latency with an SRQ", metric: latency, provider: "shm", flags: []string{"-srq"},
+			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.8, mean: 1.4, goal: 0.7},
+		},
+		{
+			name: "shm Send rate", metric: rate, provider: "shm", flags: []string{"-work", "send"},
+			ucx: ucxSharedStream, bounds: bounds{everySize: 0.6, mean: 1, goal: 1.5},
+		},
+		{
+			name: "shm Write rate from 256 B", metric: rate, provider: "shm", flags: []string{"-work", "write"},
+			ucx: ucxPut, from: 256, bounds: bounds{everySize: 0.7, mean: 0.9, goal: 1.1},
+		},
+		{
+			name: "iwarp latency", metric: latency, provider: "iwarp",
+			ucx: ucxTCPLatency, bounds: bounds{everySize: 1.15, mean: 1, goal: 0.8},
+		},
+		{
+			name: "iwarp Send rate up to 256 KiB", metric: rate, provider: "iwarp", flags: []string{"-work", "send"},
+			ucx: ucxTCPStream, to: 256 * kib, bounds: bounds{everySize: 1, mean: 3, goal: 10},
+		},
+		waiting("shm", ucxSharedLatency),
+		waiting("iwarp", ucxTCPLatency),
+	}
+}
