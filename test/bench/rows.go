@@ -99,6 +99,7 @@ func (b *bench) netRows() (rows []row) {
 		}
 		rows = append(rows,
 			besideTCP(b, "64 B round trip", "roundtrip", latency),
+			besideTCP(b.onOneCore(), "64 B round trip on one core", "roundtrip", latency),
 			besideTCP(b, "stream", "stream", bandwidth))
 	}
 	return rows
