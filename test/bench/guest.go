@@ -17,7 +17,7 @@ func (b *bench) guestRows() []row {
 	const small, large = "8", "65536"
 	return []row{
 		{
-			"ndpingpong on rxe, 8 B", latency, b.guestSample("ndpingpong", latency, small, "5000"),
+			"ndpingpong on rxe, tuned, 8 B", latency, b.guestSample("ndpingpong", latency, small, "5000"),
 			[]contender{perftest("ib_send_lat", small, "5000", 5, 1)}, nil,
 		},
 		{

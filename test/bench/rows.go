@@ -53,10 +53,10 @@ func (b *bench) shmRows() []row {
 	large, put := load{bandwidth, mib, 1000}, load{bandwidth, mib, 2000}
 	return []row{
 		{
-			"ndpingpong, 8 B", latency, b.sample("ndpingpong", "shm", small, nil),
+			"ndpingpong, tuned, 8 B", latency, b.sample("ndpingpong", "shm", small, nil),
 			b.ucxPeers(ucxSharedLatency, small), []contender{b.floor("cache line", "line", latency)},
 		},
-		{"ndping, 8 B", rate, b.sample("ndping", "shm", stream, nil), b.ucxPeers(ucxSharedStream, stream), nil},
+		{"ndping, tuned, 8 B", rate, b.sample("ndping", "shm", stream, nil), b.ucxPeers(ucxSharedStream, stream), nil},
 		{"ndping, 1 MiB, Go heap", bandwidth, b.sample("ndping", "shm", large, nil), b.ucxPeers(ucxSharedStream, large), nil},
 		{
 			"ndrping, 1 MiB Write, `--alloc`", bandwidth, b.sample("ndrping", "shm", put, nil, "--alloc"),
@@ -74,11 +74,11 @@ func (b *bench) iwarpRows() []row {
 	largeWith := func(env []string) contender { return b.sample("ndping", "iwarp", large, env) }
 	withoutCRC := func(c contender) []contender { return []contender{{"no CRC", c.measure}} }
 	return []row{
-		{"ndpingpong, 8 B", latency, smallWith(nil), b.ucxPeers(ucxTCPLatency, small), []contender{b.floor("raw socket", "socket", latency)}},
-		{"ndping, 8 B", rate, streamWith(nil), b.ucxPeers(ucxTCPStream, load{rate, 8, 20_000}), nil},
+		{"ndpingpong, tuned, 8 B", latency, smallWith(nil), b.ucxPeers(ucxTCPLatency, small), []contender{b.floor("raw socket", "socket", latency)}},
+		{"ndping, tuned, 8 B", rate, streamWith(nil), b.ucxPeers(ucxTCPStream, load{rate, 8, 20_000}), nil},
 		{"ndping, 1 MiB", bandwidth, largeWith(nil), b.ucxPeers(ucxTCPStream, large), b.iperf()},
-		{"ndpingpong, 8 B, CRC on", latency, smallWith(crc), withoutCRC(smallWith(nil)), nil},
-		{"ndping, 8 B, CRC on", rate, streamWith(crc), withoutCRC(streamWith(nil)), nil},
+		{"ndpingpong, tuned, 8 B, CRC on", latency, smallWith(crc), withoutCRC(smallWith(nil)), nil},
+		{"ndping, tuned, 8 B, CRC on", rate, streamWith(crc), withoutCRC(streamWith(nil)), nil},
 		{"ndping, 1 MiB, CRC on", bandwidth, largeWith(crc), withoutCRC(largeWith(nil)), nil},
 	}
 }
@@ -121,7 +121,7 @@ func (b *bench) scaleRows() (rows []row) {
 			name, many, few := provider+", "+strconv.Itoa(count)+" connections: ", with("-connections", count), with("-connections", 100)
 			rows = append(rows,
 				compare(name+"empty poll", poll, many, few),
-				compare(name+"one busy pair", latency, many, few))
+				compare(name+"one busy pair, tuned", latency, many, few))
 			if count == 1000 { // the most that all carry traffic first
 				rows = append(rows, row{name: name + "memory of each", metric: memory, ours: many.contender(memory)})
 			}
