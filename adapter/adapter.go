@@ -18,6 +18,7 @@ import (
 	"net/netip"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/logqueue"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -44,6 +45,8 @@ func open(local netip.Addr, options []Option) (*device.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
+	settings.device.Logger = logqueue.Wrap(settings.device.Logger)
+	defer logqueue.Of(settings.device.Log()).Drain()
 	h, err := settings.open(local)
 	if err != nil {
 		settings.device.Log().Warn("adapter did not open", "address", local, "error", err)

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"context"
 	"log/slog"
 	"os"
 
@@ -13,6 +12,13 @@ import (
 // WithLogger has the adapter log failures at level Warn, its opening and its
 // connections at Info, and attributes and each step of a choice or a connection at
 // Debug. Nothing is logged on the data path. The handler must not call the SDK.
+//
+// The handler gets the adapter's records in order, on a goroutine of its own, so
+// traffic never waits for it. If it keeps up, it has had a record by the time
+// that Open, Close, or a call that makes or ends a connection reports the event.
+// If it blocks, such calls wait during the first 50 ms, and Open and the
+// adapter's Close during the first 250 ms. Once 16,384 records are waiting, new
+// ones are dropped, and a warning gives their number.
 //
 // The default, and nil, is silence. Its variable is ND_LOG, which names the
 // lowest level to print on standard error.
@@ -31,8 +37,9 @@ func loggerFromEnvironment(s *settings) error {
 	return nil
 }
 
+// logOpened logs what was opened, if there is a logger.
 func logOpened(h *device.Adapter) {
-	if !h.Log.Enabled(context.Background(), slog.LevelInfo) {
+	if h.LogQueue == nil {
 		return
 	}
 	device := h.Device.DeviceInfo()
@@ -40,9 +47,6 @@ func logOpened(h *device.Adapter) {
 		h.Log.Info("adapter opened")
 	} else {
 		h.Log.Info("adapter opened", "device", device.Name)
-	}
-	if !h.Log.Enabled(context.Background(), slog.LevelDebug) {
-		return
 	}
 	attributes := []any{"limits", h.Info, "device", device}
 	if port, err := h.Device.Port(); err == nil {

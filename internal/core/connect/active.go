@@ -58,7 +58,7 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 		}
 		c.update(func() { c.state, c.data = connecting, nil })
 		c.adapter.Log.Debug("connecting", "peer", remote, "rate", terms.Rate)
-		c.tasks.Go("Connect", ov, func(ctx context.Context) error {
+		c.goTask("Connect", ov, func(ctx context.Context) error {
 			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, device, local, remote, terms) })
 			if err != nil {
 				c.logFailure(remote, err)

@@ -61,10 +61,11 @@ type Connector struct {
 	pair    *queue.Pair
 	awaited awaitedRequest // while listening
 
-	peer    *peer  // nil until there is one
-	data    []byte // the peer's private data; nil until it has spoken
-	stopped error  // why this side ended the pair, if it did
-	ending  error  // why the pair ended, once it has drained
+	peer    *peer         // nil until there is one
+	data    []byte        // the peer's private data; nil until it has spoken
+	stopped error         // why this side ended the pair, if it did
+	ending  error         // why the pair ended, once it has drained
+	ended   chan struct{} // closed once ending is set and logged
 
 	tasks   overlapped.Tasks
 	waiters overlapped.List[struct{}] // NotifyDisconnect
@@ -113,8 +114,18 @@ func (c *Connector) start(op string, ov *nd.Overlapped, begin func() error) erro
 
 // claim makes pair the connector's, in place of any that an earlier Connect tried.
 func (c *Connector) claim(pair *queue.Pair) (wv.QueuePair, error) {
-	c.update(func() { c.stopped, c.ending = nil, nil })
+	c.update(func() { c.stopped, c.ending, c.ended = nil, nil, make(chan struct{}) })
 	return pair.Claim((*watcher)(c))
+}
+
+// goTask finishes ov with the outcome of work, after the records that work has
+// logged and the NotifyDisconnects that it has satisfied.
+func (c *Connector) goTask(op string, ov *nd.Overlapped, work func(context.Context) error) {
+	c.tasks.Go(op, ov, func(ctx context.Context) error {
+		err := work(ctx)
+		c.flushLogAndAnnounceEnd()
+		return err
+	})
 }
 
 // attempt runs a step of the handshake as a task's work. A stop of the pair
@@ -191,19 +202,22 @@ func (c *Connector) PrivateData() ([]byte, error) {
 
 // Withdraw completes one pending call with err.
 func (c *Connector) Withdraw(ov *nd.Overlapped, err error) {
-	c.update(func() { c.waiters.Withdraw(ov, err) })
+	c.update(func() {
+		c.announceEnd()
+		c.waiters.Withdraw(ov, err)
+	})
 	c.tasks.Withdraw(ov, err)
 }
 
 // Cancel completes every pending call with reason.
 func (c *Connector) Cancel(reason error) {
-	c.update(func() { c.waiters.FinishAll(reason) })
+	c.cancelWaiters(reason)
 	c.tasks.Cancel(reason)
 }
 
 // Failed implements device.Child.
 func (c *Connector) Failed(cause error) {
-	c.update(func() { c.waiters.FinishAll(cause) })
+	c.cancelWaiters(cause)
 	c.tasks.Interrupt(cause)
 }
 
@@ -230,7 +244,7 @@ func (c *Connector) hangUp(cause error) error {
 	c.mu.Unlock()
 	if pair != nil {
 		pair.End(cause)
-		<-pair.Ended()
+		c.awaitEnd(pair)
 	}
 	if connection == nil {
 		return nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -21,8 +22,8 @@ func (c *Connector) Disconnect(ov *nd.Overlapped) error {
 			return err
 		}
 		pair.End(errDisconnected)
-		c.tasks.Go("Disconnect", ov, func(ctx context.Context) error {
-			<-pair.Ended()
+		c.goTask("Disconnect", ov, func(ctx context.Context) error {
+			c.awaitEnd(pair)
 			select {
 			case c.lingering <- struct{}{}:
 				defer func() { <-c.lingering }()
@@ -35,6 +36,14 @@ func (c *Connector) Disconnect(ov *nd.Overlapped) error {
 	})
 }
 
+// awaitEnd returns once the connector's pair has drained, and that is logged.
+func (c *Connector) awaitEnd(pair *queue.Pair) {
+	var ended chan struct{}
+	c.update(func() { ended = c.ended })
+	<-pair.Ended()
+	<-ended
+}
+
 // NotifyDisconnect starts to wait for the connection's end.
 func (c *Connector) NotifyDisconnect(ov *nd.Overlapped) error {
 	return c.start("NotifyDisconnect", ov, func() error {
@@ -44,12 +53,41 @@ func (c *Connector) NotifyDisconnect(ov *nd.Overlapped) error {
 			return err
 		}
 		c.waiters.Add("NotifyDisconnect", ov, struct{}{})
-		c.announceEnd()
+		c.announceEndAfterLog()
 		return nil
 	})
 }
 
-// announceEnd completes the NotifyDisconnects, if the connection has ended.
+// cancelWaiters completes the NotifyDisconnects with reason, unless the
+// connection has ended and they only wait for the log.
+func (c *Connector) cancelWaiters(reason error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.announceEnd()
+	c.waiters.FinishAll(reason)
+}
+
+// announceEndAfterLog is announceEnd, once the log's handler has had the record
+// of the end. It does not wait. The lock is held.
+func (c *Connector) announceEndAfterLog() {
+	if c.ending != nil && c.waiters.Len() > 0 && c.adapter.LogQueue.FlushWouldWait() {
+		go c.flushLogAndAnnounceEnd()
+	} else {
+		c.announceEnd()
+	}
+}
+
+func (c *Connector) flushLogAndAnnounceEnd() {
+	var hasEnded bool
+	c.update(func() { hasEnded = c.ending != nil }) // A later end would not be flushed.
+	c.adapter.LogQueue.Flush()
+	if hasEnded {
+		c.update(c.announceEnd)
+	}
+}
+
+// announceEnd completes the NotifyDisconnects, if the connection has ended. The
+// lock is held.
 func (c *Connector) announceEnd() {
 	status := nd.StatusOf(c.ending)
 	switch {
@@ -84,5 +122,6 @@ func (w *watcher) Ended(cause error) {
 	defer c.mu.Unlock()
 	c.ending = cause
 	c.logEnd()
-	c.announceEnd()
+	close(c.ended)
+	c.announceEndAfterLog()
 }

@@ -85,7 +85,7 @@ func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Co
 	c.update(func() { c.state = establishing })
 	pair, agreed := c.pair, *c.peer
 	pair.BeginEstablishing(c.peer.outbound)
-	c.tasks.Go(op, ov, func(ctx context.Context) error {
+	c.goTask(op, ov, func(ctx context.Context) error {
 		if err := c.attempt(ctx, step); err != nil {
 			err = fault.In(op, fault.About("peer "+agreed.remote.String(), err))
 			c.logFailure(agreed.remote, err)
@@ -102,6 +102,7 @@ func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Co
 
 // Reject refuses the peer's request or answer.
 func (c *Connector) Reject(privateData []byte) error {
+	defer c.adapter.LogQueue.Flush()
 	c.starting.Lock()
 	defer c.starting.Unlock()
 	if err := c.expect(nd.ConnectionInvalid, requested, answered); err != nil {

@@ -115,6 +115,7 @@ func (l *Listener) Address() (netip.AddrPort, error) {
 
 // Listen starts to take requests.
 func (l *Listener) Listen(backlog int) error {
+	defer l.adapter.LogQueue.Flush()
 	l.setup.Lock()
 	defer l.setup.Unlock()
 	if _, err := l.Address(); err != nil {

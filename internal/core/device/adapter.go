@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/logqueue"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -47,8 +48,12 @@ type Adapter struct {
 	Device   wv.Device
 	Info     nd.AdapterInfo
 	Provider string
-	Local    netip.Addr   // the address that it was opened with
-	Log      *slog.Logger // never nil, and never used on the data path
+	Local    netip.Addr // the address that it was opened with
+
+	// Log is never nil, and never used on the data path. It only appends to
+	// LogQueue, so any lock may be held. Without a logger, LogQueue is nil.
+	Log      *slog.Logger
+	LogQueue *logqueue.Queue
 
 	// Bindings guards which window is bound to what.
 	Bindings sync.Mutex
@@ -56,7 +61,7 @@ type Adapter struct {
 	Ports Ports
 
 	life     sync.RWMutex // shared while the device is used, exclusive to close it
-	closed   bool
+	closed   atomic.Bool
 	removal  atomic.Pointer[error]
 	removing sync.Mutex // held while the objects are told
 
@@ -68,7 +73,7 @@ type Adapter struct {
 func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter, error) {
 	h := &Adapter{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
 	h.Log = options.Log().With("provider", h.Provider, "address", local)
-	options.Logger = h.Log
+	h.LogQueue, options.Logger = logqueue.Of(h.Log), h.Log
 	device, err := provider.Open(local, options, h)
 	if err != nil {
 		return nil, err
@@ -81,7 +86,7 @@ func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter,
 func (h *Adapter) Use(f func() error) error {
 	h.life.RLock()
 	defer h.life.RUnlock()
-	if h.closed {
+	if h.closed.Load() {
 		return fault.Closed("adapter")
 	}
 	if err := h.Removal(); err != nil {
@@ -146,12 +151,13 @@ func (h *Adapter) Settle() {
 
 // Close closes every object, and then the device.
 func (h *Adapter) Close() error {
+	defer h.LogQueue.Drain()
 	h.life.Lock()
 	defer h.life.Unlock()
-	if h.closed {
+	if h.closed.Load() {
 		return nil
 	}
-	h.closed = true
+	h.closed.Store(true)
 	defer h.Log.Debug("adapter closed")
 	var errs []error
 	for _, child := range h.inClosingOrder() {
@@ -177,5 +183,8 @@ func (c *Closer) Do(h *Adapter, child Child, teardown func() error) (err error) 
 		err = fault.In("Close", teardown())
 		h.Forget(child)
 	})
+	if !h.closed.Load() { // The adapter's Close waits for the log once, at its end.
+		h.LogQueue.Flush()
+	}
 	return err
 }
