@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -43,6 +45,16 @@ func (j *journal) expect(t *testing.T, patterns ...string) {
 	t.Helper()
 	text := j.take()
 	for _, pattern := range patterns {
+		// A machine with a device may be emulated, and so slow that the handler counts as blocked.
+		if len(testenv.Devices()) > 0 {
+			fixture.Eventually(t, func() error {
+				text += j.take()
+				if !regexp.MustCompile(pattern).MatchString(text) {
+					return fmt.Errorf("no %q in:\n%s", pattern, text)
+				}
+				return nil
+			})
+		}
 		if !regexp.MustCompile(pattern).MatchString(text) {
 			t.Errorf("no %q in:\n%s", pattern, text)
 		}

@@ -25,7 +25,7 @@ const (
 type Queue struct {
 	mu      sync.Mutex // guards the fields below, and dropped and handled of each entry
 	entries []*entry
-	started time.Time  // when the oldest entry's turn came
+	started time.Time  // when the handler got the oldest record; zero until then
 	slow    int        // how many records in a row took longer than slowTime
 	lowest  slog.Level // the lowest level that the handler is thought to want
 }
@@ -49,7 +49,6 @@ func (q *Queue) push(target func() slog.Handler, record slog.Record) {
 	default:
 		q.entries = append(q.entries, &entry{target: target, record: record.Clone()})
 		if count == 0 {
-			q.started = time.Now()
 			go q.run(q.entries[0])
 		}
 	}
@@ -57,6 +56,9 @@ func (q *Queue) push(target func() slog.Handler, record slog.Record) {
 
 // run handles the entries from e on, until the queue is empty.
 func (q *Queue) run(e *entry) {
+	q.mu.Lock()
+	q.started = time.Now()
+	q.mu.Unlock()
 	for e != nil {
 		wanted := handle(e.target(), e.record)
 		if e.dropped > 0 { // It no longer changes, since the oldest of a full queue is not the newest.
@@ -97,7 +99,7 @@ func (q *Queue) pop(wanted bool) *entry {
 	}
 	q.entries[0], q.entries, q.started = nil, q.entries[1:], now
 	if len(q.entries) == 0 {
-		q.entries = nil
+		q.entries, q.started = nil, time.Time{}
 		return nil
 	}
 	return q.entries[0]

@@ -63,13 +63,13 @@ func TestABlockedHandlerIsWaitedForOnce(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
 		_, logger, queue := newSink(func() { <-release })
-		takes(t, flushTime, func() {
+		takes(t, flushBlockedTime, func() {
 			for range 10 {
 				logger.Info("event")
 				queue.Flush()
 			}
 		})
-		takes(t, blockedTime-flushTime, queue.Drain)
+		takes(t, drainBlockedTime-flushBlockedTime, queue.Drain)
 		takes(t, 0, queue.Drain)
 	})
 }

@@ -2,85 +2,79 @@ package logqueue
 
 import "time"
 
+// Each kind of wait ends once the handler has spent its blocked time on one
+// record. Its other limit is longer, since it also covers a backlog, and the
+// time until the queue's goroutine gets a processor.
 const (
-	// flushTime is how far the handler may be behind for Flush to wait.
-	flushTime = 50 * time.Millisecond
+	flushBlockedTime = 50 * time.Millisecond
+	flushAge         = 250 * time.Millisecond // of the oldest record
 
-	// Drain waits for drainTime in all, and for blockedTime on one record.
-	drainTime   = time.Second
-	blockedTime = 250 * time.Millisecond
+	drainBlockedTime = 250 * time.Millisecond
+	drainTime        = time.Second
 )
 
 // Flush lets a handler that keeps up take the records so far, so that the
 // program finds an event in its log once it hears of it. It does not wait for a
-// slow handler, and for one that blocks only until the oldest record is
-// flushTime old. The caller holds no lock, and nothing else depends on it.
+// handler that is known to be slow or blocked. The caller holds no lock, and
+// nothing else depends on it.
 func (q *Queue) Flush() {
-	if handled, limit := q.flushWait(); limit > 0 {
-		await(handled, limit)
+	if s := q.status(); s.keepsUp() {
+		q.await(s, flushBlockedTime, s.oldest.Add(flushAge))
 	}
 }
 
 // FlushWouldWait reports whether Flush has anything to wait for.
-func (q *Queue) FlushWouldWait() bool {
-	_, limit := q.flushWait()
-	return limit > 0
-}
+func (q *Queue) FlushWouldWait() bool { return q.status().keepsUp() }
 
-// flushWait returns what Flush waits for, and for how long.
-func (q *Queue) flushWait() (handled <-chan struct{}, limit time.Duration) {
-	if q == nil {
-		return nil, 0
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.entries) == 0 || q.slow >= slowRecords {
-		return nil, 0
-	}
-	return q.newestHandled(), flushTime - time.Since(q.entries[0].record.Time)
-}
-
-// Drain is Flush for the opening and closing of an adapter. It waits for a slow
-// handler too, until the queue is empty.
+// Drain is Flush for the opening and closing of an adapter. It waits longer,
+// and for a slow handler too.
 func (q *Queue) Drain() {
-	if q == nil {
-		return
-	}
-	deadline := time.Now().Add(drainTime)
-	for {
-		handled, limit := q.drainWait()
-		limit = min(limit, time.Until(deadline))
-		if limit <= 0 {
-			return
-		}
-		await(handled, limit)
+	if s := q.status(); s.handled != nil {
+		q.await(s, drainBlockedTime, time.Now().Add(drainTime))
 	}
 }
 
-// drainWait returns what Drain waits for, and how long until the handler would
-// count as blocked.
-func (q *Queue) drainWait() (handled <-chan struct{}, limit time.Duration) {
+// A status describes a queue at one moment. An empty queue has the zero value.
+type status struct {
+	handled <-chan struct{} // closed once the newest record has been handled
+	oldest  time.Time       // the time of the oldest record
+	busy    time.Duration   // what the handler has spent on that record
+	slow    bool
+}
+
+func (q *Queue) status() status {
+	if q == nil {
+		return status{}
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.entries) == 0 {
-		return nil, 0
+		return status{}
 	}
-	return q.newestHandled(), blockedTime - time.Since(q.started)
-}
-
-// newestHandled returns a channel that is closed once the newest entry has been
-// handled. The lock is held.
-func (q *Queue) newestHandled() <-chan struct{} {
 	newest := q.entries[len(q.entries)-1]
 	if newest.handled == nil {
 		newest.handled = make(chan struct{})
 	}
-	return newest.handled
+	s := status{handled: newest.handled, oldest: q.entries[0].record.Time, slow: q.slow >= slowRecords}
+	if !q.started.IsZero() {
+		s.busy = time.Since(q.started)
+	}
+	return s
 }
 
-func await(handled <-chan struct{}, limit time.Duration) {
-	select {
-	case <-handled:
-	case <-time.After(limit):
+// keepsUp reports whether there are records, and they should be handled soon.
+func (s status) keepsUp() bool {
+	return s.handled != nil && !s.slow && s.busy < flushBlockedTime && time.Since(s.oldest) < flushAge
+}
+
+// await waits until the records of s are handled, the handler has spent
+// blockedTime on one record, or the deadline has passed.
+func (q *Queue) await(s status, blockedTime time.Duration, deadline time.Time) {
+	for busy := s.busy; busy < blockedTime && time.Now().Before(deadline); busy = q.status().busy {
+		select {
+		case <-s.handled:
+			return
+		case <-time.After(min(blockedTime-busy, time.Until(deadline))):
+		}
 	}
 }
