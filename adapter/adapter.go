@@ -33,11 +33,11 @@ type Adapter struct {
 // that is not this host's is [nd.InvalidAddress]; [ResolveAddress] finds the
 // local address that leads to a peer.
 func Open(local netip.Addr, options ...Option) (*Adapter, error) {
-	h, err := open(local.Unmap(), options)
+	inner, err := open(local.Unmap(), options)
 	if err != nil {
 		return nil, fault.In("Open", err)
 	}
-	return &Adapter{inner: h}, nil
+	return &Adapter{inner: inner}, nil
 }
 
 func open(local netip.Addr, options []Option) (*device.Adapter, error) {
@@ -47,13 +47,13 @@ func open(local netip.Addr, options []Option) (*device.Adapter, error) {
 	}
 	settings.device.Logger = logqueue.Wrap(settings.device.Logger)
 	defer logqueue.Of(settings.device.Log()).Drain()
-	h, err := settings.open(local)
+	inner, err := settings.open(local)
 	if err != nil {
 		settings.device.Log().Warn("adapter did not open", "address", local, "error", err)
 		return nil, err
 	}
-	logOpened(h)
-	return h, nil
+	logOpened(inner)
+	return inner, nil
 }
 
 func (s *settings) open(local netip.Addr) (*device.Adapter, error) {
@@ -61,11 +61,11 @@ func (s *settings) open(local netip.Addr) (*device.Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := device.Open(provider, local, s.forDevice(local))
+	inner, err := device.Open(provider, local, s.forDevice(local))
 	if err != nil {
 		return nil, fault.About(local.String()+" on provider "+provider.Name(), err)
 	}
-	return h, nil
+	return inner, nil
 }
 
 // Provider returns "ibv", "iwarp" or "shm".

@@ -38,19 +38,19 @@ func loggerFromEnvironment(s *settings) error {
 }
 
 // logOpened logs what was opened, if there is a logger.
-func logOpened(h *device.Adapter) {
-	if h.LogQueue == nil {
+func logOpened(inner *device.Adapter) {
+	if inner.LogQueue == nil {
 		return
 	}
-	device := h.Device.DeviceInfo()
+	device := inner.Device.DeviceInfo()
 	if device.Name == "" {
-		h.Log.Info("adapter opened")
+		inner.Log.Info("adapter opened")
 	} else {
-		h.Log.Info("adapter opened", "device", device.Name)
+		inner.Log.Info("adapter opened", "device", device.Name)
 	}
-	attributes := []any{"limits", h.Info, "device", device}
-	if port, err := h.Device.Port(); err == nil {
+	attributes := []any{"limits", inner.Info, "device", device}
+	if port, err := inner.Device.Port(); err == nil {
 		attributes = append(attributes, "port", port)
 	}
-	h.Log.Debug("adapter attributes", attributes...)
+	inner.Log.Debug("adapter attributes", attributes...)
 }

@@ -60,7 +60,8 @@ func (c *initiator) exchange(ctx context.Context, remote netip.AddrPort, request
 		return nil, hello{}, err
 	}
 	var reply hello
-	if err = sendHello(conn, requestKey, request); err == nil {
+	err = sendHello(conn, requestKey, request)
+	if err == nil {
 		stop := interrupt(ctx, conn)
 		reply, err = readHello(conn, replyKey)
 		if !stop() {

@@ -27,7 +27,7 @@ func (c *Connector) Bind(local netip.AddrPort) error {
 	}
 	port := local.Port()
 	if c.adapter.Ports.Has(port) {
-		port = 0 // Windows lets a listener share its port with connectors; Linux does not
+		port = 0 // Windows lets a listener share its port with connectors; Linux does not.
 	}
 	local = netip.AddrPortFrom(addresses[0], port)
 	active, err := c.adapter.Device.CreateConnector(local)
@@ -52,14 +52,14 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 		if terms, err = c.checkTerms(pair, terms, "MaxCallerData", c.adapter.Info.MaxCallerData); err != nil {
 			return err
 		}
-		device, err := c.claim(pair)
+		devicePair, err := c.claim(pair)
 		if err != nil {
 			return err
 		}
-		c.update(func() { c.state, c.data = connecting, nil })
+		c.update(func() { c.state, c.peerData = connecting, nil })
 		c.adapter.Log.Debug("connecting", "peer", remote, "rate", terms.Rate)
 		c.goTask("Connect", ov, func(ctx context.Context) error {
-			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, device, local, remote, terms) })
+			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, devicePair, local, remote, terms) })
 			if err != nil {
 				c.logFailure(remote, err)
 				pair.Unclaim()
@@ -72,7 +72,7 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 	})
 }
 
-func (c *Connector) connect(ctx context.Context, pair *queue.Pair, device wv.QueuePair, local, remote netip.AddrPort, terms wv.Terms) (err error) {
+func (c *Connector) connect(ctx context.Context, pair *queue.Pair, devicePair wv.QueuePair, local, remote netip.AddrPort, terms wv.Terms) (err error) {
 	var active wv.Connector
 	c.update(func() { active, c.active = c.active, nil })
 	if active == nil {
@@ -80,17 +80,17 @@ func (c *Connector) connect(ctx context.Context, pair *queue.Pair, device wv.Que
 			return err
 		}
 	}
-	answer, err := active.Connect(ctx, device, remote, terms)
+	answer, err := active.Connect(ctx, devicePair, remote, terms)
 	if err != nil {
-		_ = active.Close() // the failure to connect is the one to report
+		_ = active.Close() // The failure to connect is the one to report.
 		if nd.StatusOf(err) == nd.ConnectionRefused {
-			c.update(func() { c.hear(answer.PrivateData) })
+			c.update(func() { c.recordData(answer.PrivateData) })
 		}
 		return err
 	}
 	c.update(func() {
 		c.state, c.active, c.pair = answered, active, pair
-		c.meet(active, answer, terms.Inbound, terms.Outbound)
+		c.recordPeer(active, answer, terms.Inbound, terms.Outbound)
 	})
 	return nil
 }

@@ -10,17 +10,17 @@ import (
 )
 
 // ownAddresses returns the adapter's addresses that a Bind to local means.
-func ownAddresses(h *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
+func ownAddresses(adapter *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
 	local = local.Unmap()
 	switch {
 	case !local.IsValid():
 		return nil, fault.New(nd.InvalidAddress, "the address is the zero netip.AddrPort")
-	case local == h.Local:
+	case local == adapter.Local:
 		return []netip.Addr{local}, nil
 	case local.IsUnspecified():
-		return allOfFamily(h, local.Is4())
+		return allOfFamily(adapter, local.Is4())
 	}
-	all, err := h.Device.Addresses()
+	all, err := adapter.Device.Addresses()
 	if err != nil {
 		return nil, err
 	}
@@ -31,22 +31,22 @@ func ownAddresses(h *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
 }
 
 // familyAddresses returns at least the best of the adapter's addresses of a family.
-func familyAddresses(h *device.Adapter, is4 bool) ([]netip.Addr, error) {
-	if h.Local.Is4() == is4 {
-		return []netip.Addr{h.Local}, nil
+func familyAddresses(adapter *device.Adapter, is4 bool) ([]netip.Addr, error) {
+	if adapter.Local.Is4() == is4 {
+		return []netip.Addr{adapter.Local}, nil
 	}
-	return allOfFamily(h, is4)
+	return allOfFamily(adapter, is4)
 }
 
 // allOfFamily puts the address that the adapter was opened with first. It leaves
 // out other link-local ones, which reach only some peers.
-func allOfFamily(h *device.Adapter, is4 bool) ([]netip.Addr, error) {
-	all, err := h.Device.Addresses()
+func allOfFamily(adapter *device.Adapter, is4 bool) ([]netip.Addr, error) {
+	all, err := adapter.Device.Addresses()
 	if err != nil {
 		return nil, err
 	}
-	others := slices.DeleteFunc(slices.Clone(all), func(a netip.Addr) bool { return a == h.Local || a.IsLinkLocalUnicast() })
-	family := slices.DeleteFunc(append([]netip.Addr{h.Local}, others...), func(a netip.Addr) bool { return a.Is4() != is4 })
+	others := slices.DeleteFunc(slices.Clone(all), func(a netip.Addr) bool { return a == adapter.Local || a.IsLinkLocalUnicast() })
+	family := slices.DeleteFunc(append([]netip.Addr{adapter.Local}, others...), func(a netip.Addr) bool { return a.Is4() != is4 })
 	if len(family) == 0 {
 		return nil, fault.New(nd.InvalidAddress, "the adapter has no address of that family, only %v", all)
 	}

@@ -38,23 +38,24 @@ func (l *Listener) GetRequest(c *Connector, ov *nd.Overlapped) error {
 	})
 }
 
+// deliver takes a request from the provider, on the provider's goroutine.
 func (l *Listener) deliver(request wv.Acceptor) {
 	_, peer := request.Addresses()
 	l.adapter.Log.Debug("connection requested", "peer", peer)
 	l.mu.Lock()
-	welcome := l.refusal == nil && len(l.requests) < l.backlog
-	if welcome {
+	admitted := l.refusal == nil && len(l.requests) < l.backlog
+	if admitted {
 		l.requests = append(l.requests, request)
 		l.match()
 	}
 	l.mu.Unlock()
-	if !welcome {
+	if !admitted {
 		l.adapter.Log.Warn("request refused, since the backlog is full or the listener is closing", "peer", peer)
 		refuse(request)
 	}
 }
 
-// refuse turns away a request that no program will see, or hear errors of.
+// refuse rejects a request that the program has not seen, so errors go unreported.
 func refuse(request wv.Acceptor) {
 	_ = request.Reject(nil)
 	_ = request.Close()
@@ -68,7 +69,7 @@ func (l *Listener) match() {
 		l.requests[0], l.requests = nil, l.requests[1:]
 		c.update(func() {
 			c.state, c.passive, c.awaited = requested, request, awaitedRequest{}
-			c.meet(request, request.Offer(), l.adapter.Info.MaxInboundReadLimit, l.adapter.Info.MaxOutboundReadLimit)
+			c.recordPeer(request, request.Offer(), l.adapter.Info.MaxInboundReadLimit, l.adapter.Info.MaxOutboundReadLimit)
 		})
 		l.waiters.FinishOldest(1, nil)
 	}

@@ -46,12 +46,13 @@ func (s state) String() string {
 
 // A Connector is the inside of a connector.
 type Connector struct {
-	// starting is held by whoever moves the connector out of a resting state,
-	// before any other lock. It keeps Close from overtaking the start of a call.
+	// starting is held while a call starts and through Close, so that Close cannot
+	// overtake the start of a call. It comes before any other lock.
 	starting sync.Mutex
 	// lingering keeps two Disconnects from calling the provider at once.
 	lingering chan struct{}
 
+	// mu guards the fields from state to waiters.
 	mu      sync.Mutex
 	state   state
 	closed  bool
@@ -61,26 +62,29 @@ type Connector struct {
 	pair    *queue.Pair
 	awaited awaitedRequest // while listening
 
-	peer    *peer         // nil until there is one
-	data    []byte        // the peer's private data; nil until it has spoken
-	stopped error         // why this side ended the pair, if it did
-	ending  error         // why the pair ended, once it has drained
-	ended   chan struct{} // closed once ending is set and logged
+	peer      *peer                     // nil until there is one
+	peerData  []byte                    // the peer's private data; nil until its request or answer
+	stopCause error                     // why this side ended the pair, if it did
+	endCause  error                     // why the pair ended, once it has drained
+	ended     chan struct{}             // closed once endCause is set and logged
+	waiters   overlapped.List[struct{}] // the pending NotifyDisconnects
 
 	tasks   overlapped.Tasks
-	waiters overlapped.List[struct{}] // NotifyDisconnect
 	adapter *device.Adapter
 	closer  device.Closer
 }
 
+// A peer is the addresses of a connection, and its read limits in the local view.
 type peer struct {
 	local, remote     netip.AddrPort
 	inbound, outbound int
 }
 
-// NewConnector makes a connector of h.
-func NewConnector(h *device.Adapter) (*Connector, error) {
-	return device.Create(h, device.Connector, func() (*Connector, error) { return &Connector{adapter: h, lingering: make(chan struct{}, 1)}, nil })
+// NewConnector makes a connector of adapter.
+func NewConnector(adapter *device.Adapter) (*Connector, error) {
+	return device.Create(adapter, device.Connector, func() (*Connector, error) {
+		return &Connector{adapter: adapter, lingering: make(chan struct{}, 1)}, nil
+	})
 }
 
 // expect returns nil if the connector is usable and in one of the states, and
@@ -114,7 +118,7 @@ func (c *Connector) start(op string, ov *nd.Overlapped, begin func() error) erro
 
 // claim makes pair the connector's, in place of any that an earlier Connect tried.
 func (c *Connector) claim(pair *queue.Pair) (wv.QueuePair, error) {
-	c.update(func() { c.stopped, c.ending, c.ended = nil, nil, make(chan struct{}) })
+	c.update(func() { c.stopCause, c.endCause, c.ended = nil, nil, make(chan struct{}) })
 	return pair.Claim((*watcher)(c))
 }
 
@@ -131,26 +135,29 @@ func (c *Connector) goTask(op string, ov *nd.Overlapped, work func(context.Conte
 // attempt runs a step of the handshake as a task's work. A stop of the pair
 // interrupts the task, unless it came before there was one.
 func (c *Connector) attempt(ctx context.Context, step func(context.Context) error) (err error) {
-	if c.update(func() { err = c.stopped }); err != nil {
+	c.update(func() { err = c.stopCause })
+	if err != nil {
 		return err
 	}
 	return overlapped.Blame(ctx, step(ctx))
 }
 
+// update runs change under the lock.
 func (c *Connector) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
 }
 
-// meet records the peer's terms, lowered to the given limits. The lock is held.
-func (c *Connector) meet(connection wv.Connection, terms wv.Terms, inbound, outbound int) {
+// recordPeer records the peer's terms, lowered to the given limits. The lock is held.
+func (c *Connector) recordPeer(connection wv.Connection, terms wv.Terms, inbound, outbound int) {
 	local, remote := connection.Addresses()
 	c.peer = &peer{local, remote, min(terms.Inbound, inbound), min(terms.Outbound, outbound)}
-	c.hear(terms.PrivateData)
+	c.recordData(terms.PrivateData)
 }
 
-func (c *Connector) hear(privateData []byte) { c.data = append([]byte{}, privateData...) }
+// recordData keeps a copy of the peer's private data. The lock is held.
+func (c *Connector) recordData(privateData []byte) { c.peerData = append([]byte{}, privateData...) }
 
 // connection returns the provider's half, or nil. The lock is held.
 func (c *Connector) connection() wv.Connection {
@@ -194,10 +201,10 @@ func (c *Connector) PrivateData() ([]byte, error) {
 	switch {
 	case c.closed:
 		return nil, fault.Closed("connector")
-	case c.data == nil:
+	case c.peerData == nil:
 		return nil, fault.New(nd.ConnectionInvalid, "the connector %v", c.state)
 	}
-	return slices.Clone(c.data), nil
+	return slices.Clone(c.peerData), nil
 }
 
 // Withdraw completes one pending call with err.
@@ -232,12 +239,12 @@ func (c *Connector) Close() error {
 			awaited.listener.withdrawClosing(c, awaited.ov)
 		}
 		c.Cancel(fault.Closing("connector"))
-		return c.hangUp(fault.New(nd.ConnectionDisconnected, "the connector was closed"))
+		return c.endConnection(fault.New(nd.ConnectionDisconnected, "the connector was closed"))
 	})
 }
 
-// hangUp ends the pair, if there is one, and closes the provider's half.
-func (c *Connector) hangUp(cause error) error {
+// endConnection ends the pair, if there is one, and closes the provider's half.
+func (c *Connector) endConnection(cause error) error {
 	c.mu.Lock()
 	pair, connection := c.pair, c.connection()
 	c.active, c.passive = nil, nil

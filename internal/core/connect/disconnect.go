@@ -70,7 +70,7 @@ func (c *Connector) cancelWaiters(reason error) {
 // announceEndAfterLog is announceEnd, once the log's handler has had the record
 // of the end. It does not wait. The lock is held.
 func (c *Connector) announceEndAfterLog() {
-	if c.ending != nil && c.waiters.Len() > 0 && c.adapter.LogQueue.FlushWouldWait() {
+	if c.endCause != nil && c.waiters.Len() > 0 && c.adapter.LogQueue.FlushWouldWait() {
 		go c.flushLogAndAnnounceEnd()
 	} else {
 		c.announceEnd()
@@ -79,7 +79,7 @@ func (c *Connector) announceEndAfterLog() {
 
 func (c *Connector) flushLogAndAnnounceEnd() {
 	var hasEnded bool
-	c.update(func() { hasEnded = c.ending != nil }) // A later end would not be flushed.
+	c.update(func() { hasEnded = c.endCause != nil }) // A later end would not be flushed.
 	c.adapter.LogQueue.Flush()
 	if hasEnded {
 		c.update(c.announceEnd)
@@ -89,15 +89,15 @@ func (c *Connector) flushLogAndAnnounceEnd() {
 // announceEnd completes the NotifyDisconnects, if the connection has ended. The
 // lock is held.
 func (c *Connector) announceEnd() {
-	status := nd.StatusOf(c.ending)
+	status := nd.StatusOf(c.endCause)
 	switch {
-	case c.ending == nil:
-	case c.stopped == nil && (status == nd.ConnectionDisconnected || status == nd.ConnectionAborted):
+	case c.endCause == nil:
+	case c.stopCause == nil && (status == nd.ConnectionDisconnected || status == nd.ConnectionAborted):
 		c.waiters.FinishAll(nil)
-	case status == nd.Canceled: // by Flush or Close; here that status means a canceled wait
-		c.waiters.FinishAll(fault.As(nd.ConnectionDisconnected, "this side disconnected", c.ending))
+	case status == nd.Canceled: // Flush or Close ended it, but here that status would mean a canceled wait.
+		c.waiters.FinishAll(fault.As(nd.ConnectionDisconnected, "this side disconnected", c.endCause))
 	default:
-		c.waiters.FinishAll(c.ending)
+		c.waiters.FinishAll(c.endCause)
 	}
 }
 
@@ -109,7 +109,7 @@ func (w *watcher) Stopping(cause error) {
 	c := (*Connector)(w)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stopped = cause
+	c.stopCause = cause
 	if c.state == connecting || c.state == establishing {
 		c.tasks.Interrupt(cause)
 	}
@@ -120,7 +120,7 @@ func (w *watcher) Ended(cause error) {
 	c := (*Connector)(w)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ending = cause
+	c.endCause = cause
 	c.logEnd()
 	close(c.ended)
 	c.announceEndAfterLog()

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -62,7 +63,7 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 		if terms, err = c.checkTerms(pair, terms, "MaxCalleeData", c.adapter.Info.MaxCalleeData); err != nil {
 			return err
 		}
-		device, err := c.claim(pair)
+		devicePair, err := c.claim(pair)
 		if err != nil {
 			return err
 		}
@@ -70,9 +71,9 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 		c.update(func() { c.pair, c.peer.inbound, c.peer.outbound = pair, terms.Inbound, terms.Outbound })
 		passive := c.passive
 		c.establish("Accept", ov, func(ctx context.Context) error {
-			rejectData, err := passive.Accept(ctx, device, terms)
+			rejectData, err := passive.Accept(ctx, devicePair, terms)
 			if err != nil {
-				c.update(func() { c.hear(rejectData) })
+				c.update(func() { c.recordData(rejectData) })
 			}
 			return err
 		})
@@ -80,7 +81,7 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 	})
 }
 
-// establish runs the last step of the handshake, which connects or spends the pair.
+// establish runs the last step of the handshake, after which the pair is connected or has ended.
 func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Context) error) {
 	c.update(func() { c.state = establishing })
 	pair, agreed := c.pair, *c.peer
@@ -90,7 +91,7 @@ func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Co
 			err = fault.In(op, fault.About("peer "+agreed.remote.String(), err))
 			c.logFailure(agreed.remote, err)
 			c.update(func() { c.state = spent })
-			_ = c.hangUp(err) // the failure to connect is the one to report
+			_ = c.endConnection(err) // The failure to connect is the one to report.
 			return err
 		}
 		c.logEstablished(agreed)
@@ -115,8 +116,6 @@ func (c *Connector) Reject(privateData []byte) error {
 	c.update(func() { c.state, connection = spent, c.connection() })
 	c.adapter.Log.Info("connection rejected", "peer", c.peer.remote)
 	err := connection.Reject(privateData)
-	if closeErr := c.hangUp(fault.New(nd.ConnectionAborted, "this side rejected the connection")); err == nil {
-		err = closeErr
-	}
-	return err
+	closeErr := c.endConnection(fault.New(nd.ConnectionAborted, "this side rejected the connection"))
+	return cmp.Or(err, closeErr)
 }

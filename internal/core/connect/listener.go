@@ -17,25 +17,26 @@ const maxBacklog = 16384
 
 // A Listener is the inside of a listener.
 type Listener struct {
-	// setup is held through Bind, Listen and Close, before mu. The provider
-	// may deliver requests meanwhile.
-	setup   sync.Mutex
-	devices []wv.Listener // one for each address
+	// setup guards listeners. It is held through Bind, Listen and Close, before mu.
+	// The provider may deliver requests meanwhile.
+	setup     sync.Mutex
+	listeners []wv.Listener // the provider's, one for each address
 
+	// mu guards the fields from local to waiters.
 	mu       sync.Mutex
 	local    netip.AddrPort
-	backlog  int // 0 until Listen
-	refusal  error
-	requests []wv.Acceptor
-	waiters  overlapped.List[*Connector]
+	backlog  int                         // 0 until Listen
+	refusal  error                       // why calls fail, once the listener is closed or has failed
+	requests []wv.Acceptor               // those that wait for a connector, oldest first
+	waiters  overlapped.List[*Connector] // the pending GetConnectionRequests
 
 	adapter *device.Adapter
 	closer  device.Closer
 }
 
-// NewListener makes a listener of h.
-func NewListener(h *device.Adapter) (*Listener, error) {
-	return device.Create(h, device.Listener, func() (*Listener, error) { return &Listener{adapter: h}, nil })
+// NewListener makes a listener of adapter.
+func NewListener(adapter *device.Adapter) (*Listener, error) {
+	return device.Create(adapter, device.Listener, func() (*Listener, error) { return &Listener{adapter: adapter}, nil })
 }
 
 func (l *Listener) status() (local netip.AddrPort, listening bool, refusal error) {
@@ -75,7 +76,8 @@ func (l *Listener) Bind(local netip.AddrPort) error {
 
 func (l *Listener) takeAnyPort(addresses []netip.Addr) (uint16, error) {
 	for port := range ports.Candidates(ports.DynamicCount, 0) {
-		if err := l.takePort(addresses, port); nd.StatusOf(err) != nd.SharingViolation {
+		err := l.takePort(addresses, port)
+		if nd.StatusOf(err) != nd.SharingViolation {
 			return port, err
 		}
 	}
@@ -85,22 +87,22 @@ func (l *Listener) takeAnyPort(addresses []netip.Addr) (uint16, error) {
 func (l *Listener) takePort(addresses []netip.Addr, port uint16) error {
 	for _, address := range addresses {
 		local := netip.AddrPortFrom(address, port)
-		device, err := l.adapter.Device.CreateListener(local)
+		listener, err := l.adapter.Device.CreateListener(local)
 		if err != nil {
-			_ = l.closeDevices() // the failure to bind is the one to report
+			_ = l.closeListeners() // The failure to bind is the one to report.
 			return fault.About(local.String()+" on provider "+l.adapter.Provider, err)
 		}
-		l.devices = append(l.devices, device)
+		l.listeners = append(l.listeners, listener)
 	}
 	return nil
 }
 
-func (l *Listener) closeDevices() error {
+func (l *Listener) closeListeners() error {
 	var errs []error
-	for _, device := range l.devices {
-		errs = append(errs, device.Close())
+	for _, listener := range l.listeners {
+		errs = append(errs, listener.Close())
 	}
-	l.devices = nil
+	l.listeners = nil
 	return errors.Join(errs...)
 }
 
@@ -133,8 +135,8 @@ func (l *Listener) Listen(backlog int) error {
 	l.mu.Lock()
 	l.backlog = backlog
 	l.mu.Unlock()
-	for _, device := range l.devices {
-		if err := device.Listen(l.deliver); err != nil {
+	for _, listener := range l.listeners {
+		if err := listener.Listen(l.deliver); err != nil {
 			l.Failed(err)
 			return err
 		}
@@ -147,11 +149,12 @@ func (l *Listener) Listen(backlog int) error {
 func (l *Listener) Cancel() { l.finishAll(overlapped.ErrCanceled) }
 
 // Failed implements device.Child.
-func (l *Listener) Failed(cause error) { l.shut(cause, cause) }
+func (l *Listener) Failed(cause error) { l.stop(cause, cause) }
 
-func (l *Listener) shut(cause, refusal error) {
+// stop completes the pending calls with cause, and has later ones fail with refusal.
+func (l *Listener) stop(cause, refusal error) {
 	l.mu.Lock()
-	if nd.StatusOf(l.refusal) != nd.InvalidHandle { // closed is final
+	if nd.StatusOf(l.refusal) != nd.InvalidHandle { // A closed listener stays closed.
 		l.refusal = refusal
 	}
 	l.mu.Unlock()
@@ -163,8 +166,8 @@ func (l *Listener) Close() error {
 	return l.closer.Do(l.adapter, l, func() error {
 		l.setup.Lock()
 		defer l.setup.Unlock()
-		l.shut(fault.Closing("listener"), fault.Closed("listener"))
-		err := l.closeDevices()
+		l.stop(fault.Closing("listener"), fault.Closed("listener"))
+		err := l.closeListeners()
 		l.mu.Lock()
 		local, requests := l.local, l.requests
 		l.requests = nil

@@ -19,10 +19,10 @@ func (c *Connector) logEnd() {
 	if c.state != establishing && c.state != established {
 		return
 	}
-	switch nd.StatusOf(c.ending) {
+	switch nd.StatusOf(c.endCause) {
 	case nd.ConnectionDisconnected, nd.Canceled:
-		c.adapter.Log.Info("connection ended", "local", c.peer.local, "peer", c.peer.remote, "reason", c.ending)
+		c.adapter.Log.Info("connection ended", "local", c.peer.local, "peer", c.peer.remote, "reason", c.endCause)
 	default:
-		c.adapter.Log.Warn("connection failed", "local", c.peer.local, "peer", c.peer.remote, "error", c.ending)
+		c.adapter.Log.Warn("connection failed", "local", c.peer.local, "peer", c.peer.remote, "error", c.endCause)
 	}
 }

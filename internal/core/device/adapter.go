@@ -60,52 +60,56 @@ type Adapter struct {
 	// Ports holds the ports of the adapter's listeners.
 	Ports Ports
 
-	life     sync.RWMutex // shared while the device is used, exclusive to close it
-	closed   atomic.Bool
-	removal  atomic.Pointer[error]
-	removing sync.Mutex // held while the objects are told
+	// life keeps the device open. Use shares it, and Close holds it alone.
+	life   sync.RWMutex
+	closed atomic.Bool // set under life
 
-	mu       sync.Mutex
+	// removing is held while the objects are told of a removal.
+	removing sync.Mutex
+	removal  atomic.Pointer[error] // set under removing
+
+	mu       sync.Mutex // guards children
 	children map[Child]Kind
 }
 
 // Open opens the device that serves local.
 func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter, error) {
-	h := &Adapter{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
-	h.Log = options.Log().With("provider", h.Provider, "address", local)
-	h.LogQueue, options.Logger = logqueue.Of(h.Log), h.Log
-	device, err := provider.Open(local, options, h)
+	a := &Adapter{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
+	a.Log = options.Log().With("provider", a.Provider, "address", local)
+	a.LogQueue, options.Logger = logqueue.Of(a.Log), a.Log
+	device, err := provider.Open(local, options, a)
 	if err != nil {
 		return nil, err
 	}
-	h.Device, h.Info = device, device.Info()
-	return h, nil
+	a.Device, a.Info = device, device.Info()
+	return a, nil
 }
 
 // Use runs f unless the adapter is closed or removed, and holds off Close meanwhile.
-func (h *Adapter) Use(f func() error) error {
-	h.life.RLock()
-	defer h.life.RUnlock()
-	if h.closed.Load() {
+func (a *Adapter) Use(f func() error) error {
+	a.life.RLock()
+	defer a.life.RUnlock()
+	if a.closed.Load() {
 		return fault.Closed("adapter")
 	}
-	if err := h.Removal(); err != nil {
+	if err := a.Removal(); err != nil {
 		return err
 	}
 	return f()
 }
 
-// Create adopts the object that build returns. The object calls Forget at the
-// end of its Close.
-func Create[C Child](h *Adapter, kind Kind, build func() (C, error)) (child C, err error) {
-	err = h.Use(func() error {
-		if child, err = build(); err != nil {
+// Create makes the object that build returns a child of the adapter, until the
+// object's Close calls Forget.
+func Create[C Child](a *Adapter, kind Kind, build func() (C, error)) (child C, err error) {
+	err = a.Use(func() error {
+		child, err = build()
+		if err != nil {
 			return err
 		}
-		h.mu.Lock()
-		h.children[child] = kind
-		h.mu.Unlock()
-		if cause := h.Removal(); cause != nil {
+		a.mu.Lock()
+		a.children[child] = kind
+		a.mu.Unlock()
+		if cause := a.Removal(); cause != nil {
 			child.Failed(cause)
 		}
 		return nil
@@ -114,77 +118,79 @@ func Create[C Child](h *Adapter, kind Kind, build func() (C, error)) (child C, e
 }
 
 // Forget drops a closed object.
-func (h *Adapter) Forget(child Child) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.children, child)
+func (a *Adapter) Forget(child Child) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.children, child)
 }
 
 // Removal returns why the device is gone, or nil.
-func (h *Adapter) Removal() error {
-	if cause := h.removal.Load(); cause != nil {
+func (a *Adapter) Removal() error {
+	if cause := a.removal.Load(); cause != nil {
 		return *cause
 	}
 	return nil
 }
 
 // Removed implements wv.DeviceOwner.
-func (h *Adapter) Removed(cause error) {
-	h.removing.Lock()
-	defer h.removing.Unlock()
-	if h.removal.CompareAndSwap(nil, &cause) {
-		h.Log.Warn("device removed", "error", cause)
-		for _, child := range slices.Backward(h.inClosingOrder()) {
-			child.Failed(cause)
-		}
+func (a *Adapter) Removed(cause error) {
+	a.removing.Lock()
+	defer a.removing.Unlock()
+	if a.removal.Load() != nil {
+		return
+	}
+	a.Log.Warn("device removed", "error", cause)
+	a.removal.Store(&cause)
+	for _, child := range slices.Backward(a.inClosingOrder()) {
+		child.Failed(cause)
 	}
 }
 
 // Settle returns once every object has been told of a removal that is under way.
 // No lock may be held.
-func (h *Adapter) Settle() {
-	if h.removal.Load() != nil {
-		h.removing.Lock()
-		defer h.removing.Unlock()
+func (a *Adapter) Settle() {
+	if a.removal.Load() != nil {
+		a.removing.Lock()
+		defer a.removing.Unlock()
 	}
 }
 
 // Close closes every object, and then the device.
-func (h *Adapter) Close() error {
-	defer h.LogQueue.Drain()
-	h.life.Lock()
-	defer h.life.Unlock()
-	if h.closed.Load() {
+func (a *Adapter) Close() error {
+	defer a.LogQueue.Drain()
+	a.life.Lock()
+	defer a.life.Unlock()
+	if a.closed.Load() {
 		return nil
 	}
-	h.closed.Store(true)
-	defer h.Log.Debug("adapter closed")
+	a.closed.Store(true)
+	defer a.Log.Debug("adapter closed")
 	var errs []error
-	for _, child := range h.inClosingOrder() {
+	for _, child := range a.inClosingOrder() {
 		errs = append(errs, child.Close())
 	}
-	return errors.Join(append(errs, h.Device.Close())...)
+	return errors.Join(append(errs, a.Device.Close())...)
 }
 
-func (h *Adapter) inClosingOrder() []Child {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(h.children), func(a, b Child) int {
-		return cmp.Compare(h.children[a], h.children[b])
+func (a *Adapter) inClosingOrder() []Child {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(a.children), func(x, y Child) int {
+		return cmp.Compare(a.children[x], a.children[y])
 	})
 }
 
 // A Closer runs an object's teardown once. Other callers wait for it, and get nil.
 type Closer struct{ once sync.Once }
 
-// Do runs teardown, and then drops child from h.
-func (c *Closer) Do(h *Adapter, child Child, teardown func() error) (err error) {
+// Do runs teardown, and then drops child from its adapter.
+func (c *Closer) Do(a *Adapter, child Child, teardown func() error) (err error) {
 	c.once.Do(func() {
 		err = fault.In("Close", teardown())
-		h.Forget(child)
+		a.Forget(child)
 	})
-	if !h.closed.Load() { // The adapter's Close waits for the log once, at its end.
-		h.LogQueue.Flush()
+	if !a.closed.Load() { // The adapter's Close waits for the log once, at its end.
+		a.LogQueue.Flush()
 	}
 	return err
 }

@@ -33,13 +33,14 @@ func Start(op string, ov *nd.Overlapped, begin func() error) error {
 
 // Finish completes ov. It never blocks, so any lock may be held.
 func Finish(op string, ov *nd.Overlapped, err error) {
-	port := ov.Port // the program may reuse ov once it is finished
+	port := ov.Port // The program may reuse ov once it is finished.
 	async.Finish(async.Of(ov), fault.In(op, err))
 	if port != nil {
 		port.Post(ov)
 	}
 }
 
+// spare holds the Overlappeds of blocking calls.
 var spare = sync.Pool{New: func() any { return new(nd.Overlapped) }}
 
 // Await makes an overlapped call and waits for it. If ctx ends first, withdraw
@@ -51,7 +52,7 @@ func Await(ctx context.Context, op string, call func(*nd.Overlapped) error, with
 	ov, _ := spare.Get().(*nd.Overlapped)
 	defer spare.Put(ov)
 	finished := async.Signal(async.Of(ov))
-	_ = call(ov) // a refusal finishes ov too
+	_ = call(ov) // A refusal finishes ov too.
 	select {
 	case <-finished:
 	case <-ctx.Done():
