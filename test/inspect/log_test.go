@@ -41,24 +41,28 @@ func (j *journal) take() string {
 	return j.text.String()
 }
 
-func (j *journal) expect(t *testing.T, patterns ...string) {
-	t.Helper()
-	text := j.take()
+// missing returns an error unless each pattern matches what has been logged since the last take.
+func (j *journal) missing(patterns []string) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	for _, pattern := range patterns {
-		// A machine with a device may be emulated, and so slow that the handler counts as blocked.
-		if len(testenv.Devices()) > 0 {
-			fixture.Eventually(t, func() error {
-				text += j.take()
-				if !regexp.MustCompile(pattern).MatchString(text) {
-					return fmt.Errorf("no %q in:\n%s", pattern, text)
-				}
-				return nil
-			})
-		}
-		if !regexp.MustCompile(pattern).MatchString(text) {
-			t.Errorf("no %q in:\n%s", pattern, text)
+		if !regexp.MustCompile(pattern).MatchString(j.text.String()) {
+			return fmt.Errorf("no %q in:\n%s", pattern, j.text.String())
 		}
 	}
+	return nil
+}
+
+func (j *journal) expect(t *testing.T, patterns ...string) {
+	t.Helper()
+	// A machine with a device may be emulated, and so slow that the handler counts as blocked.
+	if len(testenv.Devices()) > 0 {
+		fixture.Eventually(t, func() error { return j.missing(patterns) })
+	}
+	if err := j.missing(patterns); err != nil {
+		t.Error(err)
+	}
+	j.take()
 }
 
 func TestTheLogHasEveryEventAndNothingOfTheDataPath(t *testing.T) {
