@@ -286,19 +286,26 @@ type busyPoller struct {
 	emptyPolls int
 }
 
-// poll polls the end's receive completion queue once. After many empty polls it
-// lets others run, in case the peer needs this processor.
+// poll polls the end's receive completion queue once.
 func (p *busyPoller) poll(e *fixture.End) []nd.Result {
-	const pollsPerYield, pollsPerSleep = 64, 4096
 	n := e.ReceiveCQ.GetResults(p.results[:])
-	p.emptyPolls++
-	switch {
-	case n > 0:
+	if n > 0 {
 		p.emptyPolls = 0
-	case p.emptyPolls%pollsPerSleep == 0:
-		time.Sleep(time.Microsecond)
-	case p.emptyPolls%pollsPerYield == 0:
-		runtime.Gosched()
+	} else {
+		p.emptyPolls++
+		yieldSometimes(p.emptyPolls)
 	}
 	return p.results[:n]
+}
+
+// yieldSometimes lets others run after many empty polls, in case the peer or Go's
+// poller needs this processor.
+func yieldSometimes(emptyPolls int) {
+	const pollsPerYield, pollsPerSleep = 64, 4096
+	switch {
+	case emptyPolls%pollsPerSleep == 0:
+		time.Sleep(time.Microsecond)
+	case emptyPolls%pollsPerYield == 0:
+		runtime.Gosched()
+	}
 }

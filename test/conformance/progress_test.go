@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/nd"
@@ -42,7 +41,8 @@ func pingByPolling(t *testing.T, from, to *fixture.End) {
 	t.Helper()
 	must(t, from.Send(nil, nil, 0))
 	ctx, results := fixture.Context(t), make([]nd.Result, 2)
-	for taken := 0; taken < len(results); runtime.Gosched() {
+	for taken, polls := 0, 1; taken < len(results); polls++ {
+		yieldSometimes(polls)
 		must(t, ctx.Err())
 		taken += from.InitiatorCQ.GetResults(results[taken:])
 		taken += to.ReceiveCQ.GetResults(results[taken:])
