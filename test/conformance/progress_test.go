@@ -10,7 +10,7 @@ import (
 )
 
 // A provider may hold a post back, so that several share a system call. These
-// tests show that it leaves without the program's help.
+// tests show that it leaves without the program's help. They run alone, because they spin.
 
 const burstLength = 100
 
@@ -62,7 +62,7 @@ func sendBurst(t *testing.T, client *fixture.End, source fixture.Buffer, flags n
 // eachBurstFlag runs eachBurst with and without results, for small requests and
 // for ones that together fill every buffer on the way.
 func eachBurstFlag(t *testing.T, test func(t *testing.T, client, server *fixture.End, source, inbox fixture.Buffer, flags nd.OpFlags)) {
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
 		for name, flags := range map[string]nd.OpFlags{"plain": 0, "silent": nd.OpSilentSuccess} {
 			t.Run(name, func(t *testing.T) {
 				for _, size := range []int{8, rounds(target, 50*kib, 2*kib)} {
@@ -101,7 +101,7 @@ func TestWritesArriveThoughTheWriterNeverCallsAgain(t *testing.T) {
 
 func TestSendsThatSucceedArriveThoughTheSenderLeavesAtOnce(t *testing.T) {
 	const small = 8
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
 		for name, leave := range map[string]func(*testing.T, *fixture.End) error{
 			"Disconnect": func(t *testing.T, e *fixture.End) error { return e.Connector.Disconnect(fixture.Context(t)) },
 			"Flush":      func(_ *testing.T, e *fixture.End) error { return e.Flush() },
