@@ -1,8 +1,9 @@
 // Package cq has the completion queue, where the results of requests arrive.
 //
 // There are three ways to collect them. [CompletionQueue.GetResults] polls, for
-// the lowest latency. [CompletionQueue.Wait] spins briefly and then sleeps, and
-// suits most programs. [CompletionQueue.Notify] and its Async twin are ND2's own.
+// the lowest latency. [CompletionQueue.Wait] spins briefly, if that has lately
+// paid, and then sleeps; it suits most programs.
+// [CompletionQueue.Notify] and its Async twin are ND2's own.
 package cq
 
 import (
@@ -26,9 +27,9 @@ type Config struct {
 
 // A CompletionQueue is IND2CompletionQueue. An adapter creates it. Its methods
 // are safe for concurrent use, and each result goes to one caller.
-type CompletionQueue queue.Completions
+type CompletionQueue queue.CompletionQueue
 
-func (c *CompletionQueue) inner() *queue.Completions { return (*queue.Completions)(c) }
+func (c *CompletionQueue) inner() *queue.CompletionQueue { return (*queue.CompletionQueue)(c) }
 
 // Config returns the configuration, with its defaults and the present depth.
 func (c *CompletionQueue) Config() Config {
@@ -39,10 +40,15 @@ func (c *CompletionQueue) Config() Config {
 // GetResults moves up to len(results) results into results, and returns how
 // many. It never blocks. The results of one initiator or receive queue come in
 // posting order. On a software provider the call also moves the data.
-func (c *CompletionQueue) GetResults(results []nd.Result) int { return c.inner().GetResults(results) }
+func (c *CompletionQueue) GetResults(results []nd.Result) int {
+	count, _ := c.inner().GetResults(results)
+	return count
+}
 
 // Wait is GetResults that waits for at least one result. The error concerns the
-// wait alone: each result has its own status.
+// wait alone: each result has its own status. If ctx has ended already, it fails
+// and leaves the results in the queue. Any number of goroutines may wait, and each
+// result wakes one.
 func (c *CompletionQueue) Wait(ctx context.Context, results []nd.Result) (int, error) {
 	if len(results) == 0 {
 		return 0, fault.In("Wait", fault.New(nd.InvalidParameter, "results is empty, and needs room for at least 1"))

@@ -3,15 +3,13 @@ package ndnet
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 )
 
-const (
-	// spinTime is a little more than sleeping and waking would cost the two sides.
-	spinTime = 100 * time.Microsecond
-	// A caller that has waited this long is taken to be idle. Nobody wakes it just
-	// to poll, or idle connections would slow a busy one.
-	idleTime = 10 * time.Millisecond
-)
+// A caller that has waited this long is taken to be idle. Nobody wakes it just
+// to poll, or idle connections would slow a busy one.
+const idleTime = 10 * time.Millisecond
 
 // A waiter is the one caller that may be blocked on one direction of a connection.
 type waiter struct {
@@ -35,6 +33,9 @@ func (p *poller) await(w *waiter) {
 	for idle := false; w.blocked.Load(); {
 		if idle || p.led || p.woken.Load() > 0 {
 			p.sleep(w)
+			if idle {
+				p.budget.Slept(time.Since(w.since))
+			}
 			idle = false
 			continue
 		}
@@ -43,7 +44,8 @@ func (p *poller) await(w *waiter) {
 		p.mu.Unlock()
 		idle = p.lead(w)
 		p.mu.Lock()
-		if p.led, p.spinning = false, true; idle {
+		p.led, p.spinning = false, true
+		if idle {
 			p.arm()
 		}
 	}
@@ -55,24 +57,19 @@ func (p *poller) await(w *waiter) {
 
 // lead polls until w or another caller can go on, or the queue has fallen idle.
 func (p *poller) lead(w *waiter) (idle bool) {
-	const pollsPerClockRead = 16
-	var quietSince time.Time
-	for polls := 1; w.blocked.Load() && p.woken.Load() == 0; polls++ {
+	return !p.budget.Spin(func() spin.Outcome {
+		outcome := spin.Idle
 		if p.polling.TryLock() {
 			if p.poll() > 0 {
-				polls, quietSince = 1, time.Time{}
+				outcome = spin.Moved
 			}
 			p.polling.Unlock()
 		}
-		switch {
-		case polls%pollsPerClockRead != 0:
-		case quietSince.IsZero():
-			quietSince = time.Now()
-		case time.Since(quietSince) > spinTime:
-			return true
+		if !w.blocked.Load() || p.woken.Load() > 0 {
+			return spin.Done
 		}
-	}
-	return false
+		return outcome
+	})
 }
 
 // sleep drops the lock until somebody wakes w.

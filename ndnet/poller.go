@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -26,8 +27,9 @@ const (
 // every message cost a wake-up, so while callers poll, the watcher rests on a
 // timer instead. It is always either armed or resting.
 type poller struct {
-	queue *cq.CompletionQueue
-	seats int
+	queue  *cq.CompletionQueue
+	seats  int
+	budget spin.Budget
 
 	polling sync.Mutex // keeps results in order; taken before a conn's lock
 	results [32]nd.Result

@@ -22,6 +22,9 @@
 //
 // On iWARP, a Send or Write succeeds once its buffers are free again,
 // which can be before the peer refuses it. The connection then ends.
+//
+// The iwarp provider lets the later posts of a quick burst share a system call.
+// They leave when the program polls or waits, and otherwise within about 2 ms.
 package qp
 
 import (

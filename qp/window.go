@@ -23,8 +23,6 @@ func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr
 		return q.refuseForeign(wv.OpBind, nd.InvalidParameter2, "region")
 	case w == nil || w.Adapter() != p.Adapter():
 		return q.refuseForeign(wv.OpBind, nd.InvalidParameter3, "window")
-	case flags&^bindFlags != 0:
-		return q.refuseFlags(wv.OpBind, nd.InvalidParameter6, flags, bindFlags)
 	}
 	return p.Bind(requestContext, r, w, buffer, flags)
 }
@@ -36,11 +34,8 @@ func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Invalidate(requestContext any, window *mr.MemoryWindow, flags nd.OpFlags) error {
 	p, w := q.inner(), (*memory.Window)(window)
-	switch {
-	case w == nil || w.Adapter() != p.Adapter():
+	if w == nil || w.Adapter() != p.Adapter() {
 		return q.refuseForeign(wv.OpInvalidate, nd.InvalidParameter2, "window")
-	case flags&^commonFlags != 0:
-		return q.refuseFlags(wv.OpInvalidate, nd.InvalidParameter3, flags, commonFlags)
 	}
 	return p.Invalidate(requestContext, w, flags)
 }

@@ -13,7 +13,7 @@ import (
 
 // Config describes a shared receive queue.
 type Config struct {
-	Depth           int // Receives that may be posted at once; zero means 256
+	Depth           int // Receives that may await a message or the taking of their result; zero means 256
 	MaxRequestSge   int // SGEs in one Receive; zero means 4, or the adapter's limit if lower
 	NotifyThreshold int // Notify completes when fewer Receives than this are left; zero means never
 }
@@ -23,9 +23,9 @@ type Config struct {
 //
 // A Send that finds the queue empty waits for the next Receive, except on iWARP
 // devices and in strict mode, where it ends its connection.
-type SharedReceiveQueue queue.Shared
+type SharedReceiveQueue queue.SharedReceiveQueue
 
-func (s *SharedReceiveQueue) inner() *queue.Shared { return (*queue.Shared)(s) }
+func (s *SharedReceiveQueue) inner() *queue.SharedReceiveQueue { return (*queue.SharedReceiveQueue)(s) }
 
 // Config returns the configuration, with its defaults and later changes.
 func (s *SharedReceiveQueue) Config() Config {
@@ -35,16 +35,13 @@ func (s *SharedReceiveQueue) Config() Config {
 
 // Receive posts buffers for one message to any of the queue pairs. The result
 // arrives on that queue pair's receive completion queue, with its context. The
-// buffers belong to the SDK until then.
+// buffers belong to the SDK until then, and the Receive counts against the depth
+// until the program has taken that result.
 //
 // It fails with [nd.NoMoreEntries] if the queue is full, [nd.DataOverrun] for too
 // many SGEs and [nd.BufferOverflow] for too many bytes.
 func (s *SharedReceiveQueue) Receive(requestContext any, sge []nd.SGE) error {
-	inner, length := s.inner(), queue.Length(sge)
-	if maxLength := inner.Adapter().Info.MaxTransferLength; len(sge) > inner.MaxSge() || length > maxLength {
-		return fault.In("Receive", queue.Oversize(len(sge), length, "queue's MaxRequestSge", inner.MaxSge(), maxLength))
-	}
-	return inner.Receive(requestContext, sge, length)
+	return s.inner().Receive(requestContext, sge)
 }
 
 // Modify sets the depth and the notify threshold; zero keeps a value. It fails

@@ -90,8 +90,9 @@ type Region interface {
 	sealed.Interface
 	LocalKey() Key
 	RemoteKey() Key
-	// Close returns once the provider will touch the memory no more. Requests
-	// that still name it fail with nd.AccessViolation.
+	// Close returns once the provider will touch the memory no more, through a
+	// closed window either. Requests that still name it fail with
+	// nd.AccessViolation. No lock is held.
 	Close() error
 }
 
@@ -105,6 +106,9 @@ type Window interface {
 	// queue pair's lock is held.
 	Prepare(region Region, buffer []byte, rights nd.OpFlags) (Key, error)
 	// Close takes the grant back, in any state, before the region or the queue
-	// pair is closed. The queue pair's lock may be held.
+	// pair is closed. It does not wait, so the queue pair's lock may be held.
 	Close() error
+	// AwaitAccesses follows Close, and returns once no access that began through
+	// the window is still under way. No lock is held.
+	AwaitAccesses()
 }

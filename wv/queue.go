@@ -15,6 +15,10 @@ type CompletionQueue interface {
 	// work moved; if none did, none was ready. It never waits for the device or
 	// the peer. No lock is held. It may run beside or after Close.
 	Poll() bool
+	// PollNext is Poll in steps, for a caller that wants the completions handed
+	// to it. The first step is 0, and each call returns the next, or 0 after the
+	// last. If ready is not nil, the caller runs Progress on its queue pair.
+	PollNext(step int) (ready QueuePairOwner, next int, moved bool)
 	// Arm says that the owner's Awaited has widened. From then on, for as long
 	// as something is awaited, the provider delivers completions without being
 	// polled, those already waiting included. No lock is held. It may run
@@ -95,9 +99,13 @@ type QueuePair interface {
 	PostSend(first, last *Request)
 	// PostReceive adds one Receive. The lock is held.
 	PostReceive(request *Request)
+	// Progress moves what work it can without waiting. In place of calls of the
+	// owner's CompleteRun, it may return a run of each queue: the oldest outstanding
+	// requests, in their order, which have all succeeded. The lock is held.
+	Progress() (initiated, received *Request, moved bool)
 	// Stop ends the connection in order, if there is one, and leads to the
-	// owner's Drained, at once or in bounded time without a poll. It may be
-	// called again, and also from within the owner's Complete. The lock is held.
+	// owner's Drained, at once or in bounded time without a poll. It may be called
+	// again, and also from within the owner's CompleteRun. The lock is held.
 	Stop()
 	// Close frees a queue pair that has drained. No lock is held.
 	Close() error
@@ -107,11 +115,16 @@ type QueuePair interface {
 // holds the lock while it calls a method.
 type QueuePairOwner interface {
 	sealed.Interface
-	// Complete returns a request, at most once and in any order. A silent
-	// success may be reported late, but no later than the next request that is
-	// not silent; a queue full of silent requests must come to report some.
-	// A request that the queue pair's end flushed is nd.Canceled. Any other
-	// failure comes after Failed.
+	// CompleteRun returns a run: requests of the initiator queue, or else Receives,
+	// linked from first and with their outcomes. Each request is returned at most
+	// once, in any order. A silent success may be reported late, but no later than
+	// the next request that is not silent; a queue full of silent requests must come
+	// to report some to Progress or a poll. A request that the queue pair's end
+	// flushed is nd.Canceled. Any other failure comes after Failed.
+	CompleteRun(first *Request)
+	// Complete is CompleteRun for one request.
+	//
+	// Deprecated: Use CompleteRun.
 	Complete(c Completion)
 	// Failed reports that the connection is over, and why: with
 	// nd.ConnectionDisconnected if the peer ended it in order. The provider

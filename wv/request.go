@@ -22,9 +22,10 @@ const (
 
 // A Request is a work request. It and all that it points to belong to the
 // provider from the post until its completion, or until the queue pair has
-// drained. The provider changes only Next, and the Length of a Receive that it has filled.
+// drained. The provider changes only Next, Status, Solicited, and the Length of a
+// Receive that it has filled.
 type Request struct {
-	// Next links the requests of one post, and is nil in the last.
+	// Next links the requests of one post or run, and is nil in the last.
 	Next *Request
 	// SGEs has no empty entry. An inline request has at most one, which points
 	// to a copy of the data and has no token.
@@ -40,9 +41,15 @@ type Request struct {
 	Slot  uint32
 	Flags nd.OpFlags
 	Op    Opcode
+
+	// The outcome. Status is nd.Success at the post.
+	Solicited bool // a Receive that the peer solicited, or may have
+	Status    nd.Status
 }
 
 // A Completion is the outcome of a work request.
+//
+// Deprecated: A [Request] holds its own outcome.
 type Completion struct {
 	Request   *Request
 	Length    int // the size of the message, for a successful Receive

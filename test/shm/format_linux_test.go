@@ -59,26 +59,22 @@ func TestBundlesAndShortcutsOfVersion1AreUnderstood(t *testing.T) {
 	end.Expect(fixture.Received(0, 3), fixture.Received(1, 3), fixture.Received(2, 3), fixture.Received(3, 3))
 	fixture.SameBytes(t, "the messages", inbox.Bytes, []byte("onetwosixten"))
 
-	fixture.Must(t, end.Send(nil, inbox.SGEs(0, 3), nd.OpInline|nd.OpSilentSuccess))
-	fixture.Equal(t, "the slot in the shortcut", p.word(theirSide+shortcutAt+56).Load(), 1)
-	header, body := p.take()
-	fixture.Equal(t, "the lone Send's header", header, kindSend|last|3<<lengthShift|2<<16|1)
-	fixture.SameBytes(t, "the lone Send", body[:3], []byte("one"))
-
-	fixture.Must(t, end.Send(nil, inbox.SGEs(3, 6), nd.OpInline|nd.OpSilentSuccess|nd.OpDefer))
+	fixture.Must(t, end.Send(nil, inbox.SGEs(0, 3), nd.OpInline|nd.OpSilentSuccess|nd.OpDefer))
 	fixture.Must(t, end.Send("out", inbox.SGEs(9, 12), nd.OpInline))
-	header, body = p.take()
-	fixture.Equal(t, "the bundle's header", header, kindBundle|last|3<<lengthShift|2<<countShift|2<<16|2)
-	fixture.SameBytes(t, "the bundle", body[:6], []byte("twoten"))
+	for i, want := range []string{"one", "ten"} {
+		header, body := p.take()
+		fixture.Equal(t, "a Send's header", header, kindSend|last|3<<lengthShift|2<<16|uint64(i+1))
+		fixture.SameBytes(t, "a Send", body[:3], []byte(want))
+	}
 	end.Expect(fixture.Sent("out"))
 }
 
 func TestALaterVersionIsServedIfItStillSpeaksOurs(t *testing.T) {
 	end := newEnd(t)
 	listener := end.Listen(0)
-	for name, request := range map[string][]byte{"only later versions": hello('Q', 2, 3, ""), "a stranger": []byte("GET / HTTP/1.1")} {
+	for name, request := range map[string][]byte{"only later versions": hello('Q', 3, 4, ""), "a stranger": []byte("GET / HTTP/1.1")} {
 		answer, _ := dial(t, listener, request).hear()
-		fixture.Equal(t, "the answer to "+name, string(answer), "Rndsm\x01\x01\x00\x00\x00")
+		fixture.Equal(t, "the answer to "+name, string(answer), "Rndsm\x01\x02\x00\x00\x00")
 	}
 	dial(t, listener, append(hello('Q', 1, 3, "data"), "a later field"...))
 	fixture.Must(t, listener.GetConnectionRequest(fixture.Context(t), end.Connector))

@@ -42,43 +42,89 @@ func FuzzRing(f *testing.F) {
 	f.Add(uint64(0), seedSlot(kindBundle|last|255<<lengthShift|511<<countShift))
 	f.Add(uint64(1<<63|1<<8), seedSlot(kindBundle|last|8<<lengthShift))
 	f.Fuzz(func(t *testing.T, control uint64, ring []byte) {
-		end := newEnd(t)
-		memory := bytes.Repeat([]byte{guardByte}, 3*(guardSize+regionSize)+guardSize)
-		region := func(i int, flags nd.MRFlags) fixture.Buffer {
-			return end.Register(memory[guardSize+i*(guardSize+regionSize):][:regionSize], flags)
-		}
-		inbox, sink, exposed := region(0, nd.MRAllowLocalWrite), region(1, nd.MRAllowLocalWrite), region(2, nd.MRAllowRemoteWrite|nd.MRAllowRemoteRead)
-		fixture.Must(t, end.Receive(0, inbox.All()))
-		fixture.Must(t, end.Receive(1, inbox.SGEs(0, 3, 100, regionSize)))
-		p := join(t, end)
-		fixture.Must(t, end.Read(0, sink.SGEs(0, 9, regionSize), 0, 1, 0))
-		fixture.Must(t, end.Send(1, sink.All(), 0))
-
-		for slot := range slices.Chunk(ring[:min(len(ring), slots*64)&^63], 64) {
-			header, body := le.Uint64(slot), slices.Clone(slot[8:])
-			if kind := header & (15 << 32); (kind == kindWrite || kind == kindRead) && body[8]%2 == 0 {
-				copy(body, targetBody(exposed.At(0)+le.Uint64(body), exposed.Token(), int(le.Uint32(body[12:]))))
+		feed(t, join, control, func(p *rawPeer, exposed fixture.Buffer) {
+			for slot := range slices.Chunk(ring[:min(len(ring), slots*64)&^63], 64) {
+				header, body := le.Uint64(slot), slices.Clone(slot[8:])
+				if kind := header & (15 << 32); kind == kindWrite || kind == kindRead {
+					aim(body, exposed)
+				}
+				if p.produced == 0 && header&1 != 0 {
+					p.cut(header, body)
+				} else {
+					p.put(header, body)
+				}
 			}
-			if p.produced == 0 && header&1 != 0 {
-				p.cut(header, body)
-			} else {
-				p.put(header, body)
-			}
-		}
-		p.word(ourSide + consumedAt).Store(control & 0xff)
-		p.word(ourSide + farewellAt).Store(control &^ 0xff)
-		fixture.Must(t, p.conn.Close())
-
-		if end.AwaitEnd() == nil {
-			t.Fatal("the connection ended without a cause")
-		}
-		for i := range 2 {
-			fixture.Equal(t, "a Receive's context", end.Next(nd.RequestTypeReceive).RequestContext, any(i))
-			fixture.Equal(t, "a request's context", end.Next(nd.RequestTypeSend).RequestContext, any(i))
-		}
-		end.ExpectNothing()
-		for at := 0; at < len(memory); at += guardSize + regionSize {
-			fixture.SameBytes(t, "a guard", memory[at:][:guardSize], bytes.Repeat([]byte{guardByte}, guardSize))
-		}
+		})
 	})
+}
+
+// aim makes a target with an even key one for the exposed buffer.
+func aim(target []byte, exposed fixture.Buffer) {
+	if target[8]%2 == 0 {
+		copy(target, targetBody(exposed.At(0)+le.Uint64(target), exposed.Token(), int(le.Uint32(target[12:]))))
+	}
+}
+
+func seedRecord(header, ack uint64, body ...byte) []byte {
+	return seedSlot(header, append(le.AppendUint64(nil, ack), body...)...)
+}
+
+// FuzzRecords is FuzzRing for version 2. A header's lowest bit picks the ring.
+func FuzzRecords(f *testing.F) {
+	f.Add(uint64(0), seedRecord(recordSend|recordLast|5<<recordLengthShift, 0, 1, 2, 3, 4, 5))
+	f.Add(uint64(64), slices.Concat(seedRecord(recordSend|2000<<recordLengthShift, 64), seedRecord(recordSend|recordLast|recordWraps|48<<recordLengthShift, 0)))
+	f.Add(uint64(1), seedRecord(recordSend|recordLast|0xfffff<<recordLengthShift, 1<<63))
+	f.Add(uint64(0), seedRecord(recordWrite|recordLast|8<<recordLengthShift, 0, seedTarget(regionSize-8, 8)...))
+	f.Add(uint64(0), seedRecord(recordWrite|recordLast|33<<recordLengthShift, 0, seedTarget(regionSize-8, 8)...))
+	f.Add(uint64(0), seedRecord(recordWrite|recordLast|1<<60|regionSize<<recordLengthShift, 0, seedTarget(1<<64-1, regionSize)...))
+	f.Add(uint64(0), bytes.Repeat(seedRecord(recordRead|recordLast, 0, seedTarget(0, regionSize)...), 9))
+	f.Add(uint64(9), bytes.Repeat(seedRecord(recordResponse|regionSize<<recordLengthShift|1, 0), 2))
+	f.Add(uint64(1<<63), seedRecord(recordResponse|recordLast|regionSize<<recordLengthShift|1, 65))
+	f.Add(uint64(0), slices.Concat(seedRecord(recordResponse|recordLast, 0), seedRecord(recordSend|recordLast|1, 0)))
+	f.Add(uint64(1<<63|1<<8), seedRecord(15<<52|recordLast, 0))
+	f.Fuzz(func(t *testing.T, control uint64, records []byte) {
+		join := func(t fixture.T, end *fixture.End) *rawPeer { return joinIn(t, end, 2, area2Size) }
+		feed(t, join, control, func(raw *rawPeer, exposed fixture.Buffer) {
+			p := &recordPeer{rawPeer: raw}
+			for line := range slices.Chunk(records[:min(len(records), slots*64)&^63], 64) {
+				header, body := le.Uint64(line), slices.Clone(line[16:])
+				if kind := header & (15 << 52); kind == recordWrite || kind == recordRead {
+					aim(body, exposed)
+				}
+				p.put(int(header&1), header, le.Uint64(line[8:]), body, nil)
+			}
+		})
+	})
+}
+
+// feed lets a raw peer write what it likes and leave, and checks the outcome.
+func feed(t *testing.T, join func(fixture.T, *fixture.End) *rawPeer, control uint64, write func(*rawPeer, fixture.Buffer)) {
+	end := newEnd(t)
+	memory := bytes.Repeat([]byte{guardByte}, 3*(guardSize+regionSize)+guardSize)
+	region := func(i int, flags nd.MRFlags) fixture.Buffer {
+		return end.Register(memory[guardSize+i*(guardSize+regionSize):][:regionSize], flags)
+	}
+	inbox, sink, exposed := region(0, nd.MRAllowLocalWrite), region(1, nd.MRAllowLocalWrite), region(2, nd.MRAllowRemoteWrite|nd.MRAllowRemoteRead)
+	fixture.Must(t, end.Receive(0, inbox.All()))
+	fixture.Must(t, end.Receive(1, inbox.SGEs(0, 3, 100, regionSize)))
+	p := join(t, end)
+	fixture.Must(t, end.Read(0, sink.SGEs(0, 9, regionSize), 0, 1, 0))
+	fixture.Must(t, end.Send(1, sink.All(), 0))
+
+	write(p, exposed)
+	p.word(ourSide + consumedAt).Store(control & 0xff)
+	p.word(ourSide + farewellAt).Store(control &^ 0xff)
+	fixture.Must(t, p.conn.Close())
+
+	if end.AwaitEnd() == nil {
+		t.Fatal("the connection ended without a cause")
+	}
+	for i := range 2 {
+		fixture.Equal(t, "a Receive's context", end.Next(nd.RequestTypeReceive).RequestContext, any(i))
+		fixture.Equal(t, "a request's context", end.Next(nd.RequestTypeSend).RequestContext, any(i))
+	}
+	end.ExpectNothing()
+	for at := 0; at < len(memory); at += guardSize + regionSize {
+		fixture.SameBytes(t, "a guard", memory[at:][:guardSize], bytes.Repeat([]byte{guardByte}, guardSize))
+	}
 }

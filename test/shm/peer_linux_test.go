@@ -103,16 +103,19 @@ func (p *rawPeer) mapFile(file, size int) []byte {
 	return memory
 }
 
-// join connects a raw peer to end.
-func join(t fixture.T, end *fixture.End) *rawPeer {
+// join connects a raw peer of version 1 to end.
+func join(t fixture.T, end *fixture.End) *rawPeer { return joinIn(t, end, 1, areaSize) }
+
+// joinIn offers all versions up to one, which must be chosen, and maps size bytes.
+func joinIn(t fixture.T, end *fixture.End, version byte, size int) *rawPeer {
 	listener := end.Listen(0)
-	p := dial(t, listener, hello('Q', 1, 1, ""))
+	p := dial(t, listener, hello('Q', 1, version, ""))
 	fixture.Must(t, listener.GetConnectionRequest(fixture.Context(t), end.Connector))
 	accept := end.StartAccept(cm.Params{InboundReadLimit: 4, OutboundReadLimit: 4, PrivateData: []byte("hi")})
 	var answer []byte
 	answer, p.file = p.hear()
-	fixture.SameBytes(t, "the answer", answer, hello('A', 1, 1, "hi"))
-	p.area = p.mapFile(p.file, areaSize)
+	fixture.SameBytes(t, "the answer", answer, hello('A', version, version, "hi"))
+	p.area = p.mapFile(p.file, size)
 	p.say([]byte{'Y'})
 	fixture.Must(t, fixture.Outcome(t, accept))
 	return p

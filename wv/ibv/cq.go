@@ -71,6 +71,9 @@ func (c *completionQueue) Poll() bool {
 	return c.deliver()
 }
 
+// PollNext needs only one step, because the device has moved the data already.
+func (c *completionQueue) PollNext(int) (wv.QueuePairOwner, int, bool) { return nil, 0, c.Poll() }
+
 // deliver empties the queue.
 func (c *completionQueue) deliver() bool {
 	c.mu.Lock()

@@ -42,9 +42,11 @@ func (q *queuePair) Stop() {
 
 // fail ends the connection over a request. The lock is held.
 func (q *queuePair) fail(request *wv.Request, cause error) {
+	q.report()
 	q.Stop()
 	q.owner.Failed(cause)
-	q.owner.Complete(wv.Completion{Request: request, Status: nd.StatusOf(cause)})
+	q.finishRequest(request, nd.StatusOf(cause))
+	q.report()
 }
 
 // sawFlush notes that the channel has failed, for no reason that it gave.
@@ -165,6 +167,7 @@ func (q *queuePair) settleTail() {
 // finish lets go of the requests. The lock is held.
 func (q *queuePair) finish() {
 	e, s := &q.ending, &q.sends
+	q.report()
 	e.drained = true
 	if !e.told {
 		if q.device.isGone() {
@@ -173,8 +176,9 @@ func (q *queuePair) finish() {
 		q.owner.Failed(e.cause)
 	}
 	for _, request := range q.receives.flushed {
-		q.owner.Complete(wv.Completion{Request: request, Status: nd.Canceled})
+		q.finishRequest(request, nd.Canceled)
 	}
+	q.report()
 	if s.held != nil {
 		q.sendCQ.holders.Add(-1)
 	}

@@ -127,12 +127,12 @@ func (d standInDevice) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair,
 	return s.pair, nil
 }
 
-func (s *standIn) connect(b *testing.B) (*qp.QueuePair, *queue.Completions) {
+func (s *standIn) connect(b *testing.B) (*qp.QueuePair, *queue.CompletionQueue) {
 	h, err := core.Open(s, netip.Addr{}, wv.Options{})
 	if err != nil {
 		b.Fatal(err)
 	}
-	results, err := queue.NewCompletions(h, benchDepth, nd.Affinity{})
+	results, err := queue.NewCompletionQueue(h, benchDepth, nd.Affinity{})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -7,8 +7,10 @@ import (
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
+	"github.com/netdirect-go/netdirect/wv/internal/fifo"
 )
 
 type queuePair struct {
@@ -23,6 +25,8 @@ type queuePair struct {
 	channel  *channel
 	sends    sendQueue
 	receives receiveQueue
+	// The runs for the next report, which are empty whenever the lock is free.
+	initiated, received fifo.Queue
 
 	dialing   bool      // an iWARP Connect is under way, whose failure flushes the channel
 	accepting *endpoint // while an Accept is under way
@@ -113,12 +117,36 @@ func (q *queuePair) complete(ch *channel, completions []verbs.Completion) {
 				q.completeMarker(id.number(), c)
 			}
 		}
+		q.report()
 		if q.sends.held != nil && !q.sends.starved {
 			q.resume()
 		}
 	}
 	q.lock.Unlock()
 }
+
+// finishRequest keeps a request for the next report.
+func (q *queuePair) finishRequest(request *wv.Request, status nd.Status) {
+	request.Status = status
+	if request.Op == wv.OpReceive {
+		q.received.Push(request)
+	} else {
+		q.initiated.Push(request)
+	}
+}
+
+// report returns the finished requests to the owner.
+func (q *queuePair) report() {
+	if q.initiated.First != nil {
+		q.owner.CompleteRun(q.initiated.TakeAll())
+	}
+	if q.received.First != nil {
+		q.owner.CompleteRun(q.received.TakeAll())
+	}
+}
+
+// Progress leaves all to the device, and to polls of the completion queues.
+func (q *queuePair) Progress() (_, _ *wv.Request, _ bool) { return nil, nil, false }
 
 func (q *queuePair) Close() error {
 	q.lock.Lock()

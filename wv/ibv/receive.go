@@ -84,8 +84,8 @@ func (q *queuePair) completeReceive(number uint32, c *verbs.Completion) {
 	case request == nil:
 	case c.Status == verbs.Success:
 		q.sends.muted = false
-		// No completion says whether its Send was solicited.
-		q.owner.Complete(wv.Completion{Request: request, Length: int(c.Length), Solicited: true})
+		request.Length, request.Solicited = int(c.Length), true // no completion says whether it was
+		q.finishRequest(request, nd.Success)
 	case c.Status == verbs.Flushed:
 		if q.shared != nil {
 			r.flushed = append(r.flushed, request)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -27,6 +28,7 @@ type region struct {
 }
 
 func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
+	sharedmem.Pin(buffer)
 	r, err := d.register(buffer, d.accessFor(flags))
 	if err != nil {
 		return nil, err

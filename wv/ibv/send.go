@@ -309,7 +309,7 @@ func (q *queuePair) completeSend(number uint32, c *verbs.Completion) {
 		if request.Op == wv.OpInvalidate {
 			request.Window.(*window).invalidated()
 		}
-		q.owner.Complete(wv.Completion{Request: request})
+		q.finishRequest(request, nd.Success)
 		return
 	}
 	s.faulted = true
@@ -332,7 +332,7 @@ func (q *queuePair) settle(number uint32) {
 		if p := s.at(s.settled); p.request != nil && p.signal == unsignalled {
 			request := p.request
 			p.request = nil
-			q.owner.Complete(wv.Completion{Request: request})
+			q.finishRequest(request, nd.Success)
 		}
 	}
 }

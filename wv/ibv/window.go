@@ -125,3 +125,6 @@ func (w *window) Close() error {
 	w.mw, w.region, w.buffer = nil, nil, nil
 	return errors.Join(err, w.closeSecondRegion())
 }
+
+// AwaitAccesses has nothing to wait for, since the kernel does in Close.
+func (w *window) AwaitAccesses() {}

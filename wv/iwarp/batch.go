@@ -26,12 +26,11 @@ type batch struct {
 }
 
 type frame struct {
-	end       int
-	each      int         // if not 0, this is a run of whole Sends, in frames of that size
-	request   *wv.Request // nil in a response or a run
-	response  soft.Response
-	borrows   bool // points into registered memory
-	completes bool // ends a Send or Write
+	end      int
+	request  *wv.Request // nil in a response
+	response soft.Response
+	borrows  bool // points into registered memory
+	endsSend bool
 }
 
 var batches = make(pool[batch], poolSize)
@@ -76,16 +75,6 @@ func (b *batch) advance(n int) {
 		}
 		n, b.pieces = n-len(b.pieces[0]), b.pieces[1:]
 	}
-}
-
-// popRun returns how many more Sends are written of a run that comes first.
-func (b *batch) popRun() (sends int) {
-	if len(b.frames) > 0 && b.frames[0].each > 0 {
-		f := &b.frames[0]
-		sends = (min(b.written, f.end) - b.frameStart) / f.each
-		b.frameStart += sends * f.each
-	}
-	return sends
 }
 
 // popWritten removes and returns the first frame if all of it is written, or nil.

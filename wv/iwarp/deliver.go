@@ -1,6 +1,7 @@
 package iwarp
 
 import (
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -53,7 +54,7 @@ func (l *link) check(s *segment) (code terminateCode, violated bool) {
 
 // sink returns where the rest of the segment's payload goes. It returns nil if
 // the connection has ended, or a Send must wait for a Receive.
-func (l *link) sink() *soft.Cursor {
+func (l *link) sink() *soft.Message {
 	s, placed := &l.rx.segment, l.rx.placed
 	left := s.payload - placed
 	switch s.control.op() {
@@ -85,13 +86,12 @@ func (l *link) deliver(rest []byte) bool {
 		if sink == nil {
 			return false
 		}
-		if op == opWrite {
-			sink.FinishFrom(rest)
-			if r.heard || s.payload > 0 { // an empty first frame is the ready signal, not the program's
-				l.pair.Written(s.payload, s.control.last())
-			}
-		} else if sink.CopyFrom(rest); s.control.last() {
+		sink.CopyFrom(rest, cpu.Local)
+		switch {
+		case op != opWrite && s.control.last():
 			l.finishMessage(op)
+		case op == opWrite && (r.heard || s.payload > 0): // an empty first frame is the ready signal, not the program's
+			l.pair.Written(s.payload, s.control.last())
 		}
 	}
 	if !r.heard {

@@ -24,6 +24,7 @@ func (l *link) End(end soft.End) {
 		}
 	}
 	l.rx.release()
+	l.rx.waiting.clear()
 	l.tx.release()
 	finish := l.socket.detach()
 	l.device.lingering.Go(func() {

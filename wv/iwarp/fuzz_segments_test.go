@@ -37,7 +37,7 @@ const (
 )
 
 const (
-	plotSize  = 20 << 10 // enough for a payload to be placed directly
+	plotSize  = 48 << 10 // enough for a payload to be placed directly
 	guardSize = 256
 	guard     = "\xee"
 	public    = "r" // the only byte that a peer may read

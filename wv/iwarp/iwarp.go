@@ -42,14 +42,15 @@ func (provider) Claim(address netip.Addr) error {
 }
 
 func (provider) Open(address netip.Addr, options wv.Options, _ wv.DeviceOwner) (wv.Device, error) {
-	poller, err := acquirePoller()
+	poller, err := openPoller()
 	if err != nil {
 		return nil, err
 	}
-	// Each hot link costs every poll a system call; beyond two, epoll is cheaper.
-	engine, err := soft.NewDevice(address, options, soft.Traits{ID: 1, MaxHot: 2, CheckCold: poller.Check, ColdInterval: 64})
+	// Each polled link costs every poll a system call; beyond two, epoll is cheaper.
+	engine, err := soft.NewDevice(address, options,
+		soft.Traits{ID: 1, MaxPolled: 2, CheckEvents: poller.Check, EventInterval: 64})
 	if err != nil {
-		poller.Release()
+		poller.Close()
 		return nil, err
 	}
 	d := &device{Device: engine, poller: poller}
@@ -72,7 +73,7 @@ func (d *device) Close() error {
 	timeout.Stop()
 	d.abandon()
 	d.Quiesce()
-	d.poller.Release()
+	d.poller.Close()
 	return nil
 }
 

@@ -41,6 +41,8 @@ type link struct {
 
 	rx        receiver
 	tx        transmitter
+	reply     reply
+	burst     burst
 	interest  atomic.Uint32
 	handshake soft.Handshake
 	signal    wv.Request // the ready signal
@@ -49,8 +51,7 @@ type link struct {
 	writeErr  error
 	armErr    error
 
-	watchedFor int  // transfers until a hot link leaves the poller, or 0
-	answering  bool // the last write was small, and followed a small arrival
+	watchedFor int // transfers until a polled link leaves epoll, or 0
 
 	abandoned     soft.Timer // runs while a Send waits whose sender has left
 	sendsAtHangUp uint32
@@ -84,22 +85,34 @@ func (l *link) signalReady(op wv.Opcode) error {
 	return l.handshake.Await(context.Background()) // over by now, one way or the other
 }
 
+func (l *link) wants(what interest) bool { return interest(l.interest.Load())&what != 0 }
+
 func (l *link) want(what interest, wanted bool) {
-	if old := interest(l.interest.Load()); wanted != (old&what != 0) {
-		l.interest.Store(uint32(old ^ what))
+	if wanted != l.wants(what) {
+		l.interest.Store(l.interest.Load() ^ uint32(what))
 	}
 }
 
 // Ready implements soft.Link. Asking costs a system call as reading would, but
 // takes neither our lock from a poster nor the socket's from the kernel.
-func (l *link) Ready() bool { return l.socket.ready(interest(l.interest.Load())) }
+func (l *link) Ready() bool {
+	if l.burst.state.Load() != noneHeld {
+		return l.burst.isDue()
+	}
+	return l.reply.isDue() && l.wants(wantRead) || l.socket.ready(interest(l.interest.Load()))
+}
 
 // Sleep implements soft.Link. A sleeping link keeps only buffers that hold data.
 func (l *link) Sleep() {
+	if l.burst.state.Load() != noneHeld {
+		l.pair.Again()
+		return
+	}
 	l.rx.releaseIfEmpty()
 	l.tx.releaseIfEmpty()
 	l.watchedFor = 0
-	if l.armErr = l.socket.arm(interest(l.interest.Load())); l.armErr != nil {
+	l.armErr = l.socket.arm(interest(l.interest.Load()))
+	if l.armErr != nil {
 		l.pair.Again() // only a pass can end the connection
 	}
 }
@@ -110,11 +123,10 @@ func (l *link) Wake() { l.watchedFor = transfersBeforeUnwatch }
 // noteTransfer stops the watch on a socket that stays busy while it is polled.
 // Being watched slows each arrival a little, but to stop and start costs more.
 func (l *link) noteTransfer() {
-	if l.watchedFor > 0 {
-		if l.watchedFor--; l.watchedFor == 0 {
-			l.socket.unwatch()
-		}
+	if l.watchedFor == 1 {
+		l.socket.unwatch()
 	}
+	l.watchedFor = max(l.watchedFor-1, 0)
 }
 
 // lost ends the connection over an error of the socket.

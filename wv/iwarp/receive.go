@@ -1,18 +1,22 @@
 package iwarp
 
 import (
+	"errors"
 	"hash/crc32"
+	"io"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
 	stagingSize = 2 * maxFrame
-	// From this size on, a system call of its own for a payload costs less than
-	// copying it out of the staging buffer.
+	// If this much of a payload is still to come, it goes straight to its place.
 	directSize = 8 << 10
-	// Until smallRun small frames have come in a row, the next may be large, so
-	// only lookahead bytes of it are staged.
+	// Below smallSize, copying a frame out of the staging buffer costs less than a system
+	// call of its own. Until smallRun such frames have come in a row, the next may be large,
+	// so only its start is staged: lookahead bytes behind a payload, and else smallSize more.
+	smallSize = 32 << 10
 	smallRun  = 4
 	lookahead = 512
 	// receiveBudget bounds a pass.
@@ -30,7 +34,8 @@ type receiver struct {
 	buffer     *staging
 	start, end int // of the staged bytes
 	smalls     int
-	sinceWrite int // bytes that have arrived
+	waiting    waitingFrames
+	atEOF      bool // the stream has ended behind a Send that lacks a Receive
 
 	segment   segment // the latest header
 	hasHeader bool
@@ -41,8 +46,6 @@ type receiver struct {
 	sends, reads, responses uint32 // messages finished
 	heard                   bool   // a frame has arrived
 	violation               terminateCode
-
-	spans [runLength]soft.Span
 }
 
 func (r *receiver) midFrame() bool { return r.direct || r.start < r.end }
@@ -77,20 +80,28 @@ func (l *link) Receive() (moved bool) {
 		l.rx.buffer = stagings.get()
 	}
 	moved = l.consume()
-	for budget, more := receiveBudget, true; more && !l.pair.Ended() && !l.pair.Starved(); {
+	for budget, more := receiveBudget, true; more && !l.pair.Ended() && !l.isStalled(); {
 		var n int
-		if n, more = l.fill(); n == 0 {
+		n, more = l.fill()
+		if n == 0 {
 			break
 		}
 		l.consume()
 		moved, budget = true, budget-n
 		more = more && budget > 0 // what is left keeps the socket readable
 	}
-	l.want(wantRead, !l.pair.Starved())
-	if l.pair.Starved() && !l.pair.Ended() {
-		l.watchWhileStarved()
+	stalled := l.isStalled()
+	l.want(wantRead, !stalled)
+	if stalled && !l.pair.Ended() {
+		l.watchWhileStalled()
 	}
 	return moved
+}
+
+// isStalled reports whether the socket is left unread. Behind a Send that lacks a
+// Receive it is read only for the responses to our Reads.
+func (l *link) isStalled() bool {
+	return l.pair.LacksReceive() && (l.pair.OutstandingRead(0) == nil || l.rx.waiting.size > maxWaiting || l.rx.atEOF)
 }
 
 // fill reads once, and reports whether the socket may hold more.
@@ -98,7 +109,7 @@ func (l *link) fill() (n int, more bool) {
 	r := &l.rx
 	var store [soft.MaxSge + 1][]byte
 	pieces, direct := store[:0], 0
-	var sink *soft.Cursor
+	var sink *soft.Message
 	if r.direct && r.placed < r.segment.payload-1 {
 		if sink = l.sink(); sink == nil {
 			return 0, false
@@ -109,30 +120,34 @@ func (l *link) fill() (n int, more bool) {
 		}
 	}
 	room := r.room()
-	n, err := l.socket.read(append(pieces, room))
-	if !l.noteRead(n, err) {
+	var err error
+	if l.reply.isDue() && direct == 0 {
+		n, err = l.socket.peek(room) // the kernel then tidies up once our next message is on its way
+	} else {
+		n, err = l.socket.read(append(pieces, room))
+	}
+	switch {
+	case errors.Is(err, io.EOF) && l.pair.LacksReceive():
+		r.atEOF = true
+	case err != nil:
+		l.lost(err)
+	}
+	l.reply.noteRead(n)
+	if n == 0 {
 		return 0, false
 	}
+	l.burst.posts = 0
+	l.noteTransfer()
 	for left := min(n, direct); left > 0; {
 		piece := sink.Take(left)
-		if left -= len(piece); l.crc {
+		left -= len(piece)
+		if l.crc {
 			r.sum = crc32.Update(r.sum, castagnoli, piece)
 		}
 		r.placed += len(piece)
 	}
 	r.end += max(n-direct, 0)
 	return n, n == direct+len(room)
-}
-
-// noteRead reports whether a read of the socket has yielded anything.
-func (l *link) noteRead(n int, err error) bool {
-	if err != nil {
-		l.lost(err)
-	} else if n > 0 {
-		l.rx.sinceWrite, l.answering = l.rx.sinceWrite+n, false
-		l.noteTransfer()
-	}
-	return n > 0
 }
 
 // room returns the part of the staging buffer to read into.
@@ -144,29 +159,55 @@ func (r *receiver) room() []byte {
 		return r.buffer[r.end:]
 	}
 	wanted := lookahead
-	if staged := r.buffer[r.start:r.end]; !r.direct && len(staged) >= readRequestSize {
+	switch staged := r.buffer[r.start:r.end]; {
+	case r.direct:
+	case len(staged) >= readRequestSize:
 		wanted += bodySize(staged) - len(staged) + 2*crcSize // a frame that is to be staged whole
+	default:
+		wanted += smallSize
 	}
 	return r.buffer[r.end:min(r.end+wanted, stagingSize)]
 }
 
-// consume acts on the staged bytes, and reports whether it used any.
+// consume acts on the frames that were set aside and on the staged bytes, and
+// reports whether it used any.
 func (l *link) consume() (moved bool) {
 	r := &l.rx
 	for !l.pair.Ended() {
-		moved = l.takeRun() || moved
-		var used int
-		if staged := r.buffer[r.start:r.end]; r.direct {
+		lacked := l.pair.LacksReceive()
+		staged, used := r.buffer[r.start:r.end], 0
+		switch {
+		case r.direct:
 			used = l.finishDirect(staged)
-		} else if len(staged) >= controlSize {
+			r.start += used
+		case !lacked && !r.waiting.isEmpty():
+			used = l.beginFrame(r.waiting.oldest())
+			r.waiting.drop(used)
+		case len(staged) < controlSize:
+		case lacked && controlOf(staged).op() != opReadResponse && controlOf(staged).op() != opTerminate:
+			used = l.setAside(staged)
+			r.start += used
+		default:
 			used = l.beginFrame(staged)
+			r.start += used
 		}
-		if used == 0 {
+		if used == 0 && lacked == l.pair.LacksReceive() {
 			break
 		}
-		r.start, moved = r.start+used, true
+		moved = moved || used > 0
 	}
 	return moved
+}
+
+// setAside moves the first staged frame out of the way of responses, if all of it
+// is there, and returns its size.
+func (l *link) setAside(staged []byte) int {
+	size := bodySize(staged) + trailerSize(bodySize(staged))
+	if l.isStalled() || size > len(staged) {
+		return 0
+	}
+	l.rx.waiting.add(staged[:size])
+	return size
 }
 
 // beginFrame returns how much of staged it used: nothing, a whole frame, or all
@@ -195,7 +236,8 @@ func (l *link) beginFrame(staged []byte) int {
 }
 
 func (r *receiver) count(body int) {
-	if r.smalls = min(r.smalls+1, smallRun); body >= directSize {
+	r.smalls = min(r.smalls+1, smallRun)
+	if body >= smallSize {
 		r.smalls = 0
 	}
 }
@@ -213,8 +255,9 @@ func (l *link) beginDirect(staged []byte, header int) bool {
 	if sink == nil {
 		return false
 	}
-	sink.CopyFrom(staged[header:])
-	r.direct, r.placed, r.smalls = true, len(staged)-header, 0
+	sink.CopyFrom(staged[header:], cpu.Local)
+	r.direct, r.placed = true, len(staged)-header
+	r.count(bodySize(staged))
 	if l.crc {
 		r.sum = crc32.Checksum(staged, castagnoli)
 	}

@@ -22,7 +22,7 @@ import (
 
 type poller = epoll.Poller
 
-func acquirePoller() (*poller, error) { return epoll.Acquire() }
+func openPoller() (*poller, error) { return epoll.Open() }
 
 // A socket is a TCP connection whose calls never block, so that they can skip the
 // scheduler. The queue pair's lock guards it, except for ready.
@@ -112,7 +112,8 @@ func (s *socket) dropPeeked() {
 }
 
 func received(n uintptr, errno syscall.Errno) (int, error) {
-	if cpu.Sync(); n == 0 && errno == 0 {
+	cpu.Sync()
+	if n == 0 && errno == 0 {
 		return 0, io.EOF
 	}
 	return transferred(n, errno)
@@ -120,19 +121,16 @@ func received(n uintptr, errno syscall.Errno) (int, error) {
 
 // write returns how much of the pieces the kernel had room for.
 func (s *socket) write(pieces [][]byte) (int, error) {
+	cpu.Sync()
+	defer s.dropPeeked()
 	if len(pieces) == 1 {
-		return s.writeOne(pieces[0])
+		return transferred(s.transfer(unix.SYS_SENDTO, pieces[0], 0))
 	}
-	cpu.Sync()
-	var vector [maxPieces]unix.Iovec
-	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, vector[:]))
-}
-
-func (s *socket) writeOne(data []byte) (int, error) {
-	cpu.Sync()
-	n, errno := s.transfer(unix.SYS_SENDTO, data, 0)
-	s.dropPeeked()
-	return transferred(n, errno)
+	const few = 16
+	if len(pieces) <= few { // clearing the long vector would cost as much as a small copy
+		return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, make([]unix.Iovec, few)))
+	}
+	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, make([]unix.Iovec, maxPieces)))
 }
 
 func transferred(n uintptr, errno syscall.Errno) (int, error) {

@@ -23,9 +23,9 @@ const (
 // A poller has nothing to do, because each socket has its own goroutines.
 type poller struct{}
 
-func acquirePoller() (*poller, error) { return new(poller), nil }
-func (*poller) Check() bool           { return false }
-func (*poller) Release()              {}
+func openPoller() (*poller, error) { return new(poller), nil }
+func (*poller) Check() bool        { return false }
+func (*poller) Close()             {}
 
 type socket struct {
 	conn   net.Conn
@@ -174,8 +174,7 @@ func (s *socket) read(pieces [][]byte) (n int, err error) {
 	return n, nil
 }
 
-func (s *socket) peek(room []byte) (int, error)     { return s.read([][]byte{room}) }
-func (s *socket) writeOne(data []byte) (int, error) { return s.write([][]byte{data}) }
+func (s *socket) peek(room []byte) (int, error) { return s.read([][]byte{room}) }
 
 func (s *socket) write(pieces [][]byte) (n int, err error) {
 	s.mu.Lock()

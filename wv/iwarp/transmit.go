@@ -3,6 +3,7 @@ package iwarp
 import (
 	"hash/crc32"
 
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
@@ -10,7 +11,7 @@ import (
 
 const (
 	// borrowSize is where a piece of its own in the write beats a copy.
-	borrowSize = 1024
+	borrowSize = 4096
 	// batchSize bounds a write.
 	batchSize = 1 << 20
 	// transmitBudget bounds a pass.
@@ -28,9 +29,7 @@ type transmitter struct {
 
 	sends, reads uint32 // messages begun
 	sendsDone    uint32
-
-	loneWritten int // the outcome of SendLone
-	loneErr     error
+	written      uint64 // bytes that the socket has taken
 }
 
 func frameSizeFor(tcpSegment int) int {
@@ -40,7 +39,8 @@ func frameSizeFor(tcpSegment int) int {
 
 func (t *transmitter) openBatch() *batch {
 	if t.batch == nil {
-		if t.batch = batches.get(); t.batch.pieces == nil {
+		t.batch = batches.get()
+		if t.batch.pieces == nil {
 			t.batch.reset()
 		}
 	}
@@ -62,52 +62,64 @@ func (t *transmitter) release() {
 }
 
 // Transmit implements soft.Link.
-func (l *link) Transmit() (moved bool) {
+func (l *link) Transmit(posted *wv.Request) (moved bool) {
 	if l.responder && !l.rx.heard {
 		return false
 	}
+	now := spin.Now()
+	if posted != nil && l.burst.holds(posted, now) {
+		return false
+	}
+	l.burst.release(now)
 	b := l.tx.openBatch()
-	if !l.rehold(b.frames) {
+	if !l.recheck(b.frames) {
 		return false
 	}
 	for budget := transmitBudget; len(b.frames) > 0 || l.compose(b); {
-		n := l.noteWrite(l.socket.write(b.pieces))
+		n := l.write(b)
 		moved, budget = moved || n > 0, budget-n
 		if len(b.frames) > 0 || l.pair.Ended() {
 			break
 		}
-		if b.reset(); budget <= 0 {
+		b.reset()
+		if budget <= 0 {
 			l.pair.Again()
 			break
 		}
 	}
-	l.noteBacklog()
+	l.burst.last = spin.Now()
+	l.want(wantWrite, len(b.frames) > 0)
+	l.pair.SetBacklog(len(b.frames) > 0)
+	if l.pair.LacksReceive() && !l.wants(wantRead) && !l.isStalled() { // a Read has left, whose response must be read
+		l.pair.Again()
+	}
 	return moved
 }
 
-func (l *link) noteBacklog() {
-	backlog := len(l.tx.batch.frames) > 0
-	l.want(wantWrite, backlog)
-	l.pair.SetBacklog(backlog)
-}
-
-// rehold pins again what frames of an earlier pass point to.
-func (l *link) rehold(frames []frame) bool {
-	var held *frame
+// recheck checks again the memory that frames of an earlier pass point to.
+func (l *link) recheck(frames []frame) bool {
+	var checked *frame
 	for i := range frames {
 		f := &frames[i]
-		if !f.borrows || held != nil && held.request == f.request && held.response == f.response {
+		if !f.borrows || checked != nil && checked.request == f.request && checked.response == f.response {
 			continue
 		}
-		if held = f; !l.pair.Rehold(f.request, &f.response) {
+		checked = f
+		if f.request != nil && !l.pair.Recheck(f.request) {
 			return false
+		}
+		if f.request == nil {
+			if _, ok := l.pair.ResolveSource(&f.response); !ok {
+				return false
+			}
 		}
 	}
 	return true
 }
 
-// noteWrite follows a write from the batch, and returns how much of it went.
-func (l *link) noteWrite(n int, err error) int {
+// write gives the socket what it takes of the batch, and returns how much that is.
+func (l *link) write(b *batch) int {
+	n, err := l.socket.write(b.pieces)
 	if err != nil {
 		// What the peer said before it left explains more than the error does.
 		l.writeErr = err
@@ -117,38 +129,24 @@ func (l *link) noteWrite(n int, err error) int {
 		l.lost(err)
 		return 0
 	}
-	l.answering, l.rx.sinceWrite = n <= lookahead && l.rx.sinceWrite > 0 && l.rx.sinceWrite <= lookahead, 0
+	l.reply.noteWrite(n)
 	l.noteTransfer()
 	l.watchSilence()
-	b := l.tx.batch
 	b.advance(n)
-	for {
-		if sends := b.popRun(); sends > 0 {
-			l.tx.sendsDone += uint32(sends)
-			l.pair.SentRun(sends)
-			continue
-		}
-		f := b.popWritten()
-		if f == nil {
-			break
-		}
-		if f.completes {
-			if f.request.Op == wv.OpSend {
-				l.tx.sendsDone++
-			}
-			l.pair.Sent()
+	for f := b.popWritten(); f != nil; f = b.popWritten() {
+		if f.endsSend {
+			l.tx.sendsDone++
 		}
 	}
+	l.tx.written += uint64(n)
+	l.pair.Acknowledged(l.tx.written)
 	return n
 }
 
 // compose fills the empty batch, and reports whether there was anything to send.
 func (l *link) compose(b *batch) bool {
 	for b.size < batchSize && b.hasRoom() {
-		if l.addRun(b) {
-			continue
-		}
-		m := l.pair.Outgoing()
+		m := l.pair.NextMessage()
 		if m == nil {
 			break
 		}
@@ -161,18 +159,19 @@ func (l *link) compose(b *batch) bool {
 // addFrame adds the message's next frame.
 func (l *link) addFrame(b *batch, m *soft.Message) {
 	s := l.nextSegment(m)
-	f := frame{request: m.Request, completes: s.control.last() && m.Request != nil && m.Request.Op != wv.OpRead}
-	if m.Request == nil {
-		f.response = m.Response
+	f := frame{request: m.Request, endsSend: s.control.last() && s.control.op().isSend()}
+	if m.Op == soft.OpResponse {
+		f.request, f.response = nil, l.pair.OldestResponse()
 	}
 	header := s.put(b.free())
 	sum := l.checksum(0, b.free()[:header])
 	b.grow(header)
 	// The program may change the source of a response between our CRC and the kernel's copy.
-	mayBorrow := m.Request != nil || !l.crc
+	mayBorrow := f.request != nil || !l.crc
 	for left := s.payload; left > 0; {
 		piece := m.Take(left)
-		if left -= len(piece); len(piece) >= borrowSize && mayBorrow {
+		left -= len(piece)
+		if len(piece) >= borrowSize && mayBorrow {
 			b.borrow(piece)
 			f.borrows = true
 		} else {
@@ -185,7 +184,7 @@ func (l *link) addFrame(b *batch, m *soft.Message) {
 	f.end = b.size
 	b.frames = append(b.frames, f)
 	if s.control.last() {
-		l.pair.Emitted()
+		l.pair.EmittedMessage(m, l.tx.written+uint64(b.size))
 	}
 }
 
@@ -199,19 +198,20 @@ func (l *link) checksum(sum uint32, data []byte) uint32 {
 // nextSegment returns the header of the message's next segment.
 func (l *link) nextSegment(m *soft.Message) (s segment) {
 	t, r := &l.tx, m.Request
-	switch {
-	case r == nil:
+	switch r.Op {
+	case soft.OpResponse:
 		s = newSegment(opReadResponse)
-		s.key, s.offset = m.Response.SinkKey, m.Response.SinkAddress
-	case r.Op == wv.OpWrite:
+		s.key, s.offset = r.RemoteKey, r.RemoteAddress
+	case wv.OpWrite:
 		s = newSegment(opWrite)
 		s.key, s.offset = r.RemoteKey, r.RemoteAddress
-	case r.Op == wv.OpRead:
+	case wv.OpRead:
 		t.reads++
 		s = newSegment(opReadRequest)
-		s.number, s.read.sinkKey = t.reads, sinkKey(t.reads)
+		s.control, s.number, s.read.sinkKey = s.control|lastBit, t.reads, sinkKey(t.reads)
 		s.read.source = soft.Target{Key: r.RemoteKey, Address: r.RemoteAddress, Length: r.Length}
-	default:
+		return s
+	case wv.OpSend:
 		if m.Done == 0 {
 			t.sends++
 		}
@@ -248,13 +248,10 @@ func (l *link) restOfFrame() (rest []byte, whole bool) {
 	if b == nil || len(b.frames) == 0 || b.written == b.frameStart {
 		return nil, true
 	}
-	if !l.rehold(b.frames[:1]) {
+	if !l.recheck(b.frames[:1]) {
 		return nil, false
 	}
 	size := b.frames[0].end - b.written
-	if each := b.frames[0].each; each > 0 {
-		size %= each
-	}
 	for _, piece := range b.pieces {
 		rest = append(rest, piece[:min(len(piece), size-len(rest))]...)
 	}

@@ -27,10 +27,10 @@ func (l *link) checkSilence() {
 	}
 }
 
-// watchWhileStarved is called while a Send waits for a Receive, and the link reads
+// watchWhileStalled is called while a Send waits for a Receive, and the link reads
 // no further. If the sender has left, the Send waits only as long as its
 // Disconnect does.
-func (l *link) watchWhileStarved() {
+func (l *link) watchWhileStalled() {
 	if err := l.socket.broken(); err != nil {
 		l.lost(err)
 		return
@@ -44,7 +44,7 @@ func (l *link) watchWhileStarved() {
 }
 
 func (l *link) checkAbandoned() {
-	if l.pair.Starved() && l.rx.sends == l.sendsAtHangUp {
+	if l.pair.LacksReceive() && l.rx.sends == l.sendsAtHangUp {
 		l.pair.Refuse(soft.NoReceive, "the peer has left, and its Send waited %v", lingerTime)
 	}
 }

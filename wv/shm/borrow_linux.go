@@ -22,55 +22,57 @@ const maxBorrowed = 1 << 40
 var borrowedBytes atomic.Int64
 
 type borrower struct {
-	borrowed []borrowing
-	direct   bool // the current message has begun as a direct copy
+	borrowed []*borrowing
+	copied   int // how much of the current request has been copied directly
 }
 
 // A borrowing is our mapping of a peer's block.
 type borrowing struct {
-	key                wv.Key
-	index              int
-	serial             uint64
-	address            uint64 // of the block, at the peer
-	memory             []byte
-	readable, writable bool
+	key           wv.Key
+	mark          uint64         // its index + 1, as copying has it
+	serial        uint64         // of the loan
+	current       *atomic.Uint64 // the serial number that the peer has at that index now
+	address, size uint64         // of the block, at the peer
+	memory        []byte
+	allows        [2]bool // Reads and Writes, by their opcodes' low bit
 }
+
+func (b *borrowing) isLive() bool { return b.current.Load() == b.serial }
 
 // borrow takes up an offer. One that it cannot use costs only speed.
 func (l *link) borrow(offer []byte, file int) {
 	if len(offer) < offerSize || int(offer[1]) >= maxLoans {
 		return
 	}
-	b := borrowing{
-		index: int(offer[1]), readable: offer[2] != 0, writable: offer[3] != 0,
-		key: wv.Key(le.Uint32(offer[4:])), serial: le.Uint64(offer[8:]), address: le.Uint64(offer[16:]),
+	b := &borrowing{
+		mark: uint64(offer[1]) + 1, current: &l.peer.loans[offer[1]], key: wv.Key(le.Uint32(offer[4:])),
+		serial: le.Uint64(offer[8:]), address: le.Uint64(offer[16:]), size: le.Uint64(offer[24:]),
 	}
-	l.giveBack(func(old *borrowing) bool { return old.index == b.index || old.key == b.key || !l.isLive(old) })
-	size, protection := le.Uint64(offer[24:]), unix.PROT_READ
-	if b.writable {
+	b.allows[wv.OpRead%2], b.allows[wv.OpWrite%2] = offer[2] != 0, offer[3] != 0
+	l.giveBack(func(old *borrowing) bool { return old.mark == b.mark || old.key == b.key || !old.isLive() })
+	protection := unix.PROT_READ
+	if b.allows[wv.OpWrite%2] {
 		protection |= unix.PROT_WRITE
 	}
-	if size > maxBorrowed || !l.isLive(&b) || !sharedmem.IsSafeToMap(file, int(size)) {
+	if b.size > maxBorrowed || !b.isLive() || !sharedmem.IsSafeToMap(file, int(b.size)) {
 		return
 	}
-	if borrowedBytes.Add(int64(size)) <= maxBorrowed {
-		b.memory, _ = unix.Mmap(file, 0, int(size), protection, unix.MAP_SHARED)
+	if borrowedBytes.Add(int64(b.size)) <= maxBorrowed {
+		b.memory, _ = unix.Mmap(file, 0, int(b.size), protection, unix.MAP_SHARED)
 	}
 	if b.memory == nil {
-		borrowedBytes.Add(-int64(size))
+		borrowedBytes.Add(-int64(b.size))
 		return
 	}
 	l.borrowed = append(l.borrowed, b)
 }
 
-func (l *link) isLive(b *borrowing) bool { return l.peer.loans[b.index].Load() == b.serial }
-
 func (l *link) giveBack(selected func(*borrowing) bool) {
-	l.borrowed = slices.DeleteFunc(l.borrowed, func(b borrowing) bool {
-		if !selected(&b) {
+	l.borrowed = slices.DeleteFunc(l.borrowed, func(b *borrowing) bool {
+		if !selected(b) {
 			return false
 		}
-		borrowedBytes.Add(-int64(len(b.memory)))
+		borrowedBytes.Add(-int64(b.size))
 		_ = unix.Munmap(b.memory)
 		return true
 	})
@@ -78,69 +80,53 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 
 func (l *link) returnBorrowed() { l.giveBack(func(*borrowing) bool { return true }) }
 
-// mapped returns the loan that allows all of r, and the memory that r names. What
-// no loan allows goes through the ring, for the peer to serve or refuse.
-func (l *link) mapped(r *wv.Request) (*borrowing, []byte) {
-	for i := range l.borrowed {
-		b := &l.borrowed[i]
-		if b.key != r.RemoteKey {
-			continue
-		}
-		memory, inside := cpu.Within(b.memory, cpu.Address(b.memory)+(r.RemoteAddress-b.address), r.Length)
-		if inside && (r.Op == wv.OpWrite && b.writable || r.Op == wv.OpRead && b.readable) {
-			return b, memory
-		}
-	}
-	return nil, nil
-}
-
-// copyDirectly carries out the next chunk of a Read or Write itself, or blocks
-// the transmitter, unless the message is one for the ring.
-func (l *link) copyDirectly(m *soft.Message) (n int, direct bool) {
-	r := m.Request
-	if r == nil || r.Op == wv.OpSend || r.Length == 0 || m.Done > 0 && !l.direct {
-		return 0, false
-	}
-	b, memory := l.mapped(r)
-	if b != nil && l.tx.unacked() > 0 { // it must not overtake them
-		if l.reclaim(); l.tx.unacked() > 0 {
-			l.tx.blocked = true
-			return 0, true
-		}
-	}
-	if b != nil {
-		n = min(r.Length-m.Done, directChunk)
-		if l.copyChunk(b, m, memory[m.Done:][:n]) {
-			if l.direct = m.Done < r.Length; !l.direct {
-				l.pair.Performed()
+// loanFor returns the loan that allows all of a Read or Write, and where in it that starts.
+func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
+	for _, b := range l.borrowed {
+		if b.key == r.RemoteKey {
+			offset = r.RemoteAddress - b.address
+			if offset < b.size && uint64(r.Length-1) < b.size-offset && b.allows[r.Op%2] {
+				return b, offset
 			}
-			return n, true
 		}
-		lapsed := b.serial
-		l.giveBack(func(other *borrowing) bool { return other.serial == lapsed })
 	}
-	l.direct = false
-	m.Rewind()
-	return 0, false
+	return nil, 0
 }
 
-// copyChunk reports whether the loan held for the whole copy.
-func (l *link) copyChunk(b *borrowing, m *soft.Message, remote []byte) bool {
-	mark := uint32(b.index + 1)
-	l.mine.copying.Store(mark)
+// readOrWrite is putRecord for a request that a loan may allow, whose next chunk it then
+// copies itself. What no loan allows goes through the ring, for the peer to serve or refuse.
+func (l *ringLink) readOrWrite(m *soft.Message) int {
+	b, offset := l.loanFor(m.Request)
+	if b == nil || m.Done != l.copied { // the latter has begun in the ring
+		m.Done, l.copied = m.Done-l.copied, 0 // one whose loan has gone starts over
+		return l.putRecord(&l.writers[requests], m)
+	}
+	if l.pair.HasUnacked() && (!l.readAcks() || l.pair.HasUnacked()) {
+		return 0 // it must not overtake them
+	}
+	size := min(m.Length-m.Done, directChunk)
+	remote := b.memory[offset+uint64(m.Done):][:size]
+
+	atomic.StoreUint64(&l.mine.copying, b.mark)
 	cpu.Sync()
-	live := l.isLive(b)
+	live := b.isLive()
+	if live && m.Op == wv.OpRead {
+		m.CopyFrom(remote, cpu.Local)
+	} else if live {
+		m.CopyTo(remote, cpu.Local)
+	}
+	cpu.Sync()
+	// A lender that gives up after this look finds the copy whole.
+	live = live && atomic.LoadUint64(&l.mine.copying) == b.mark
+	cpu.Publish(&l.mine.copying, 0)
+
 	switch {
 	case !live:
-	case m.Request.Op == wv.OpRead:
-		m.CopyFrom(remote)
-	default:
-		for len(remote) > 0 {
-			piece := m.Take(len(remote))
-			cpu.CopyLastByteLast(remote, piece)
-			remote = remote[len(piece):]
-		}
+		m.Done = 0
+		l.giveBack(func(other *borrowing) bool { return other == b })
+	case m.Done == m.Length:
+		l.pair.Performed()
 	}
-	cpu.Sync()
-	return l.mine.copying.Swap(0) == mark && live
+	l.copied = m.Done
+	return size
 }

@@ -27,15 +27,15 @@ func (transport) AddrPort(name net.Addr) netip.AddrPort { return addressOf(name)
 // A connection is the softcm.Side of both the initiator and the responder.
 type connection struct {
 	device *device
-	role   int
-	hello  hello // the peer's: its request, or its answer to ours
-	area   *area // nil until the accept
+	role   role
+	hello  hello   // the peer's: its request, or its answer to ours
+	area   mapping // from the accept on
 	link   *link
 }
 
-func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, _ wv.Terms) (_ soft.Link, err error) {
-	c.link, err = newLink(c.device, pair, conn, c.area, c.role)
-	return c.link, err
+func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, _ wv.Terms) (whole soft.Link, err error) {
+	whole, c.link, err = newLink(c.device, pair, conn, c.area, c.role)
+	return whole, err
 }
 
 func (c *connection) Discard() { c.area.vacate() }
@@ -43,7 +43,7 @@ func (c *connection) Discard() { c.area.vacate() }
 // Linger waits only for a copy that the peer is making, since a Send succeeds only
 // once the peer has it.
 func (c *connection) Linger(context.Context) error {
-	c.link.AwaitRest()
+	c.link.AwaitRecall()
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (c *initiator) exchange(ctx context.Context, conn *net.UnixConn, terms wv.T
 	case p.lostFile:
 		return fault.System(unix.EMFILE, "cannot receive the connection's shared memory")
 	}
-	c.area, err = mapArea(p.file)
+	c.area, err = mapArea(p.file, c.hello.common())
 	return err
 }
 

@@ -53,10 +53,13 @@ const (
 	packetLoan    packetType = 'L' // an offer, with the block's file
 )
 
-// The versions of the format that this release speaks.
+// A version is one of the format of the shared memory.
+type version uint8
+
+// The versions that this release speaks.
 const (
-	oldestVersion = 1
-	newestVersion = 1
+	oldestVersion version = 1
+	newestVersion version = 2
 )
 
 // A hello is its type, "ndsm", the sender's oldest and newest version, its
@@ -64,7 +67,7 @@ const (
 // In an accept, both versions are the one chosen.
 type hello struct {
 	packet         packetType
-	oldest, newest uint8
+	oldest, newest version
 	terms          wv.Terms // in the view of whoever holds the hello
 }
 
@@ -73,18 +76,26 @@ const (
 	helloSize  = 1 + len(helloMagic) + 5
 )
 
-func encodeHello(packet packetType, terms wv.Terms) []byte {
-	b := append([]byte{byte(packet)}, helloMagic...)
-	b = append(b, oldestVersion, newestVersion, byte(terms.Inbound), byte(terms.Outbound), byte(len(terms.PrivateData)))
-	return append(b, terms.PrivateData...)
+func (h hello) encode() []byte {
+	b := append([]byte{byte(h.packet)}, helloMagic...)
+	b = append(b, byte(h.oldest), byte(h.newest), byte(h.terms.Inbound), byte(h.terms.Outbound), byte(len(h.terms.PrivateData)))
+	return append(b, h.terms.PrivateData...)
 }
+
+// encodeHello returns a hello with all of our versions.
+func encodeHello(packet packetType, terms wv.Terms) []byte {
+	return hello{packet, oldestVersion, newestVersion, terms}.encode()
+}
+
+// common returns the newest version that we share with the sender of a parsed hello.
+func (h hello) common() version { return min(h.newest, newestVersion) }
 
 func parseHello(b []byte) (hello, error) {
 	if len(b) < helloSize || string(b[1:1+len(helloMagic)]) != helloMagic || len(b) < helloSize+int(b[helloSize-1]) {
 		return hello{}, fault.New(nd.ConnectionRefused, "the peer does not speak the shm protocol")
 	}
 	fields := b[1+len(helloMagic):]
-	h := hello{packet: packetType(b[0]), oldest: fields[0], newest: fields[1], terms: wv.Terms{
+	h := hello{packet: packetType(b[0]), oldest: version(fields[0]), newest: version(fields[1]), terms: wv.Terms{
 		Inbound:     min(int(fields[3]), soft.MaxReadLimit),
 		Outbound:    min(int(fields[2]), soft.MaxReadLimit),
 		PrivateData: append([]byte{}, b[helloSize:][:fields[4]]...),

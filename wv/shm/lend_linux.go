@@ -31,17 +31,16 @@ type lender struct {
 
 // A loan is a sharedmem.Loan. Its methods run without the queue pair's lock.
 type loan struct {
+	soft.Lease
 	link    *link
-	block   *sharedmem.Block
-	key     wv.Key
 	index   int
 	settled atomic.Bool // frees the index
 }
 
 // lend offers the peer the block that key grants, if it is one and not lent yet.
 func (l *link) lend(key wv.Key) {
-	block, rights := l.pair.Lendable(key)
-	if block == nil || slices.ContainsFunc(l.loans, func(o *loan) bool { return o.key == key && !o.settled.Load() }) {
+	lease, ok := l.pair.LeaseOf(key)
+	if !ok || slices.ContainsFunc(l.loans, func(o *loan) bool { return o.Key == key && !o.settled.Load() }) {
 		return
 	}
 	index := slices.IndexFunc(l.loans, func(o *loan) bool { return o.settled.Load() })
@@ -51,17 +50,17 @@ func (l *link) lend(key wv.Key) {
 	if index == maxLoans {
 		return
 	}
-	block.Lend(uint32(key), func(file int) sharedmem.Loan {
+	lease.Block.Lend(func(file int) sharedmem.Loan {
 		l.serial++
 		l.mine.loans[index].Store(l.serial)
-		if l.offer(index, key, rights, block.Data(), file) != nil {
+		if l.offer(index, lease, file) != nil {
 			l.mine.loans[index].Store(0)
 			return nil // the ring serves as before
 		}
 		if index == len(l.loans) {
 			l.loans = append(l.loans, nil)
 		}
-		l.loans[index] = &loan{link: l, block: block, key: key, index: index}
+		l.loans[index] = &loan{Lease: lease, link: l, index: index}
 		return l.loans[index]
 	})
 }
@@ -73,7 +72,8 @@ func flag(set bool) byte {
 	return 0
 }
 
-func (l *link) offer(index int, key wv.Key, rights soft.Rights, memory []byte, file int) (err error) {
+func (l *link) offer(index int, lease soft.Lease, file int) (err error) {
+	key, rights, memory := lease.Key, lease.Rights, lease.Block.Data()
 	writable := rights&soft.RemoteWrite != 0
 	if !writable {
 		if file, err = unix.Open("/proc/self/fd/"+strconv.Itoa(file), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
@@ -105,15 +105,15 @@ func (o *loan) Withdraw() { o.link.mine.loans[o.index].Store(0) }
 func (o *loan) Settle(deadline time.Time) bool {
 	defer o.settled.Store(true)
 	const yields = 1000
-	copying, mark := &o.link.peer.copying, uint32(o.index+1)
-	for tries := 0; copying.Load() == mark && !o.link.peerGone.Load(); tries++ {
+	copying, mark := &o.link.peer.copying, uint64(o.index+1)
+	for tries := 0; atomic.LoadUint64(copying) == mark && !o.link.peerGone.Load(); tries++ {
 		switch {
 		case tries < yields:
 			spin.Yield()
 		case time.Now().Before(deadline):
 			time.Sleep(time.Millisecond)
 		default:
-			return !copying.CompareAndSwap(mark, abandoned)
+			return !atomic.CompareAndSwapUint64(copying, mark, abandoned)
 		}
 	}
 	cpu.Sync()

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
@@ -17,59 +16,50 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-const (
-	connectorRole = 0
-	acceptorRole  = 1
-
-	// Each look at the peer's consumed takes its cache line away, and slows its
-	// next message down. Often a reply brings the acknowledgement sooner anyway.
-	pollsPerAckLook           = 4
-	pollsPerAckLookIfReplying = 64
-)
-
-// A link is a soft.Link over one area.
+// A link is the part of a soft.Link that is the same in every version: the socket,
+// wake-ups, loans and the end. A ringLink or a slotLink adds the way of the data.
 type link struct {
 	pair       *soft.QueuePair
 	mine, peer *side
-	rx         receiver
-	tx         transmitter
+	untold     news // published since the last tell
+	fence      atomic.Uint32
+	isPolled   bool
 
-	answer     answer
-	awaitedAck atomic.Uint64 // 1 + the last acknowledgement, while more are awaited
-	ackLookIn  cpu.Hint      // polls until the next look at it
+	// What has arrived: whole Sends and Writes, Reads, and whole responses.
+	messages, reads, responses uint32
 
 	recalling sync.WaitGroup // the loans, after the end
 	lender
 	borrower
 
-	area       *area
+	mapping    mapping
 	fd         int
 	watch      epoll.Watch
-	hungUp     bool        // the peer's socket is closed
-	peerGone   atomic.Bool // the same, for loans
+	hungUp     bool        // the peer has ended the connection
+	peerGone   atomic.Bool // its socket is closed; for loans, which have no lock
 	handshake  soft.Handshake
 	passive    bool
 	rejectData []byte
 }
 
-func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, role int) (_ *link, err error) {
-	l := &link{
-		pair: pair, area: shared, handshake: soft.NewHandshake(), passive: role == acceptorRole,
-		mine: &shared.sides[role], peer: &shared.sides[1-role],
-		tx: transmitter{ring: &shared.rings[role], bulk: &shared.bulks[role]},
-		rx: receiver{ring: &shared.rings[1-role], shortcut: &shared.sides[1-role].shortcut, bulk: &shared.bulks[1-role]},
+// newLink returns the link for the mapping's version, and its common part. It takes over conn.
+func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared mapping, r role) (whole soft.Link, l *link, err error) {
+	if shared.version == 1 {
+		whole, l = newSlotLink((*slotArea)(shared.start), r)
+	} else {
+		whole, l = newRingLink((*area)(shared.start), r)
 	}
-	l.tx.onIdle = l.trimBulk
+	l.pair, l.mapping, l.handshake, l.passive = pair, shared, soft.NewHandshake(), r == acceptorRole
 	if l.fd, err = netif.Adopt(conn); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	readSocket := l.readSocket
 	if l.watch, err = d.poller.Watch(l.fd, func() { pair.Serve(readSocket) }); err != nil {
 		_ = unix.Close(l.fd)
-		return nil, err
+		return nil, nil, err
 	}
-	l.watch.Arm(epoll.Readable) // also while hot, when only loans and the end arrive
-	return l, nil
+	l.watch.Arm(epoll.Readable) // also while polled, when only loans and the end arrive
+	return whole, l, nil
 }
 
 func (l *link) readSocket() {
@@ -84,7 +74,7 @@ func (l *link) readSocket() {
 		return
 	case packetType(p.data[0]) == packetReady && l.passive:
 		l.handshake.Establish()
-	case packetType(p.data[0]) == packetLoan:
+	case packetType(p.data[0]) == packetLoan && l.mapping.version > 1:
 		l.borrow(p.data, p.file)
 	case packetType(p.data[0]) == packetReject:
 		rejection, _ := parseHello(p.data)
@@ -94,96 +84,76 @@ func (l *link) readSocket() {
 	l.watch.Arm(epoll.Readable)
 }
 
-// Ready implements soft.Link.
-func (l *link) Ready() bool {
-	if l.answer.isDue() {
-		return true
-	}
-	if consumed := l.mine.consumed.Load(); l.rx.shortcut.follows(consumed) || l.rx.ring[consumed%slotCount].load().follows(consumed) {
-		return true
-	}
-	awaited := l.awaitedAck.Load()
-	if awaited == 0 || l.ackLookIn.Add(-1) > 0 {
-		return false
-	}
-	l.ackLookIn.Store(pollsPerAckLook)
-	return l.peer.consumed.Load() >= awaited
-}
-
-// Sleep implements soft.Link. Each side publishes and then looks at the other's
-// word, so at least one of them sees that there is work.
-func (l *link) Sleep() {
-	var awaited news
-	if !l.pair.Starved() {
-		awaited |= newSlots
-	}
-	if l.awaitedAck.Load() != 0 {
-		awaited |= newAcks
-	}
+// sleepFor asks the peer for a wake-up, after which the caller must look for the
+// news once more. Each side publishes and then looks at the other's word, so at
+// least one of them sees that there is work.
+func (l *link) sleepFor(awaited news) {
+	l.isPolled = false
 	if news(l.mine.asleep.Load()) != awaited {
 		l.mine.asleep.Store(uint32(awaited))
-	}
-	if s, _ := l.rx.next(); awaited&newSlots != 0 && s != nil ||
-		awaited&newAcks != 0 && l.peer.consumed.Load() > l.tx.acked {
-		l.pair.Again()
 	}
 }
 
 // Wake implements soft.Link.
-func (l *link) Wake() { l.mine.asleep.Store(0) }
+func (l *link) Wake() {
+	l.isPolled = true
+	l.mine.asleep.Store(0)
+}
+
+// tell wakes the peer if it sleeps for news that this side has published.
+func (l *link) tell() {
+	l.fence.Add(1) // between the publishing and the look at whether the peer sleeps
+	if news(l.peer.asleep.Load())&l.untold != 0 {
+		l.wakePeer()
+	}
+	l.untold = 0
+}
 
 var wakePacket = []byte{byte(packetWake)}
 
-// tell wakes the peer if it sleeps for this news, which is published and fenced.
-func (l *link) tell(what news) {
-	if news(l.peer.asleep.Load())&what != 0 && l.peer.asleep.Swap(0) != 0 {
+func (l *link) wakePeer() {
+	if l.peer.asleep.Swap(0) != 0 {
 		_ = sendPacket(l.fd, wakePacket, -1) // a full socket wakes it too
 	}
 }
 
 func (l *link) malformed(format string, args ...any) { l.pair.Refuse(soft.Malformed, format, args...) }
 
-// peerEnded ends the connection, after all that the peer left has been taken.
-func (l *link) peerEnded() {
-	l.readAcks()
-	l.completeAcked()
-	f := farewell(l.peer.farewell.Load())
-	if f != 0 && f&ofReadFlag == 0 {
-		l.completeThrough(f.number()) // the start of a bundle, which no acknowledgement can name
+// noticeFarewell is for a Transmit that finds the peer's farewell.
+func (l *link) noticeFarewell() {
+	if l.handshake.Established() { // otherwise its last packets matter
+		l.hungUp = true
+		l.pair.Again()
 	}
-	switch refusal := f.refusal(); {
+}
+
+// peerEnded ends the connection, after all that the peer left has been taken, its
+// acknowledgements included.
+func (l *link) peerEnded(f farewell) {
+	var culprit *wv.Request
+	if f&ofReadFlag != 0 {
+		culprit = l.pair.OutstandingRead(f.number() - (l.responses + 1))
+	} else if f.refusal() != soft.LocalFault {
+		culprit = l.pair.InTransit()
+	}
+	switch {
 	case f == 0:
 		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer's process ended without a Disconnect"))
-	case refusal == soft.Accepted:
+	case f.refusal() == soft.Accepted:
 		l.pair.Disconnected()
 	default:
-		l.pair.Refused(refusal, l.culprit(f), "")
+		l.pair.Refused(f.refusal(), culprit, "")
 	}
 }
 
-func (l *link) culprit(f farewell) *wv.Request {
-	switch {
-	case f&ofReadFlag != 0:
-		return l.pair.OutstandingRead(f.number() - (l.rx.responses + 1))
-	case f.refusal() != soft.LocalFault && f.number() == l.tx.completed:
-		return l.pair.InTransit()
-	}
-	return nil
-}
-
-// End implements soft.Link.
-func (l *link) End(end soft.End) {
-	if !end.ByPeer { // peerEnded has looked, and blamed by what it saw
-		l.readAcks()
-		l.completeAcked()
-	}
+// end is the common part of soft.Link's End.
+func (l *link) end(end soft.End) {
 	l.handshake.Abort(l.pair)
-	l.tx.idle.Stop()
 	f := endedFlag | farewell(end.Refusal)<<refusalShift
 	if end.Read != nil {
 		f |= ofReadFlag | farewell(end.Read.Number)
 	} else {
-		f |= farewell(l.rx.messages)
+		f |= farewell(l.messages)
 	}
 	loans := l.withdrawLoans()
 	l.returnBorrowed()
@@ -192,16 +162,16 @@ func (l *link) End(end soft.End) {
 	_ = unix.Shutdown(l.fd, unix.SHUT_RDWR) // a child between fork and exec has the socket too
 	_ = unix.Close(l.fd)
 	if len(loans) == 0 {
-		l.area.vacate()
+		l.mapping.vacate()
 		return
 	}
 	l.recalling.Go(func() {
 		for _, loan := range loans {
-			loan.block.RecallLoan(loan)
+			loan.Block.Recall(loan)
 		}
-		l.area.vacate()
+		l.mapping.vacate()
 	})
 }
 
-// AwaitRest implements soft.RestlessLink.
-func (l *link) AwaitRest() { l.recalling.Wait() }
+// AwaitRecall implements soft.LendingLink.
+func (l *link) AwaitRecall() { l.recalling.Wait() }

@@ -52,16 +52,17 @@ func (r *responder) Offer() wv.Terms { return r.hello.terms }
 
 // SendAccept makes the connection's area, and sends it with our terms.
 func (r *responder) SendAccept(client net.Conn, terms wv.Terms) error {
-	file, err := sharedmem.NewFile("netdirect-shm", areaSize)
+	chosen := r.hello.common()
+	file, err := sharedmem.NewFile("netdirect-shm", chosen.areaSize())
 	if err != nil {
 		return fault.System(err, "cannot create the connection's shared memory")
 	}
 	defer unix.Close(file)
-	if r.area, err = mapArea(file); err != nil {
+	if r.area, err = mapArea(file, chosen); err != nil {
 		return err
 	}
 	conn, _ := client.(*net.UnixConn)
-	if _, _, err = conn.WriteMsgUnix(encodeHello(packetAccept, terms), unix.UnixRights(file), nil); err != nil {
+	if _, _, err = conn.WriteMsgUnix(hello{packetAccept, chosen, chosen, terms}.encode(), unix.UnixRights(file), nil); err != nil {
 		r.Discard()
 		return gaveUp(err)
 	}

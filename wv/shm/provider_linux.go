@@ -29,15 +29,15 @@ func (provider) Claim(address netip.Addr) error {
 }
 
 func (provider) Open(address netip.Addr, options wv.Options, _ wv.DeviceOwner) (wv.Device, error) {
-	poller, err := epoll.Acquire()
+	poller, err := epoll.Open()
 	if err != nil {
 		return nil, err
 	}
-	// A hot link costs a poll one load, and a look at the cold ones a system call.
+	// A polled link costs a poll two loads, and a look at the sleeping ones a system call.
 	engine, err := soft.NewDevice(address, options,
-		soft.Traits{ID: 2, MaxHot: 64, CheckCold: poller.Check, ColdInterval: 2048, Lends: true})
+		soft.Traits{ID: 2, MaxPolled: 64, CheckEvents: poller.Check, EventInterval: 2048, Lends: true})
 	if err != nil {
-		poller.Release()
+		poller.Close()
 		return nil, err
 	}
 	return &device{Device: engine, poller: poller}, nil
@@ -50,6 +50,6 @@ type device struct {
 
 func (d *device) Close() error {
 	d.Quiesce()
-	d.poller.Release()
+	d.poller.Close()
 	return nil
 }

@@ -1,70 +1,200 @@
+//go:build !race
+
+#include "go_asm.h"
 #include "textflag.h"
 
+#define SGE_SIZE 32
 // How far ahead a copy fetches its source.
 #define AHEAD 512
 
-// COPY moves CX bytes, whole lines, from SI to DI. It fetches nothing beyond the
-// end, where the other processor may be writing.
-#define COPY(STORE) \
-	XORQ       AX, AX     \
-start:                    \
-	PREFETCHT0 (SI)(AX*1) \
-	ADDQ       $64, AX    \
-	CMPQ       AX, CX     \
-	JAE        line       \
-	CMPQ       AX, $AHEAD \
-	JB         start      \
-line:                     \
-	CMPQ       CX, $AHEAD \
-	JBE        move       \
-	PREFETCHT0 AHEAD(SI)  \
-move:                     \
-	VMOVDQU    (SI), Y0   \
-	VMOVDQU    32(SI), Y1 \
-	STORE      Y0, (DI)   \
-	STORE      Y1, 32(DI) \
-	ADDQ       $64, SI    \
-	ADDQ       $64, DI    \
-	SUBQ       $64, CX    \
-	JNZ        line       \
-	VZEROUPPER
+// BLOCK moves the 128 bytes at index AX, where the destination is aligned.
+#define BLOCK(STORE) \
+	VMOVDQU (SI)(AX*1), Y0   \
+	VMOVDQU 32(SI)(AX*1), Y1 \
+	VMOVDQU 64(SI)(AX*1), Y2 \
+	VMOVDQU 96(SI)(AX*1), Y3 \
+	STORE   Y0, (DI)(AX*1)   \
+	STORE   Y1, 32(DI)(AX*1) \
+	STORE   Y2, 64(DI)(AX*1) \
+	STORE   Y3, 96(DI)(AX*1) \
+	SUBQ    $-128, AX
 
-// func putLines(dst, src *byte, size int)
-TEXT ·putLines(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ size+16(FP), CX
-	COPY(VMOVNTDQ)
-	SFENCE
-	RET
+// FETCH asks for the block that is AHEAD, but for nothing beyond the last one, at
+// index DX, since the other processor may be writing there.
+#define FETCH \
+	LEAQ       AHEAD(AX), BX \
+	CMPQ       BX, DX        \
+	CMOVQGT    DX, BX        \
+	PREFETCHT0 (SI)(BX*1)    \
+	PREFETCHT0 64(SI)(BX*1)
 
-// func getLines(dst, src *byte, size int)
-TEXT ·getLines(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), DI
-	MOVQ src+8(FP), SI
-	MOVQ size+16(FP), CX
-	COPY(VMOVDQU)
-	RET
+// ENDS moves the first and the last SIZE of CX bytes, which may overlap.
+#define ENDS(MOVE, SIZE, FIRST, LAST) \
+	MOVE (SI), FIRST           \
+	MOVE -SIZE(SI)(CX*1), LAST \
+	MOVE FIRST, (DI)           \
+	MOVE LAST, -SIZE(DI)(CX*1)
 
-// func willRead(first unsafe.Pointer, count int)
-TEXT ·willRead(SB), NOSPLIT, $0-16
-	MOVQ first+0(FP), AX
-	MOVQ count+8(FP), CX
+// WALK copies between the R10 bytes at FLAT and the SGEs at R8, from offset R9 on,
+// in mode R11. PIECE and FLAT are SI and DI, in either order. Of each piece it moves
+// the first CX bytes, and then the last one.
+#define WALK(PIECE, FLAT) \
+	TESTQ   R10, R10            \
+	JZ      return              \
+sge:                            \
+	MOVQ    (R8), PIECE         \
+	MOVQ    8(R8), CX           \
+	ADDQ    $SGE_SIZE, R8       \
+	ADDQ    R9, PIECE           \
+	SUBQ    R9, CX              \
+	JLE     skip                \
+	CMPQ    CX, R10             \
+	CMOVQGT R10, CX             \
+	SUBQ    CX, R10             \
+	DECQ    CX                  \
+	CMPQ    CX, $16             \
+	JAE     from16              \
+	CMPQ    CX, $8              \
+	JAE     from8               \
+	CMPQ    CX, $4              \
+	JB      below4              \
+	ENDS(MOVL, 4, AX, BX)       \
+last:                           \
+	MOVBLZX (SI)(CX*1), AX      \
+	MOVB    AX, (DI)(CX*1)      \
+	TESTQ   R10, R10            \
+	JNZ     more                \
+return:                         \
+	RET                         \
+more:                           \
+	LEAQ    1(FLAT)(CX*1), FLAT \
+	XORL    CX, CX              \
+skip:                           \
+	MOVQ    CX, R9              \
+	NEGQ    R9                  \
+	JMP     sge                 \
+below4:                         \
+	CMPQ    CX, $1              \
+	JB      last                \
+	MOVBLZX (SI), AX            \
+	MOVB    AX, (DI)            \
+	JE      last                \
+	MOVWLZX -2(SI)(CX*1), AX    \
+	MOVW    AX, -2(DI)(CX*1)    \
+	JMP     last                \
+from8:                          \
+	ENDS(MOVQ, 8, AX, BX)       \
+	JMP     last                \
+from16:                         \
+	CMPQ    CX, $32             \
+	JAE     from32              \
+	ENDS(VMOVDQU, 16, X0, X1)   \
+	JMP     last                \
+from32:                         \
+	CMPQ    CX, $64             \
+	JA      above64             \
+	ENDS(VMOVDQU, 32, Y0, Y1)   \
+	VZEROUPPER                  \
+	JMP     last                \
+above64:                        \
+	VMOVDQU (SI), Y0            \
+	VMOVDQU 32(SI), Y1          \
+	VMOVDQU Y0, (DI)            \
+	VMOVDQU Y1, 32(DI)          \
+	CMPQ    CX, $128            \
+	JBE     last64              \
+	MOVQ    DI, AX              \
+	ORQ     $-64, AX            \
+	NEGQ    AX                  \
+	LEAQ    -128(CX), DX        \
+	CMPQ    AX, DX              \
+	JGE     last128             \
+	CMPB    R11, $const_Prefetch \
+	JE      prefetching         \
+	JA      uncached            \
+local:                          \
+	BLOCK(VMOVDQA)              \
+	CMPQ    AX, DX              \
+	JL      local               \
+last128:                        \
+	VMOVDQU -128(SI)(CX*1), Y0  \
+	VMOVDQU -96(SI)(CX*1), Y1   \
+	VMOVDQU Y0, -128(DI)(CX*1)  \
+	VMOVDQU Y1, -96(DI)(CX*1)   \
+last64:                         \
+	VMOVDQU -64(SI)(CX*1), Y0   \
+	VMOVDQU -32(SI)(CX*1), Y1   \
+	VMOVDQU Y0, -64(DI)(CX*1)   \
+	VMOVDQU Y1, -32(DI)(CX*1)   \
+	VZEROUPPER                  \
+	JMP     last                \
+prefetching:                    \
+	FETCH                       \
+	BLOCK(VMOVDQA)              \
+	CMPQ    AX, DX              \
+	JL      prefetching         \
+	JMP     last128             \
+uncached:                       \
+	FETCH                       \
+	BLOCK(VMOVNTDQ)             \
+	CMPQ    AX, DX              \
+	JL      uncached            \
+	SFENCE                      \
+	JMP     last128
+
+// func Gather(dst []byte, sges []nd.SGE, offset int, mode CopyMode)
+TEXT ·Gather(SB), NOSPLIT, $0-57
+	CMPB    ·hasAVX2(SB), $0
+	JE      portable
+	MOVQ    dst_base+0(FP), DI
+	MOVQ    dst_len+8(FP), R10
+	MOVQ    sges_base+24(FP), R8
+	MOVQ    offset+48(FP), R9
+	MOVBLZX mode+56(FP), R11
+	WALK(SI, DI)
+
+portable:
+	JMP ·gatherInGo(SB)
+
+// func Scatter(src []byte, sges []nd.SGE, offset int, mode CopyMode)
+TEXT ·Scatter(SB), NOSPLIT, $0-57
+	CMPB    ·hasAVX2(SB), $0
+	JE      portable
+	MOVQ    src_base+0(FP), SI
+	MOVQ    src_len+8(FP), R10
+	MOVQ    sges_base+24(FP), R8
+	MOVQ    offset+48(FP), R9
+	MOVBLZX mode+56(FP), R11
+	WALK(DI, SI)
+
+portable:
+	JMP ·scatterInGo(SB)
+
+// func WillWrite(lines []byte)
+TEXT ·WillWrite(SB), NOSPLIT, $0-24
+	MOVQ lines_base+0(FP), AX
+	MOVQ lines_len+8(FP), CX
 
 line:
-	PREFETCHT1 (AX)
-	ADDQ       $64, AX
-	DECQ       CX
-	JNZ        line
-	RET
-
-// func willWrite(line unsafe.Pointer)
-TEXT ·willWrite(SB), NOSPLIT, $0-8
-	MOVQ line+0(FP), AX
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	ADDQ $64, AX
+	SUBQ $64, CX
+	JG   line
 	RET
 
 // func Pause()
 TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
+	RET
+
+// func WillRead(lines []byte)
+TEXT ·WillRead(SB), NOSPLIT, $0-24
+	MOVQ lines_base+0(FP), AX
+	MOVQ lines_len+8(FP), CX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	SUBQ       $64, CX
+	JG         line
 	RET

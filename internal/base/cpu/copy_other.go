@@ -1,21 +1,27 @@
-//go:build !amd64
+//go:build !amd64 || race
 
 package cpu
 
-// Put is copy into memory that this processor will not read soon.
-func Put(dst, src []byte) { copy(dst, src) }
+import "github.com/netdirect-go/netdirect/nd"
 
-// Get is copy out of memory that another processor has Put.
-func Get(dst, src []byte) { copy(dst, src) }
+// The race detector does not look into assembly, so it gets these versions too.
 
-// WillRead is a hint that this architecture does without.
-func WillRead[Line any]([]Line) {}
-
-// WillWrite does nothing here.
-func WillWrite[Line any](*Line) {}
-
-// Pause idles for some 20 ns, between two looks at a line.
-func Pause() {
-	for range 64 { //nolint:revive // the compiler keeps an empty loop
-	}
+// Gather fills dst with the bytes of sges from offset on, of which there must be
+// enough. Whoever sees the last byte of dst sees all before it.
+func Gather(dst []byte, sges []nd.SGE, offset int, mode CopyMode) {
+	gatherInGo(dst, sges, offset, mode)
 }
+
+// Scatter is Gather in the other direction.
+func Scatter(src []byte, sges []nd.SGE, offset int, mode CopyMode) {
+	scatterInGo(src, sges, offset, mode)
+}
+
+// WillWrite is a hint that this build does without.
+func WillWrite([]byte) {}
+
+// WillRead is another.
+func WillRead([]byte) {}
+
+// Pause does nothing here.
+func Pause() {}

@@ -2,24 +2,25 @@ package cpu
 
 import "sync/atomic"
 
-// A Hint is a count that goroutines share without paying for atomic changes. One
-// of two changes at the same time may be lost, so it only paces things.
-type Hint struct{ value int32 }
+// A Hint is a number that goroutines share without paying for atomic changes. A
+// reader may see an old value, and one of two changes at the same time may be
+// lost, so it only paces things or says when a look under a lock is worthwhile.
+type Hint struct{ value int64 }
 
-// Load returns the count.
-func (h *Hint) Load() int32 { return atomic.LoadInt32(&h.value) }
+// Load returns the number.
+func (h *Hint) Load() int64 { return atomic.LoadInt64(&h.value) }
 
-// Store sets the count.
-func (h *Hint) Store(value int32) {
+// Store sets the number.
+func (h *Hint) Store(value int64) {
 	if Race {
-		atomic.StoreInt32(&h.value, value)
+		atomic.StoreInt64(&h.value, value)
 	} else {
 		h.value = value
 	}
 }
 
-// Add changes the count, and returns the new one.
-func (h *Hint) Add(delta int32) int32 {
+// Add changes the number, and returns the new one.
+func (h *Hint) Add(delta int64) int64 {
 	value := h.Load() + delta
 	h.Store(value)
 	return value

@@ -21,21 +21,18 @@ func Within(buffer []byte, address uint64, length int) ([]byte, bool) {
 	return buffer[offset : offset+uint64(length)], true
 }
 
+// Contains reports whether all of part lies in buffer.
+func Contains(buffer, part []byte) bool {
+	offset := Address(part) - Address(buffer)
+	return offset <= uint64(len(buffer)) && uint64(len(part)) <= uint64(len(buffer))-offset
+}
+
 // LoadByte reads a byte that a device or another process writes. It is never
 // inlined, so no loop can hoist it.
 //
 //go:noinline
 //go:norace
 func LoadByte(at *byte) byte { return *at }
-
-// CopyLastByteLast copies src, which is not empty, so that whoever sees its
-// last byte sees all before it. The builtin promises no order.
-func CopyLastByteLast(dst, src []byte) {
-	last := len(src) - 1
-	copy(dst, src[:last])
-	Fence()
-	dst[last] = src[last]
-}
 
 // Fence keeps earlier loads before later loads, and earlier stores before
 // later stores, as other processors see them.

@@ -19,7 +19,7 @@ type Block struct {
 
 	lending sync.Mutex
 	mapping mapping
-	loans   map[Loan]uint32 // each with the key that grants it
+	loans   map[Loan]struct{}
 	pinned  bool
 }
 
@@ -70,22 +70,27 @@ func Free(buffer []byte) error {
 	return nil
 }
 
+// containing returns the block that holds buffer, or nil. The registry's lock is held.
+func containing(buffer []byte) *Block {
+	i, found := find(cpu.Address(buffer))
+	if !found {
+		i--
+	}
+	if i < 0 || !cpu.Contains(registry.blocks[i].data, buffer) {
+		return nil
+	}
+	return registry.blocks[i]
+}
+
 // Retain keeps the block that holds buffer from being freed until Release. It
 // returns nil for other memory.
 func Retain(buffer []byte) *Block {
 	registry.Lock()
 	defer registry.Unlock()
-	i, found := find(cpu.Address(buffer))
-	if !found {
-		if i--; i < 0 {
-			return nil
-		}
+	b := containing(buffer)
+	if b != nil {
+		b.regions++
 	}
-	b := registry.blocks[i]
-	if _, inside := cpu.Within(b.data, cpu.Address(buffer), len(buffer)); !inside {
-		return nil
-	}
-	b.regions++
 	return b
 }
 

@@ -11,6 +11,8 @@ const patience = 250 * time.Millisecond
 
 // A Loan is another process's permission to use its mapping of a block.
 type Loan interface {
+	// Lapsed reports whether the grant behind the loan has ended.
+	Lapsed() bool
 	// Withdraw lets the borrower start no further copy.
 	Withdraw()
 	// Settle ends a withdrawn loan. It waits until the deadline for a copy that
@@ -31,9 +33,9 @@ func Whole(buffer []byte) *Block {
 // Data returns the block's memory.
 func (b *Block) Data() []byte { return b.data }
 
-// Lend records a loan under the key that grants it, if the block can be lent
-// just now. Offer gets the block's file, and returns the loan or nil. It never waits.
-func (b *Block) Lend(key uint32, offer func(fd int) Loan) {
+// Lend records a loan, if the block can be lent just now. Offer gets the block's
+// file, and returns the loan or nil. It never waits.
+func (b *Block) Lend(offer func(fd int) Loan) {
 	if !b.lending.TryLock() {
 		return
 	}
@@ -43,27 +45,46 @@ func (b *Block) Lend(key uint32, offer func(fd int) Loan) {
 		return
 	}
 	if b.loans == nil {
-		b.loans = map[Loan]uint32{}
+		b.loans = map[Loan]struct{}{}
 	}
 	if loan := offer(fd); loan != nil {
-		b.loans[loan] = key
+		b.loans[loan] = struct{}{}
 	}
 }
 
-// Recall ends the loans made under key. Once it returns, their borrowers cannot
-// change the block or see it change.
-func (b *Block) Recall(key uint32) {
-	b.recall(func(_ Loan, granted uint32) bool { return granted == key })
+// MayBeLent reports, without waiting, whether there may be a loan to recall. It
+// takes a nil block.
+func (b *Block) MayBeLent() bool {
+	if b == nil {
+		return false
+	}
+	if !b.lending.TryLock() {
+		return true
+	}
+	defer b.lending.Unlock()
+	return len(b.loans) > 0
 }
 
-// RecallLoan is Recall for one loan.
-func (b *Block) RecallLoan(loan Loan) {
-	b.recall(func(other Loan, _ uint32) bool { return other == loan })
+// RecallLapsed ends the loans that have lapsed. Once it returns, their borrowers
+// cannot change the block or see it change. It takes a nil block.
+func (b *Block) RecallLapsed() {
+	if b != nil {
+		b.recall(Loan.Lapsed)
+	}
 }
 
-// Pin is for a device that is about to hold on to the block's pages. They can
-// never move after that, so the block is lent no more. It takes a nil block.
-func (b *Block) Pin() {
+// Recall is RecallLapsed for one loan, lapsed or not.
+func (b *Block) Recall(loan Loan) {
+	b.recall(func(other Loan) bool { return other == loan })
+}
+
+// Pin is for a device that is about to hold on to the pages of buffer. If they are
+// a block's, which the caller has retained, it can never move after that, and so
+// is lent no more.
+func Pin(buffer []byte) {
+	registry.Lock()
+	b := containing(buffer)
+	registry.Unlock()
 	if b != nil {
 		b.lending.Lock()
 		b.pinned = true
@@ -72,9 +93,9 @@ func (b *Block) Pin() {
 	}
 }
 
-func everyLoan(Loan, uint32) bool { return true }
+func everyLoan(Loan) bool { return true }
 
-func (b *Block) recall(selected func(Loan, uint32) bool) {
+func (b *Block) recall(selected func(Loan) bool) {
 	b.lending.Lock()
 	defer b.lending.Unlock()
 	if !b.settle(selected) {
@@ -85,22 +106,19 @@ func (b *Block) recall(selected func(Loan, uint32) bool) {
 	}
 }
 
-func (b *Block) settle(selected func(Loan, uint32) bool) (clean bool) {
-	if len(b.loans) == 0 {
-		return true
-	}
-	for loan, key := range b.loans {
-		if selected(loan, key) {
+func (b *Block) settle(selected func(Loan) bool) (clean bool) {
+	var withdrawn []Loan
+	for loan := range b.loans {
+		if selected(loan) {
 			loan.Withdraw()
+			delete(b.loans, loan)
+			withdrawn = append(withdrawn, loan)
 		}
 	}
 	clean = true
 	deadline := time.Now().Add(patience)
-	for loan, key := range b.loans {
-		if selected(loan, key) {
-			clean = loan.Settle(deadline) && clean
-			delete(b.loans, loan)
-		}
+	for _, loan := range withdrawn {
+		clean = loan.Settle(deadline) && clean
 	}
 	return clean
 }

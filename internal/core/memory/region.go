@@ -69,9 +69,6 @@ func (r *Region) Register(buffer []byte, flags nd.MRFlags) error {
 		return fault.New(nd.InvalidDeviceState, "the region holds a buffer of %d bytes already; call Deregister first", len(r.buffer))
 	}
 	block := sharedmem.Retain(buffer)
-	if r.adapter.Provider == "ibv" {
-		block.Pin()
-	}
 	device, err := r.adapter.Device.Register(buffer, flags)
 	if err != nil {
 		block.Release()

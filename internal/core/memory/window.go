@@ -117,17 +117,26 @@ func (w *Window) Failed(error) {}
 // Close ends the current binding. One whose Invalidate is under way ends with that.
 func (w *Window) Close() error {
 	return w.closer.Do(w.adapter, w, func() error {
-		w.adapter.Bindings.Lock()
-		defer w.adapter.Bindings.Unlock()
-		w.closed = true
-		if w.current != nil {
-			w.spare = append(w.spare, w.current)
+		bound, err := w.revokeAll()
+		if bound != nil {
+			bound.device.AwaitAccesses()
 		}
-		var errs []error
-		for _, b := range w.spare {
-			errs = append(errs, b.revoke())
-		}
-		w.spare = nil
-		return errors.Join(errs...)
+		return err
 	})
+}
+
+// revokeAll closes the provider's windows, and returns the binding that was current.
+func (w *Window) revokeAll() (bound *Binding, _ error) {
+	w.adapter.Bindings.Lock()
+	defer w.adapter.Bindings.Unlock()
+	w.closed, bound = true, w.current
+	if bound != nil {
+		w.spare = append(w.spare, bound)
+	}
+	var errs []error
+	for _, b := range w.spare {
+		errs = append(errs, b.revoke())
+	}
+	w.spare = nil
+	return bound, errors.Join(errs...)
 }

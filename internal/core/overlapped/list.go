@@ -1,8 +1,6 @@
 package overlapped
 
 import (
-	"iter"
-
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -55,29 +53,6 @@ func (l *List[T]) Tag(ov *nd.Overlapped) (tag T, listed bool) {
 		return e.tag, true
 	}
 	return tag, false
-}
-
-// Tags yields the tag of each call.
-func (l *List[T]) Tags() iter.Seq[T] {
-	return func(yield func(T) bool) {
-		for e := l.oldest; e != nil; e = e.newer {
-			if !yield(e.tag) {
-				return
-			}
-		}
-	}
-}
-
-// Finish completes with err, in order, each call that match selects. It visits
-// every call.
-func (l *List[T]) Finish(err error, match func(*nd.Overlapped, T) bool) {
-	for e := l.oldest; e != nil; {
-		next := e.newer
-		if match(e.ov, e.tag) {
-			l.finish(e, err)
-		}
-		e = next
-	}
 }
 
 // FinishOldest completes the oldest calls with err, up to count of them.

@@ -3,14 +3,130 @@ package queue
 import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Oversize explains why a request of count SGEs and length bytes is refused,
+const commonFlags = nd.OpSilentSuccess | nd.OpReadFence | nd.OpDefer
+
+// flagRules has the flags that each kind of request takes, and the status for any other.
+var flagRules = [8]struct {
+	allowed nd.OpFlags
+	status  nd.Status
+}{
+	wv.OpSend:       {commonFlags | nd.OpInline | nd.OpSendAndSolicitEvent, nd.InvalidParameter4},
+	wv.OpWrite:      {commonFlags | nd.OpInline, nd.InvalidParameter6},
+	wv.OpRead:       {commonFlags, nd.InvalidParameter6},
+	wv.OpBind:       {commonFlags | nd.OpAllowRead | nd.OpAllowWrite, nd.InvalidParameter6},
+	wv.OpInvalidate: {commonFlags, nd.InvalidParameter3},
+}
+
+func checkFlags(op wv.Opcode, flags nd.OpFlags) error {
+	if rule := flagRules[op]; flags&^rule.allowed != 0 {
+		return fault.New(rule.status, "%v is not among the flags that it takes, %v", flags&^rule.allowed, rule.allowed)
+	}
+	return nil
+}
+
+func lengthOf(sges []nd.SGE) (length int) {
+	for i := range sges {
+		length += len(sges[i].Buffer)
+	}
+	return length
+}
+
+// check returns what is wrong with the arguments of an initiator request, or nil.
+func (c *PairConfig) check(op wv.Opcode, count, length int, flags nd.OpFlags) error {
+	err := checkFlags(op, flags)
+	switch {
+	case err != nil:
+		return err
+	case flags&nd.OpInline != 0 && length > c.InlineSize:
+		return fault.New(nd.BufferOverflow,
+			"%d inline bytes are more than the queue pair's InlineDataSize of %d; raise that, or drop OpInline", length, c.InlineSize)
+	case flags&nd.OpInline != 0,
+		count <= c.MaxInitiatorSge && length <= c.MaxTransferLength && (op != wv.OpRead || count <= c.MaxReadSge):
+		return nil
+	case op == wv.OpRead && c.MaxReadSge < c.MaxInitiatorSge:
+		return errOversize(count, length, "adapter's MaxReadSge", c.MaxReadSge, c.MaxTransferLength)
+	}
+	return errOversize(count, length, "queue pair's MaxInitiatorRequestSge", c.MaxInitiatorSge, c.MaxTransferLength)
+}
+
+// errOversize explains why a request of count SGEs and length bytes is refused,
 // given that it breaks one of the two limits.
-func Oversize(count, length int, sgeLimitName string, maxSge, maxLength int) error {
+func errOversize(count, length int, sgeLimitName string, maxSge, maxLength int) error {
 	if count > maxSge {
 		return fault.New(nd.DataOverrun, "%d SGEs are more than the %s of %d; merge buffers, or split the request", count, sgeLimitName, maxSge)
 	}
 	return fault.New(nd.BufferOverflow,
 		"%d bytes are more than the adapter's MaxTransferLength of %d; split the request", length, maxLength)
 }
+
+// admit decides whether the initiator queue takes a request. The lock is held.
+func (p *Pair) admit(op wv.Opcode, sges []nd.SGE, flags nd.OpFlags) error {
+	if err := p.config.check(op, len(sges), lengthOf(sges), flags); err != nil {
+		return p.refuse(op, err)
+	}
+	if !p.sends.credits.available() && p.state == connected && p.flagsUsed&nd.OpSilentSuccess != 0 {
+		p.collectSilent()
+	}
+	switch {
+	case p.refusal != nil:
+		return p.refuse(op, p.refusal)
+	case p.state < establishing:
+		return p.refuse(op, fault.New(nd.ConnectionInvalid,
+			"the queue pair is not connected; only Receive may come before Accept or CompleteConnect"))
+	case op == wv.OpRead && p.readLimit == 0 && p.state < stopping:
+		return p.refuse(op, fault.New(nd.InvalidDeviceRequest,
+			"the connection's outbound read limit is 0; set OutboundReadLimit here and InboundReadLimit at the peer"))
+	case !p.sends.credits.available():
+		p.release()
+		return p.sends.errFull(op)
+	}
+	return nil
+}
+
+// admitReceive is admit for the receive queue.
+func (p *Pair) admitReceive(sges []nd.SGE) error {
+	count, length := len(sges), lengthOf(sges)
+	switch c := &p.config; {
+	case c.SRQ != nil:
+		return p.refuse(wv.OpReceive, fault.New(nd.InvalidDeviceRequest,
+			"the queue pair uses a shared receive queue; post the Receive there"))
+	case count > c.MaxReceiveSge || length > c.MaxTransferLength:
+		return p.refuse(wv.OpReceive, errOversize(count, length, "queue pair's MaxReceiveRequestSge", c.MaxReceiveSge, c.MaxTransferLength))
+	case p.refusal != nil:
+		return p.refuse(wv.OpReceive, p.refusal)
+	case !p.receives.credits.available():
+		p.release()
+		return p.receives.errFull(wv.OpReceive)
+	}
+	return nil
+}
+
+// collectSilent looks for silent requests that have finished unseen. The lock is
+// held, but not during the poll, which takes it itself.
+func (p *Pair) collectSilent() {
+	p.release()
+	p.progress(p.sends.cq, nil)
+	if !p.sends.credits.available() {
+		p.mu.Unlock()
+		defer p.mu.Lock()
+		p.sends.cq.device.Poll()
+	}
+}
+
+// Refuse releases the deferred chain, as every refused post does, and returns
+// err as the error of op.
+func (p *Pair) Refuse(op wv.Opcode, err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.refuse(op, err)
+}
+
+func (p *Pair) refuse(op wv.Opcode, err error) error {
+	p.release()
+	return named(op, err)
+}
+
+func named(op wv.Opcode, err error) error { return fault.In(nd.RequestType(op).String(), err) }

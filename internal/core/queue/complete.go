@@ -5,45 +5,82 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// owner is a Pair as its provider sees it. The provider holds the pair's lock.
-type owner Pair
+// progress has the provider move the pair's work. Results for polled go straight into
+// results if they can, and it returns how many did. The lock is held.
+func (p *Pair) progress(polled *CompletionQueue, results []nd.Result) (count int, moved bool) {
+	initiated, received, moved := p.device.Progress()
+	results = results[:polled.bypassRoom(len(results))]
+	// Initiator requests go first, so that a Send's result precedes that of its answer.
+	if w := &p.sends; initiated != nil {
+		if w.unsettled > 0 {
+			initiated = w.settle(initiated)
+		}
+		if w.cq == polled {
+			initiated, count = w.retire(initiated, results)
+			w.credits.free += count
+		}
+		if initiated != nil {
+			w.cq.store(w, initiated)
+		}
+	}
+	if w := &p.receives; received != nil {
+		if w.cq == polled {
+			rest, taken := w.retire(received, results[count:])
+			if w.srq != nil {
+				w.srq.recycle(received, taken, taken)
+			} else {
+				w.credits.free += taken
+			}
+			received, count = rest, count+taken
+		}
+		if received != nil {
+			w.cq.store(w, received)
+		}
+	}
+	if p.malformed != nil {
+		p.endIfMalformed()
+	}
+	return count, moved
+}
 
-// Complete implements wv.QueuePairOwner.
-func (o *owner) Complete(c wv.Completion) {
-	p := (*Pair)(o)
-	r := &p.sends
-	if c.Request.Op == wv.OpReceive {
-		r = &p.receives
-		if p.config.SRQ != nil {
-			p.config.SRQ.complete(r, c)
-			return
-		}
+// complete takes a run of w's in any order, and with any outcomes.
+func (p *Pair) complete(w *workQueue, run *wv.Request) {
+	if settled := w.settle(run); settled != nil {
+		w.cq.store(w, settled)
 	}
-	s := &r.slots[c.Request.Slot]
-	if int(c.Request.Slot) == r.head && c.Status == nd.Success && s.isTransfer() && !r.broken {
-		r.advance() // the usual case, spared the steps that only others need
-		if s.Flags&nd.OpSilentSuccess != 0 {
-			r.room++
-		} else {
-			r.cq.push(r, s.context, nd.Success, uint32(c.Length), s.Op, c.Solicited)
-		}
-		s.forget()
-	} else {
-		s.finish(c)
-	}
-	for r.inUse > 0 && r.slots[r.head].done {
-		s := &r.slots[r.head]
-		if s == p.malformed && s.status == nd.Success {
-			s.status = nd.StatusOf(p.flaw)
-			p.end(p.flaw) // may drain the pair, and s with it
-			continue
-		}
-		r.retire(s)
+	p.endIfMalformed()
+}
+
+// endIfMalformed ends the connection once a malformed request has had its turn.
+func (p *Pair) endIfMalformed() {
+	if p.malformed != nil && p.sends.broken {
+		p.end(p.malformed)
 	}
 }
 
-func (s *slot) finish(c wv.Completion) {
-	s.done, s.status, s.received, s.solicited = true, c.Status, uint32(c.Length), c.Solicited
+// cancelOutstanding gives each request of a drained pair its result.
+func (p *Pair) cancelOutstanding() {
+	p.complete(&p.sends, p.sends.cancelOutstanding())
+	p.complete(&p.receives, p.receives.cancelOutstanding())
+}
+
+// owner is a Pair as its provider sees it. The provider holds the pair's lock.
+type owner Pair
+
+// CompleteRun implements wv.QueuePairOwner.
+func (o *owner) CompleteRun(first *wv.Request) {
+	w := &o.sends
+	if first.Op == wv.OpReceive {
+		w = &o.receives
+	}
+	(*Pair)(o).complete(w, first)
+}
+
+// Complete implements wv.QueuePairOwner.
+func (o *owner) Complete(c wv.Completion) { //nolint:staticcheck // the released interface has it
+	r := c.Request
+	r.Next, r.Length, r.Status, r.Solicited = nil, c.Length, c.Status, c.Solicited
+	o.CompleteRun(r)
 }
 
 // Failed implements wv.QueuePairOwner.
@@ -57,8 +94,7 @@ func (o *owner) Failed(cause error) {
 func (o *owner) Drained() {
 	p := (*Pair)(o)
 	p.state = drained
-	p.sends.cancelAll()
-	p.receives.cancelAll()
+	p.cancelOutstanding()
 	close(p.ended)
 	if p.watcher != nil {
 		p.watcher.Ended(p.cause)

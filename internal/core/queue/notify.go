@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
@@ -10,131 +9,166 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// waitSpinTime is about what sleeping and waking would cost the two sides.
-const waitSpinTime = 50 * time.Microsecond
+// waiters are the calls that wait on a completion queue, whose lock guards them.
+type waiters struct {
+	// One event completes every Notify, and a result is an event only once.
+	notifies overlapped.List[nd.NotifyType]
+	ofType   [nd.NotifySolicited + 1]int // how many of them there are
+	// Each result wakes one sleeping Wait, which is no event for the Notifys.
+	sleepers overlapped.List[struct{}]
+}
 
-// A waiter is a pending Notify, or a sleeping Wait.
-type waiter struct {
-	event nd.NotifyType
-	// A Wait wakes for any result that is there, even one that has triggered
-	// before, and its waking is no event for the Notifys.
-	isWait bool
+// notifiedOf returns the widest event that a Notify waits for.
+func (w *waiters) notifiedOf() nd.NotifyType {
+	switch {
+	case w.ofType[nd.NotifyAny] > 0:
+		return nd.NotifyAny
+	case w.ofType[nd.NotifySolicited] > 0:
+		return nd.NotifySolicited
+	}
+	return nd.NotifyErrors
+}
+
+func (w *waiters) finishNotifies(err error) {
+	w.notifies.FinishAll(err)
+	clear(w.ofType[:])
 }
 
 // NotifyAsync starts a Notify.
-func (c *Completions) NotifyAsync(event nd.NotifyType, ov *nd.Overlapped) error {
-	return c.addWaiter("Notify", waiter{event: event}, ov)
-}
-
-func (c *Completions) addWaiter(op string, w waiter, ov *nd.Overlapped) error {
-	return overlapped.Start(op, ov, func() error {
-		if w.event > nd.NotifySolicited {
-			return fault.New(nd.InvalidParameter, "%v is none of NotifyErrors, NotifyAny and NotifySolicited", w.event)
+func (c *CompletionQueue) NotifyAsync(event nd.NotifyType, ov *nd.Overlapped) error {
+	return overlapped.Start("Notify", ov, func() error {
+		if event > nd.NotifySolicited {
+			return fault.New(nd.InvalidParameter, "%v is none of NotifyErrors, NotifyAny and NotifySolicited", event)
 		}
-		if c.hasChains.Load() {
-			c.releaseChains()
-		}
-		c.mu.Lock()
-		if err := c.unusable(); err != nil {
-			c.mu.Unlock()
-			return err
-		}
-		before := c.Awaited()
-		c.waiters.Add(op, ov, w)
-		c.wake()
-		widened := c.Awaited() != before && wider(before, c.Awaited()) != before
-		c.mu.Unlock()
-		if widened {
-			c.device.Arm()
-		}
-		return nil
+		return c.addWaiter(func() {
+			c.notifies.Add("Notify", ov, event)
+			c.ofType[event]++
+			c.wake(0)
+		})
 	})
 }
 
-func wider(a, b nd.NotifyType) nd.NotifyType {
-	if a == nd.NotifyAny || b == nd.NotifyErrors {
-		return a
+// sleepAsync starts the sleep of a Wait, which ends once there is a result.
+func (c *CompletionQueue) sleepAsync(ov *nd.Overlapped) error {
+	return overlapped.Start("Wait", ov, func() error {
+		return c.addWaiter(func() {
+			if c.held() > 0 {
+				overlapped.Finish("Wait", ov, nil)
+				return
+			}
+			c.sleepers.Add("Wait", ov, struct{}{})
+			c.noteWaiters()
+		})
+	})
+}
+
+// addWaiter runs add under the lock, and arms the provider if more is awaited then.
+func (c *CompletionQueue) addWaiter(add func()) error {
+	if c.hasChains.Load() {
+		c.releaseChains()
 	}
-	return b
+	c.mu.Lock()
+	before, err := c.Awaited(), c.unusable()
+	if err == nil {
+		add()
+	}
+	after := c.Awaited()
+	c.mu.Unlock()
+	if after != before && (after == nd.NotifyAny || before == nd.NotifyErrors) {
+		c.device.Arm()
+	}
+	return err
 }
 
 // Awaited implements wv.CompletionQueueOwner.
-func (c *Completions) Awaited() nd.NotifyType { return nd.NotifyType(c.awaited.Load()) }
+func (c *CompletionQueue) Awaited() nd.NotifyType { return nd.NotifyType(c.awaited.Load()) }
 
-// wake completes the waiters that the ring's contents satisfy.
-func (c *Completions) wake() {
-	event := nd.NotifyErrors
-	for w := range c.waiters.Tags() {
-		if !w.isWait {
-			event = wider(event, w.event)
-		}
+// noteWaiters publishes what follows from the waiters, the depth and any failure.
+func (c *CompletionQueue) noteWaiters() {
+	event, bypass := c.notifiedOf(), c.limit
+	if c.sleepers.Len() > 0 {
+		event = nd.NotifyAny
 	}
-	seen := max(c.taken, c.triggered)
-	triggers := event == nd.NotifyAny && c.pushed > seen || event == nd.NotifySolicited && c.solicited > seen
-	if triggers {
-		c.triggered = c.pushed
-	}
-	c.waiters.Finish(nil, func(_ *nd.Overlapped, w waiter) bool {
-		return w.isWait && c.pushed > c.taken || !w.isWait && triggers
-	})
-	c.recountAwaited()
-}
-
-func (c *Completions) recountAwaited() {
-	event := nd.NotifyErrors
-	for w := range c.waiters.Tags() {
-		event = wider(event, w.event)
+	if event != nd.NotifyErrors {
+		bypass = 0
 	}
 	c.awaited.Store(uint32(event))
+	c.bypassLimit.Store(int32(bypass))
 }
 
-func (c *Completions) finishAll(err error) {
-	c.waiters.FinishAll(err)
-	c.recountAwaited()
+// wake completes the waiters that the stored results satisfy, of which added are new.
+func (c *CompletionQueue) wake(added int) {
+	if c.notifies.Len()+c.sleepers.Len() == 0 {
+		return
+	}
+	event, seen := c.notifiedOf(), max(c.taken, c.notified)
+	if event == nd.NotifyAny && c.stored > seen || event == nd.NotifySolicited && c.urgent > seen {
+		c.notified = c.stored
+		c.finishNotifies(nil)
+	}
+	c.sleepers.FinishOldest(added, nil)
+	c.noteWaiters()
+}
+
+func (c *CompletionQueue) finishWaiters(err error) {
+	c.finishNotifies(err)
+	c.sleepers.FinishAll(err)
+	c.noteWaiters()
 }
 
 // Withdraw completes one pending call with err.
-func (c *Completions) Withdraw(ov *nd.Overlapped, err error) {
+func (c *CompletionQueue) Withdraw(ov *nd.Overlapped, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiters.Withdraw(ov, err)
-	c.recountAwaited()
+	if event, listed := c.notifies.Withdraw(ov, err); listed {
+		c.ofType[event]--
+	} else {
+		c.sleepers.Withdraw(ov, err)
+	}
+	c.noteWaiters()
 }
 
 // Cancel completes every pending call as canceled.
-func (c *Completions) Cancel() {
+func (c *CompletionQueue) Cancel() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.finishAll(overlapped.ErrCanceled)
+	c.cancels.Add(1)
+	c.finishWaiters(overlapped.ErrCanceled)
 }
 
-// Wait takes at least one result into results, which is not empty.
-func (c *Completions) Wait(ctx context.Context, results []nd.Result) (int, error) {
-	sleep := func(ov *nd.Overlapped) error { return c.addWaiter("Wait", waiter{nd.NotifyAny, true}, ov) }
-	for {
-		if n := c.spinFor(results); n > 0 {
-			return n, nil
+// Wait takes at least one result into results, which is not empty. It takes none
+// if ctx has ended before the call.
+func (c *CompletionQueue) Wait(ctx context.Context, results []nd.Result) (count int, err error) {
+	if ctx.Err() != nil {
+		return 0, fault.In("Wait", fault.Interrupted(ctx))
+	}
+	cancels := c.cancels.Load()
+	poll := func() spin.Outcome {
+		var moved bool
+		count, moved = c.GetResults(results)
+		switch {
+		case count > 0:
+			return spin.Done
+		case !moved:
+			return spin.Idle
+		// A peer's Writes can keep a spin going for any length of time.
+		case ctx.Err() != nil:
+			err = fault.In("Wait", fault.Interrupted(ctx))
+		case c.cancels.Load() != cancels:
+			err = fault.In("Wait", overlapped.ErrCanceled)
+		default:
+			return spin.Moved
 		}
-		if err := overlapped.Await(ctx, "Wait", sleep, c.Withdraw); err != nil {
+		return spin.Done
+	}
+	// A Wait that was woken polls even if ctx has ended since, or its result
+	// would lie there while the other sleepers sleep on.
+	for !c.budget.Spin(poll) {
+		start := spin.Now()
+		if err := overlapped.Await(ctx, "Wait", c.sleepAsync, c.Withdraw); err != nil {
 			return 0, err
 		}
+		c.budget.Slept(spin.Now() - start)
 	}
-}
-
-func (c *Completions) spinFor(results []nd.Result) int {
-	const pollsPerClockRead = 16
-	var deadline time.Duration
-	for polls := 1; ; polls++ {
-		if n := c.GetResults(results); n > 0 {
-			return n
-		}
-		if polls%pollsPerClockRead != 0 {
-			continue
-		}
-		if now := spin.Now(); deadline == 0 {
-			deadline = now + waitSpinTime
-		} else if now > deadline {
-			return 0
-		}
-	}
+	return count, err
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
-	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -15,8 +14,8 @@ import (
 
 // PairConfig describes a pair. Its values are checked and have their defaults.
 type PairConfig struct {
-	ReceiveCQ, InitiatorCQ *Completions
-	SRQ                    *Shared // may be nil
+	ReceiveCQ, InitiatorCQ *CompletionQueue
+	SRQ                    *SharedReceiveQueue // may be nil
 	Context                any
 
 	ReceiveDepth, InitiatorDepth               int
@@ -37,21 +36,21 @@ const (
 
 // A Pair is the inside of a queue pair.
 type Pair struct {
+	// Deprecated: The public type exports this field by accident. It does nothing.
 	sealed.Impl
-	mu      sync.Mutex // shared with the provider
-	state   pairState
-	device  wv.QueuePair
-	express express.Pair  // the same, once it has offered that
-	inbox   *express.FIFO // its Receives, likewise
 
-	sends, receives ring
-	first, last     *wv.Request // posted, but not yet given to the provider
+	mu     sync.Mutex // shared with the provider; guards the fields down to watcher
+	state  pairState
+	device wv.QueuePair
+
+	sends, receives workQueue
+	first, last     *wv.Request // the chain that is posted, but not yet given to the provider
 	inline          []byte      // InlineSize bytes for each slot of sends
+	flagsUsed       nd.OpFlags  // by any request so far
 	readLimit       int
 
-	// A malformed request fails in its turn, and nothing after it starts.
-	malformed *slot
-	flaw      error
+	// Why a request is malformed. It fails in its turn, and nothing after it starts.
+	malformed error
 
 	cause    error // why it ended
 	refusal  error // why it takes no more posts
@@ -64,17 +63,18 @@ type Pair struct {
 	closer  device.Closer
 }
 
-// NewPair makes a queue pair of h.
-func NewPair(h *device.Adapter, config PairConfig) (*Pair, error) {
-	return device.Create(h, device.QueuePair, func() (*Pair, error) {
+// NewPair makes a queue pair.
+func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
+	return device.Create(adapter, device.QueuePair, func() (*Pair, error) {
 		p := &Pair{
-			adapter: h,
+			adapter: adapter,
 			config:  config,
 			inline:  make([]byte, config.InitiatorDepth*config.InlineSize),
 			ended:   make(chan struct{}),
 		}
 		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge)
 		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge)
+		p.receives.srq = config.SRQ
 		if err := p.createDevice(); err != nil {
 			_ = p.leaveQueues() // the failure to create is the one to report
 			return nil, err
@@ -94,8 +94,8 @@ func (p *Pair) createDevice() error {
 	if c.SRQ != nil {
 		config.SRQ = c.SRQ.device
 	}
-	for _, u := range p.queues() {
-		if err := u.join(p); err != nil {
+	for _, a := range p.queues() {
+		if err := a.join(p); err != nil {
 			return err
 		}
 	}
@@ -112,18 +112,18 @@ func (p *Pair) createDevice() error {
 	return nil
 }
 
-func (p *Pair) queues() []*users {
-	queues := []*users{&p.config.ReceiveCQ.users, &p.config.InitiatorCQ.users}
+func (p *Pair) queues() []*attached {
+	queues := []*attached{&p.config.ReceiveCQ.attached, &p.config.InitiatorCQ.attached}
 	if p.config.SRQ != nil {
-		queues = append([]*users{&p.config.SRQ.users}, queues...)
+		queues = append([]*attached{&p.config.SRQ.attached}, queues...)
 	}
 	return queues
 }
 
 func (p *Pair) leaveQueues() error {
 	var errs []error
-	for _, u := range p.queues() {
-		errs = append(errs, u.leave(p))
+	for _, a := range p.queues() {
+		errs = append(errs, a.leave(p))
 	}
 	return errors.Join(errs...)
 }
@@ -181,7 +181,7 @@ func (p *Pair) end(cause error) {
 }
 
 func (p *Pair) beginStopping(cause error) {
-	p.state, p.cause, p.first, p.last = stopping, cause, nil, nil
+	p.state, p.cause, p.first = stopping, cause, nil
 }
 
 // Close cancels the outstanding requests and frees the pair.

@@ -1,61 +1,69 @@
 package queue
 
 import (
-	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Transfer posts a Send, Read or Write of length bytes, whose arguments are checked.
-func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, length int, flags nd.OpFlags, address uint64, key wv.Key) error {
+// Transfer posts a Send, Read or Write.
+func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
 	p.mu.Lock()
-	if p.state != connected || p.sends.room == 0 || op == wv.OpRead {
-		if err := p.admit(&p.sends, op); err != nil {
+	// This spares the call to those requests that admit would take if they fit.
+	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%8].allowed != 0 {
+		if err := p.admit(op, sges, flags); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
-	s := p.sends.take()
-	s.begin(op, context, length, flags)
-	s.RemoteAddress, s.RemoteKey = address, key
-	switch {
-	case length == 0:
-	case flags&nd.OpInline != 0:
-		gather(p.inlineStore(s), sges)
-	case len(sges) == 1:
-		s.useSGE(&sges[0])
-	default:
-		s.copySGEs(sges)
+	s := p.sends.tail
+	s.Op, s.Flags, s.RemoteAddress, s.RemoteKey = op, flags, address, memory.Key(token)
+	s.Next, s.context = nil, context
+	var fits bool
+	if flags&nd.OpInline != 0 {
+		fits = p.copyInline(s, sges)
+	} else {
+		fits = len(sges) <= cap(s.SGEs) && s.copySGEs(sges) <= p.config.MaxTransferLength
 	}
-	switch { // the two usual cases of submit, a frame sooner
-	case flags&nd.OpDefer == 0 && p.first == nil && p.state == connected && p.malformed == nil:
+	if !fits {
+		s.release()
+		err := p.admit(op, sges, flags)
+		p.mu.Unlock()
+		return err
+	}
+	p.sends.push(s)
+	p.flagsUsed |= flags
+	if p.mustHold(s) {
+		p.hold(s)
+	} else {
 		p.device.PostSend(&s.Request, &s.Request)
-	case flags&nd.OpDefer != 0 && p.first != nil && p.malformed == nil && p.sends.deferred && p.receives.deferred:
-		p.last.Next, p.last = &s.Request, &s.Request
-	default:
-		p.submit(s)
 	}
 	p.mu.Unlock()
 	return nil
 }
 
-// Receive posts a Receive of up to length bytes, whose arguments are checked.
-func (p *Pair) Receive(context any, sges []nd.SGE, length int) error {
+// Receive posts a Receive.
+func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	p.mu.Lock()
-	if p.state >= stopping || p.receives.room == 0 {
-		if err := p.admit(&p.receives, wv.OpReceive); err != nil {
+	s := p.receives.tail
+	if p.state >= stopping || p.receives.credits.free == 0 || len(sges) > cap(s.SGEs) {
+		if err := p.admitReceive(sges); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
-	s := p.receives.take()
-	s.begin(wv.OpReceive, context, length, 0)
-	s.copySGEs(sges)
+	if s.copySGEs(sges) > p.config.MaxTransferLength {
+		s.release()
+		err := p.admitReceive(sges)
+		p.mu.Unlock()
+		return err
+	}
+	s.Next, s.context = nil, context
+	p.receives.push(s)
 	if p.state < stopping {
 		p.device.PostReceive(&s.Request)
 	} else if p.state == drained {
-		p.receives.cancelAll()
+		p.cancelOutstanding()
 	}
 	p.mu.Unlock()
 	return nil
@@ -78,88 +86,56 @@ func (p *Pair) Invalidate(context any, window *memory.Window, flags nd.OpFlags) 
 func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare func() (*memory.Binding, error)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.admit(&p.sends, op); err != nil {
+	if err := p.admit(op, nil, flags); err != nil {
 		return err
 	}
 	binding, err := prepare()
-	malformed := nd.StatusOf(err) == nd.InvalidDeviceRequest
-	if err != nil && !malformed {
-		p.release()
-		return named(op, err)
+	if err != nil && nd.StatusOf(err) != nd.InvalidDeviceRequest {
+		return p.refuse(op, err)
 	}
-	s := p.sends.take()
-	s.begin(op, context, 0, flags)
-	if malformed {
-		s.Op, s.Flags = wv.OpNop, 0
-	} else {
+	s := p.sends.tail
+	p.sends.push(s)
+	s.Op, s.Length, s.Flags, s.SGEs = op, 0, flags, s.SGEs[:0]
+	s.Next, s.context, s.windowOp = nil, context, op
+	p.sends.unsettled++
+	p.flagsUsed |= flags
+	if err == nil {
 		s.binding, s.Window = binding, binding.Device()
+	} else {
+		s.Op, s.Flags = wv.OpNop, 0
+		if p.malformed == nil && p.state < stopping {
+			p.malformed = named(op, err)
+			p.link(s)
+		}
 	}
-	if malformed && p.malformed == nil {
-		p.chain(s)
-		p.malformed, p.flaw = s, named(op, err)
-	}
-	p.submit(s)
+	p.hold(s)
 	return nil
 }
 
-// Refuse releases the deferred chain, as every refused post does, and returns
-// err as the error of op.
-func (p *Pair) Refuse(op wv.Opcode, err error) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.release()
-	return named(op, err)
+// mustHold reports whether s cannot go to the provider now, as a run of one.
+func (p *Pair) mustHold(s *slot) bool {
+	return s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil
 }
 
-// admit decides whether r takes one more request. It may drop the lock for a while.
-func (p *Pair) admit(r *ring, op wv.Opcode) error {
-	if !r.hasRoom() && p.state == connected && op != wv.OpReceive {
-		// Silent requests may have finished unseen.
-		p.release()
-		p.mu.Unlock()
-		r.cq.device.Poll()
-		p.mu.Lock()
-	}
-	var err error
-	switch {
-	case p.refusal != nil:
-		err = named(op, p.refusal)
-	case op != wv.OpReceive && p.state < establishing:
-		err = named(op, fault.New(nd.ConnectionInvalid,
-			"the queue pair is not connected; only Receive may come before Accept or CompleteConnect"))
-	case op == wv.OpRead && p.readLimit == 0 && p.state < stopping:
-		err = named(op, fault.New(nd.InvalidDeviceRequest,
-			"the connection's outbound read limit is 0; set OutboundReadLimit here and InboundReadLimit at the peer"))
-	case !r.hasRoom():
-		err = r.full(op)
-	default:
-		return nil
-	}
-	p.release()
-	return err
-}
-
-// submit passes on a filled slot of the initiator queue.
-func (p *Pair) submit(s *slot) {
+// hold adds s to the chain, and releases that unless s is deferred.
+func (p *Pair) hold(s *slot) {
 	switch {
 	case p.state == drained:
-		p.sends.cancelAll()
-	case p.malformed != nil || p.state == stopping:
+		p.cancelOutstanding()
+	case p.state == stopping || p.malformed != nil:
 		p.release() // s stays behind, until the drain cancels it
-	case s.Flags&nd.OpDefer != 0:
-		p.chain(s)
-		if !p.sends.deferred || !p.receives.deferred {
+	case s.Flags&nd.OpDefer == 0:
+		p.link(s)
+		p.release()
+	default:
+		p.link(s)
+		if !p.sends.chained || !p.receives.chained {
 			p.announceChain()
 		}
-	case p.first == nil && p.state == connected:
-		p.device.PostSend(&s.Request, &s.Request)
-	default:
-		p.chain(s)
-		p.release()
 	}
 }
 
-func (p *Pair) chain(s *slot) {
+func (p *Pair) link(s *slot) {
 	if p.first == nil {
 		p.first = &s.Request
 	} else {
@@ -174,28 +150,4 @@ func (p *Pair) release() {
 		p.first = nil
 		p.device.PostSend(first, p.last)
 	}
-}
-
-// announceChain has the next poll of either completion queue release the chain.
-func (p *Pair) announceChain() {
-	for _, r := range [...]*ring{&p.sends, &p.receives} {
-		if !r.deferred {
-			r.deferred = true
-			r.cq.addChain(chain{p, r})
-		}
-	}
-}
-
-// A chain is a pair that may hold deferred requests, as one of its completion
-// queues knows it.
-type chain struct {
-	pair *Pair
-	ring *ring
-}
-
-func (c chain) release() {
-	c.pair.mu.Lock()
-	c.ring.deferred = false
-	c.pair.release()
-	c.pair.mu.Unlock()
 }

@@ -8,137 +8,173 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// push adds a result of r.
-func (c *Completions) push(r *ring, context any, status nd.Status, received uint32, kind wv.Opcode, solicited bool) {
-	c.mu.Lock()
-	held := c.pushed - c.taken
-	if (held >= c.limit || held == uint64(len(c.entries))) && !c.makeRoom(held) {
-		c.mu.Unlock()
-		return
-	}
-	e := &c.entries[c.pushed&uint64(len(c.entries)-1)]
-	e.context, e.ring, e.status, e.received, e.kind = context, r, status, received, kind
-	c.pushed++
-	if held == 0 {
-		c.filled.Store(true)
-	}
-	if solicited || status != nd.Success {
-		c.solicited = c.pushed
-	}
-	if c.waiters.Len() > 0 {
-		c.wake()
-	}
-	c.mu.Unlock()
-}
-
-func (c *Completions) makeRoom(held uint64) bool {
-	if held < c.limit {
-		c.reserve(int(held) + 1)
-		return true
-	}
-	if c.limit > 0 {
-		c.fail(fault.New(nd.BufferOverflow,
-			"the completion queue overran its depth of %d; make it as deep as all the queues that report to it", c.depth))
-		c.limit = 0
-	}
-	return false
-}
-
-// reserve makes room for at least count entries.
-func (c *Completions) reserve(count int) {
-	if count <= len(c.entries) {
-		return
-	}
-	entries := make([]entry, 1<<bits.Len(uint(count-1)))
-	for n := c.taken; n < c.pushed; n++ {
-		entries[n%uint64(len(entries))] = c.entries[n%uint64(len(c.entries))]
-	}
-	c.entries = entries
-}
-
-// GetResults drives the provider, and takes up to len(results) results.
-func (c *Completions) GetResults(results []nd.Result) int {
+// GetResults drives the provider, and takes up to len(results) results. It also
+// reports whether any work moved.
+func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool) {
 	if c.hasChains.Load() {
 		c.releaseChains()
 	}
-	n := 0
-	switch {
-	case c.filled.Load():
-		if n = c.take(results); n == len(results) {
-			return n
+	if c.hasResults.Load() && len(results) > 0 {
+		count, moved = c.take(results), true
+		if c.hasResults.Load() {
+			c.yielder.FoundWork()
+			return count, moved
 		}
-		c.device.Poll()
-	case c.express != nil && len(results) > 0:
-		arrivedAt, count, moved := c.express.PollExpress()
-		if count > 0 {
-			n = arrivedAt.(*owner).handOver(results, count)
+	}
+	for step := 0; ; {
+		ready, next, providerMoved := c.device.PollNext(step)
+		moved = moved || providerMoved
+		if o, _ := ready.(*owner); o != nil && o.mu.TryLock() { // or else another caller is at it
+			n, pairMoved := (*Pair)(o).progress(c, results[count:])
+			o.mu.Unlock()
+			count, moved = count+n, moved || pairMoved || n > 0
 		}
-		if c.idle.Note(moved); n > 0 {
-			return n
+		if next == 0 {
+			break
 		}
-	default:
-		c.drive()
+		step = next
 	}
-	if c.filled.Load() {
-		n += c.take(results[n:])
+	if c.hasResults.Load() && count < len(results) {
+		count, moved = count+c.take(results[count:]), true
 	}
-	return n
+	if moved {
+		c.yielder.FoundWork()
+	} else {
+		c.yielder.FoundNone()
+	}
+	return count, moved
 }
 
-// drive polls the provider on behalf of a caller with nothing else to do.
-func (c *Completions) drive() (moved bool) {
-	moved = c.device.Poll()
-	c.idle.Note(moved)
-	return moved
+// bypassRoom returns how many of wanted results may go straight to a poller. None
+// may overtake a stored one, or pass by a waiter.
+func (c *CompletionQueue) bypassRoom(wanted int) int {
+	if c.hasResults.Load() {
+		return 0
+	}
+	return min(wanted, int(c.bypassLimit.Load()))
 }
 
-func (c *Completions) take(results []nd.Result) int {
+// store retires a settled run of w's into the queue. The lock of w's pair is held.
+func (c *CompletionQueue) store(w *workQueue, run *wv.Request) {
 	c.mu.Lock()
-	n := min(int(c.pushed-c.taken), len(results))
-	for i := range results[:n] {
-		e, result := &c.entries[(c.taken+uint64(i))&uint64(len(c.entries)-1)], &results[i]
-		result.Status, result.BytesTransferred, result.RequestType = e.status, int(e.received), nd.RequestType(e.kind)
-		result.QueuePairContext, result.RequestContext = e.ring.context, e.context
-		e.ring.reaped++
-		e.context, e.ring = nil, nil
+	defer c.mu.Unlock()
+	before, origin := c.stored, w.creditsOfResults()
+	c.noteUrgent(run)
+	for run != nil {
+		room := c.room()
+		if len(room) == 0 {
+			run = c.drop(w, run)
+			continue
+		}
+		var count int
+		run, count = w.retireUntaken(run, room)
+		origins := c.origins[c.index(c.stored):][:count]
+		for i := range origins {
+			origins[i] = origin
+		}
+		c.stored += uint64(count)
 	}
-	if c.taken += uint64(n); c.taken == c.pushed {
-		c.filled.Store(false)
+	if c.stored > before {
+		c.noteContents()
+		c.wake(int(c.stored - before))
 	}
-	c.mu.Unlock()
-	return n
 }
 
-// takeReaped returns how many of r's results were taken since the last call.
-func (c *Completions) takeReaped(r *ring) int {
-	c.mu.Lock()
-	reaped := r.reaped
-	r.reaped = 0
-	c.mu.Unlock()
-	return reaped
-}
-
-func (c *Completions) addChain(held chain) {
-	c.mu.Lock()
-	c.chains = append(c.chains, held)
-	c.hasChains.Store(true)
-	c.mu.Unlock()
-}
-
-// releaseChains releases the chains that are deferred now, and not for ever
-// those that other goroutines go on to defer.
-func (c *Completions) releaseChains() {
-	c.mu.Lock()
-	for todo := len(c.chains); todo > 0 && len(c.chains) > 0; todo-- {
-		last := len(c.chains) - 1
-		i := min(todo-1, last)
-		held := c.chains[i]
-		c.chains[i], c.chains[last] = c.chains[last], chain{}
-		c.chains = c.chains[:last]
-		c.mu.Unlock()
-		held.release()
-		c.mu.Lock()
+// retireUntaken is retire for results that the program does not have yet.
+func (w *workQueue) retireUntaken(run *wv.Request, results []nd.Result) (rest *wv.Request, count int) {
+	rest, count = w.retire(run, results)
+	if w.srq != nil {
+		w.srq.recycle(run, count, 0)
 	}
-	c.hasChains.Store(len(c.chains) > 0)
+	return rest, count
+}
+
+// noteUrgent finds the results to come that complete a Notify of type nd.NotifySolicited.
+func (c *CompletionQueue) noteUrgent(run *wv.Request) {
+	for number := c.stored; run != nil; run = run.Next {
+		if slotOf(run).hasResult() {
+			number++
+		}
+		if run.Solicited || run.Status != nd.Success {
+			c.urgent = number
+		}
+	}
+}
+
+func (c *CompletionQueue) index(number uint64) int { return int(number) & (len(c.results) - 1) }
+
+func (c *CompletionQueue) held() int { return int(c.stored - c.taken) }
+
+func (c *CompletionQueue) noteContents() {
+	if has := c.held() > 0; has != c.hasResults.Load() {
+		c.hasResults.Store(has)
+	}
+}
+
+// room returns the free entries that come next, up to the end of the ring.
+func (c *CompletionQueue) room() []nd.Result {
+	held := c.held()
+	if held >= c.limit {
+		return nil
+	}
+	c.reserve(held + 1)
+	room := c.results[c.index(c.stored):]
+	return room[:min(len(room), min(c.limit, len(c.results))-held)]
+}
+
+// drop retires requests of w until one has a result, for which there is no room.
+func (c *CompletionQueue) drop(w *workQueue, run *wv.Request) (rest *wv.Request) {
+	var lost [1]nd.Result
+	rest, count := w.retireUntaken(run, lost[:])
+	w.creditsOfResults().giveBack(count)
+	if count > 0 && c.limit > 0 {
+		c.limit = 0
+		c.noteContents() // a waiter that hears of the overrun may look at once
+		c.fail(fault.New(nd.BufferOverflow,
+			"the completion queue overran its depth of %d; make it as deep as all the queues that report to it", c.depth))
+	}
+	return rest
+}
+
+// reserve grows the ring to at least count entries.
+func (c *CompletionQueue) reserve(count int) {
+	if count <= len(c.results) {
+		return
+	}
+	size := 1 << bits.Len(uint(count-1))
+	results, origins := make([]nd.Result, size), make([]*credits, size)
+	for n := c.taken; n < c.stored; n++ {
+		results[n%uint64(size)], origins[n%uint64(size)] = c.results[c.index(n)], c.origins[c.index(n)]
+	}
+	c.results, c.origins = results, origins
+}
+
+// take moves the oldest stored results into results.
+func (c *CompletionQueue) take(results []nd.Result) (count int) {
+	c.mu.Lock()
+	for count < len(results) && c.held() > 0 {
+		oldest := c.results[c.index(c.taken):]
+		n := copy(results[count:], oldest[:min(len(oldest), c.held())])
+		c.forget(n)
+		count += n
+	}
+	c.noteContents()
 	c.mu.Unlock()
+	return count
+}
+
+// forget removes the count oldest results, which do not wrap round the ring, and
+// gives their credits back.
+func (c *CompletionQueue) forget(count int) {
+	first := c.index(c.taken)
+	origins, start := c.origins[first:][:count], 0
+	for i, origin := range origins {
+		if i == count-1 || origins[i+1] != origin {
+			origin.giveBack(i + 1 - start)
+			start = i + 1
+		}
+	}
+	clear(origins)
+	clear(c.results[first:][:count])
+	c.taken += uint64(count)
 }

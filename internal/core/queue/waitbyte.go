@@ -28,14 +28,14 @@ func (p *Pair) WaitByte(ctx context.Context, at *byte, want byte) error {
 			p.seeWrites()
 			return nil
 		}
-		if cq.drive() {
+		if _, moved := cq.GetResults(nil); moved {
 			napAfter = 0
 		}
 		if polls%pollsPerCheck != 0 {
 			continue
 		}
 		if other := p.sends.cq; other != cq {
-			other.drive() // a failed Write shows there
+			other.GetResults(nil) // a failed Write shows there
 		}
 		if err := p.interruption(ctx); err != nil && cpu.LoadByte(at) != want {
 			return err

@@ -1,7 +1,7 @@
 // Package epoll watches the sockets of the software providers. Go's own poller
 // will not do: it wakes a thread for every packet, also while a program spins on
-// the socket, and offers no way to look at many sockets without sleeping. So one
-// epoll instance serves the process, and a goroutine parks on that in Go's poller.
+// the socket, and offers no way to look at many sockets without sleeping. So each
+// adapter has an epoll instance, and a goroutine parks on that in Go's poller.
 package epoll
 
 import (
@@ -28,7 +28,7 @@ const (
 
 type batch [64]unix.EpollEvent
 
-// A Poller is the process's epoll instance.
+// A Poller is the epoll instance of one adapter, whose polls do no other's work.
 type Poller struct {
 	fd   int
 	file *os.File
@@ -38,29 +38,17 @@ type Poller struct {
 	checked  batch
 	closed   bool
 
-	mu       sync.RWMutex
+	mu       sync.RWMutex // guards handlers
 	handlers map[int32]func()
 }
 
-var shared struct {
-	sync.Mutex
-	poller *Poller
-	users  int
-}
-
-// Acquire returns the poller, which runs until every user has called Release.
-func Acquire() (*Poller, error) {
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.users == 0 {
-		poller, err := start()
-		if err != nil {
-			return nil, fault.System(err, "cannot create an epoll instance")
-		}
-		shared.poller = poller
+// Open returns a poller that runs until Close.
+func Open() (*Poller, error) {
+	poller, err := start()
+	if err != nil {
+		return nil, fault.System(err, "cannot create an epoll instance")
 	}
-	shared.users++
-	return shared.poller, nil
+	return poller, nil
 }
 
 func start() (*Poller, error) {
@@ -93,14 +81,8 @@ func (p *Poller) run(raw syscall.RawConn) {
 	})
 }
 
-// Release undoes Acquire. No handler may call it.
-func (p *Poller) Release() {
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.users--; shared.users > 0 {
-		return
-	}
-	shared.poller = nil
+// Close stops the poller. No handler may call it.
+func (p *Poller) Close() {
 	p.checking.Lock()
 	p.closed = true
 	p.checking.Unlock()
@@ -109,7 +91,7 @@ func (p *Poller) Release() {
 }
 
 // Check runs the handlers of the sockets that are ready, on the caller's
-// goroutine, and reports whether there were any. It may follow Release.
+// goroutine, and reports whether there were any. It may follow Close.
 func (p *Poller) Check() bool {
 	if !p.checking.TryLock() {
 		return false

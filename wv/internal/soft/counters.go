@@ -11,11 +11,7 @@ import (
 // A tally counts messages in one direction.
 type tally struct{ messages, bytes uint64 }
 
-func (t *tally) count(bytes int) { t.add(1, bytes) }
-
-func (t *tally) add(messages, bytes int) {
-	t.messages, t.bytes = t.messages+uint64(messages), t.bytes+uint64(bytes)
-}
+func (t *tally) count(bytes int) { t.messages, t.bytes = t.messages+1, t.bytes+uint64(bytes) }
 
 // traffic is counted for each pair under its own lock, which costs next to nothing.
 type traffic struct {
@@ -29,42 +25,43 @@ func (t *traffic) add(other *traffic) {
 	t.errors += other.errors
 }
 
-// A ledger knows a device's pairs, and the traffic of those that are closed.
-type ledger struct {
-	mu     sync.Mutex
+// counters know a device's pairs, and the traffic of those that are closed.
+type counters struct {
+	mu     sync.Mutex // guards the rest
 	open   map[*QueuePair]struct{}
 	closed traffic
 }
 
-func (l *ledger) enter(q *QueuePair) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.open == nil {
-		l.open = map[*QueuePair]struct{}{}
+func (c *counters) add(q *QueuePair) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open == nil {
+		c.open = map[*QueuePair]struct{}{}
 	}
-	l.open[q] = struct{}{}
+	c.open[q] = struct{}{}
 }
 
-// close takes over the traffic of a pair that has ended, and so counts no more.
-func (l *ledger) close(q *QueuePair) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.open, q)
-	l.closed.add(&q.traffic)
+// remove takes over the traffic of a pair that has ended, and so counts no more.
+func (c *counters) remove(q *QueuePair) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.open, q)
+	c.closed.add(&q.traffic)
 }
 
 // Written counts a piece of a peer's Write that has been placed.
 func (q *QueuePair) Written(bytes int, last bool) {
-	if q.traffic.received.bytes += uint64(bytes); last {
+	q.traffic.received.bytes += uint64(bytes)
+	if last {
 		q.traffic.received.messages++
 	}
 }
 
 // Counters implements wv.Inspector.
 func (d *Device) Counters() (nd.Counters, error) {
-	d.ledger.mu.Lock()
-	total, open := d.ledger.closed, slices.Collect(maps.Keys(d.ledger.open))
-	d.ledger.mu.Unlock()
+	d.counters.mu.Lock()
+	total, open := d.counters.closed, slices.Collect(maps.Keys(d.counters.open))
+	d.counters.mu.Unlock()
 	for _, q := range open {
 		q.mu.Lock()
 		total.add(&q.traffic)

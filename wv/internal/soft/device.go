@@ -34,14 +34,14 @@ const (
 type Traits struct {
 	// ID tells the providers' adapter IDs apart.
 	ID uint8
-	// MaxHot is how many links a poll can afford to look at, up to hotCapacity.
-	MaxHot int
-	// CheckCold serves the cold links that are ready, without waiting, and
-	// reports whether there were any. A poller calls it once in ColdInterval
-	// polls, a power of two, since no other goroutine may get to run.
-	CheckCold    func() bool
-	ColdInterval uint32
-	// Lends says that links map whole shareable blocks into the peer.
+	// MaxPolled is how many links a poll can afford to look at, up to polledCapacity.
+	MaxPolled int
+	// CheckEvents serves the device's sleeping links that have events, without waiting,
+	// and reports whether there were any. A poller calls it once in EventInterval
+	// polls, since no other goroutine may get to run.
+	CheckEvents   func() bool
+	EventInterval int64
+	// Lends says that links map whole sharedmem blocks into the peer.
 	Lends bool
 }
 
@@ -55,7 +55,7 @@ type Device struct {
 	info     nd.AdapterInfo
 	keys     keyTable
 	watchdog watchdog
-	ledger   ledger
+	counters counters
 	serving  sync.WaitGroup
 }
 
@@ -65,7 +65,7 @@ func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, 
 	if err != nil {
 		return nil, err
 	}
-	return &Device{Options: options, traits: traits, local: address, info: nd.AdapterInfo{
+	d := &Device{Options: options, traits: traits, local: address, info: nd.AdapterInfo{
 		InfoVersion:                nd.Version2,
 		AdapterId:                  uint64(traits.ID)<<32 | uint64(ifi.Index),
 		MaxRegistrationSize:        maxRegistration,
@@ -86,7 +86,9 @@ func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, 
 		MaxCallerData:              MaxCallerData,
 		MaxCalleeData:              MaxCalleeData,
 		AdapterFlags:               nd.AdapterInOrderDMA | nd.AdapterMultiEngine | nd.AdapterCQResize | nd.AdapterLoopbackConnections,
-	}}, nil
+	}}
+	d.keys.init()
+	return d, nil
 }
 
 // Info implements wv.Device.

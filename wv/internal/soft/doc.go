@@ -1,24 +1,28 @@
 // Package soft is the engine of the software providers: their queues, key table
 // and completions. A provider adds only a [Link], which moves the bytes.
 //
-// # Progress
+// # Passes
 //
-// All work on a queue pair happens in passes, under its lock. A pass never
-// blocks and moves a bounded amount. Whoever is at hand runs it:
+// All work on a queue pair happens in passes, under its lock. A pass never blocks,
+// and moves a bounded amount. The owner hears nothing until it is over, and then gets
+// what has completed as one run for each queue. Whoever is at hand runs it:
 //
-//   - A post transmits at once.
-//   - A hot queue pair is listed in its completion queues, and their pollers
-//     run its passes, with no hand-off and no wake-up.
-//   - A cold one sleeps on its descriptor, and a goroutine runs its passes.
+//   - A post transmits at once, unless the link holds it back for a later one.
+//   - A polled queue pair is listed in its completion queues. Their pollers run its
+//     passes and take its run, with no hand-off and no wake-up.
+//   - Any other sleeps on its descriptor, and a goroutine runs its passes.
 //
-// A queue pair turns hot when it has traffic while a program spins on one of its
-// completion queues. It turns cold when somebody goes to sleep on either, or when
+// A queue pair comes to be polled when it has traffic while a program spins on one
+// of its completion queues. That ends when somebody goes to sleep on either, or when
 // the device's watchdog finds that the polling has stopped or the traffic has. So
 // a poll costs nothing for idle connections, and an idle process does not run.
 //
 // # Memory
 //
-// A pass pins each region or window that it touches, and unpins them all when it
-// ends. Deregistering kills the key and then waits for the pins, which is brief.
-// Work that spans passes checks its keys again in each.
+// A pass checks the key of all memory that it touches, and holds nothing but the
+// queue pair's lock. Deregistering kills the key. It then takes the lock of each queue
+// pair that has used any key since the last time, and has it forget what it has checked.
+//
+// A queue pair's lock comes before every other lock here but keyTable.awaiting and
+// watchdog.looking.
 package soft

@@ -4,216 +4,161 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/spin"
-	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/fifo"
 )
 
 // inbound is the state of a pair's receiving half. Each method here that returns
 // nil or false has ended the connection, unless it says otherwise.
 type inbound struct {
-	receives express.FIFO
-	shared   *sharedQueue // replaces receives
+	receives fifo.Queue
+	srq      *sharedReceiveQueue // replaces receives
+	received fifo.Queue          // filled in this pass
 
-	receive       *wv.Request // that a Send is arriving in
-	receiveCursor Cursor
-	reading       bool // the response to the oldest Read has begun
-	readCursor    Cursor
-	writeCursor   Cursor
-	inboundLimit  int
+	receive Message // that a Send is arriving in; its Request is nil otherwise
+	read    Message // the oldest
+	write   remoteMessage
 
-	starved      bool   // a Send waits for a Receive
-	tookIn       uint64 // the epoch in which it last looked for one
-	starvedSince time.Duration
-	starvation   Timer
-	inLine       bool // among the shared queue's waiters; guarded by its lock
+	lacksReceive bool
+	lackingSince time.Duration // 0 once the Send has found its Receive
+	receiveTimer Timer
+	awaitsSRQ    bool // is among its waiters; guarded by its lock
 }
 
-// Starved reports whether a Send waits for a Receive. The link then reads no
-// further, and gets a pass when one is posted.
-func (q *QueuePair) Starved() bool { return q.starved }
+// LacksReceive reports whether a Send waits for a Receive. The link then places no
+// later request of the peer's. It gets a pass when a Receive is posted, and must
+// offer the Send again in each.
+func (q *QueuePair) LacksReceive() bool { return q.lacksReceive }
 
 // SendOffset returns how much of the arriving Send has been placed.
-func (q *QueuePair) SendOffset() int {
-	if q.receive == nil {
-		return 0
-	}
-	return q.receiveCursor.Done
-}
+func (q *QueuePair) SendOffset() int { return q.receive.Done }
 
 // PlaceSend returns where the next length bytes of the arriving Send go. It also
-// returns nil if the pair is Starved.
-func (q *QueuePair) PlaceSend(length int) *Cursor {
-	c := &q.receiveCursor
-	if q.receive == nil {
-		if q.receive = q.takeReceive(); q.receive == nil {
-			return nil
-		}
-		c.start(q.receive.SGEs, q.epoch-1)
+// returns nil if the pair LacksReceive.
+func (q *QueuePair) PlaceSend(length int) *Message {
+	m := &q.receive
+	switch {
+	case m.Request != nil:
+	case q.srq != nil:
+		m.Request = q.srq.take(q)
+	default:
+		m.Request = q.receives.Pop()
 	}
-	r := q.receive
-	if c.epoch != q.epoch {
-		if err := q.holdBuffers(r); err != nil {
-			q.fail(End{Refusal: BadReceive}, err, r)
-			return nil
-		}
-		c.epoch = q.epoch
-	}
-	if length > r.Length-c.Done {
-		q.Refuse(TooLong, "at least %d bytes arrived for a Receive of %d", c.Done+length, r.Length)
-		q.culprit = r
+	switch {
+	case m.Request == nil:
+		q.awaitReceive()
 		return nil
+	case q.lastSink.covers(m.SGEs) && length <= m.Length-m.Done, q.checkReceive(length):
+		return m
 	}
-	return c
+	return nil
+}
+
+func (q *QueuePair) checkReceive(length int) bool {
+	m := &q.receive
+	if sge := q.invalidSGE(m.Request); sge != nil {
+		q.fail(End{Refusal: BadReceive}, q.explainSGE(m.Request, sge), m.Request)
+	} else if length > m.Length-m.Done {
+		q.Refuse(TooLong, "at least %d bytes arrived for a Receive of %d", m.Done+length, m.Length)
+		q.culprit = m.Request
+	}
+	return !q.Ended()
 }
 
 // Received completes the Receive of the Send that has arrived.
 func (q *QueuePair) Received(solicited bool) {
-	r := q.receive
-	q.receive, q.receiveCursor.rest = nil, nil
-	q.traffic.received.count(q.receiveCursor.Done)
-	q.owner.Complete(wv.Completion{Request: r, Length: q.receiveCursor.Done, Solicited: solicited})
+	r, length := q.receive.Request, q.receive.Done
+	r.Length, r.Solicited, q.receive.Done, q.lackingSince = length, solicited, 0, 0
+	q.traffic.received.count(length)
+	q.receive.Request = nil
+	q.received.Push(r)
 }
 
-func (q *QueuePair) takeReceive() (r *wv.Request) {
-	if q.shared != nil {
-		r = q.shared.take(q)
-	} else {
-		r = q.receives.Pop()
-	}
-	if r == nil {
-		q.starve()
-	}
-	q.starved, q.tookIn = r == nil, q.epoch
-	return r
-}
-
-// receivePass has the link receive. A starved Send must come up again in that. If
-// the peer has taken it back, the pair gives up its place among those who wait.
-func (q *QueuePair) receivePass() bool {
-	began := q.epoch
-	moved := q.link.Receive()
-	if q.starved && q.tookIn < began {
-		if q.starved = false; q.shared != nil {
-			q.shared.leave(q)
-		}
-	}
-	return moved
-}
-
-func (q *QueuePair) starve() {
+func (q *QueuePair) awaitReceive() {
+	q.lacksReceive = true
 	if q.device.Options.Strict {
 		q.Refuse(NoReceive, "strict mode allows no wait")
 		return
 	}
-	if q.shared != nil {
+	if q.srq != nil {
 		return
 	}
-	if !q.starved {
-		q.starvedSince = spin.Now()
+	now := spin.Now()
+	if q.lackingSince == 0 {
+		q.lackingSince = now
 	}
-	left := receiveWait - (spin.Now() - q.starvedSince)
-	if left <= 0 {
+	if left := receiveWait - (now - q.lackingSince); left > 0 {
+		q.receiveTimer.Start(q, left, func() {}) // its pass comes back here
+	} else {
 		q.Refuse(NoReceive, "it waited %v", receiveWait)
-		return
 	}
-	q.starvation.Start(q, left, noop) // its pass comes back here
 }
 
-func noop() {}
-
-// PlaceWrite returns where a piece of a peer's Write goes.
-func (q *QueuePair) PlaceWrite(target Target) *Cursor {
+// PlaceWrite returns where a piece of a peer's Write goes, which is one slice.
+func (q *QueuePair) PlaceWrite(target Target) *Message {
 	memory, refusal := q.resolve(target, RemoteWrite)
 	if refusal != Accepted {
 		q.refuseAccess(refusal, nd.RequestTypeWrite, target)
 		return nil
 	}
-	q.writeCursor.rest = memory
-	return &q.writeCursor
-}
-
-func (q *QueuePair) refuseAccess(refusal Refusal, op nd.RequestType, t Target) {
-	q.Refuse(refusal, "the peer's %v named %d bytes at %#x with the key %#x", op, t.Length, t.Address, t.Key)
-}
-
-// QueueRead takes a peer's Read, whose memory is checked when its turn comes. A
-// link's own signal is exempt from the limit.
-func (q *QueuePair) QueueRead(read Response, exempt bool) bool {
-	if q.responseCount >= q.inboundLimit && !exempt || q.responseCount == len(q.responses) {
-		q.Refuse(TooManyReads, "the limit is %d", q.inboundLimit)
-		return false
-	}
-	q.responses[(q.firstResponse+q.responseCount)%len(q.responses)] = read
-	q.responseCount++
-	return true
+	q.write.Done = 0
+	return q.write.use(memory)
 }
 
 // ResponseOffset returns how much of the answer to the oldest Read has been placed.
-func (q *QueuePair) ResponseOffset() int {
-	if !q.reading {
-		return 0
-	}
-	return q.readCursor.Done
-}
+func (q *QueuePair) ResponseOffset() int { return q.read.Done }
 
 // PlaceResponse returns where length bytes of the answer to the oldest Read go,
 // if offset is where they belong and last says truly whether they end it.
-func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Cursor {
-	r, c := q.reads.Head, &q.readCursor
-	if r == nil {
+func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Message {
+	r, m := q.OutstandingRead(0), &q.read
+	switch {
+	case r == nil:
 		q.Refuse(UnexpectedResponse, "%d bytes arrived, and there is none", length)
-		return nil
-	}
-	if !q.reading {
-		q.reading = true
-		c.start(r.SGEs, q.epoch-1)
-	}
-	if r.Length == 0 && length > 0 {
+	case r.Length == 0 && length > 0:
 		q.Refuse(UnexpectedResponse, "%d bytes arrived for an empty Read, as from Linux's siw while it is sending; read one byte instead", length)
-		return nil
+	case offset != uint64(m.Done) || length > r.Length-m.Done || last && length < r.Length-m.Done:
+		q.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, r.Length, m.Done)
+	case q.lastSink.covers(r.SGEs) || q.Recheck(r):
+		m.Request = r
+		return m
 	}
-	if left := r.Length - c.Done; offset != uint64(c.Done) || length > left || last && length < left {
-		q.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, r.Length, c.Done)
-		return nil
-	}
-	if c.epoch != q.epoch && !q.Rehold(r, nil) {
-		return nil
-	}
-	c.epoch = q.epoch
-	return c
+	return nil
 }
 
 // Responded completes the oldest Read.
 func (q *QueuePair) Responded() {
-	q.reading, q.readCursor.rest = false, nil
+	r := q.oldestRead
+	q.traffic.received.count(q.read.Done)
+	q.read.Done, q.marks[r.Slot] = 0, 0
+	q.unreported.Store(1)
 	q.readCount--
-	q.traffic.received.count(q.readCursor.Done)
-	q.complete(q.reads.Pop(), nd.Success)
+	if q.readCount > 0 {
+		q.oldestRead = q.readAfter(r)
+	}
 }
 
 // Invalidate shuts the window that a peer's Send names. Its Invalidate on this
 // side then has nothing left to do.
 func (q *QueuePair) Invalidate(key wv.Key) bool {
-	g := q.hold(key)
-	if g == nil || g.pair != q {
+	g, _ := q.remoteGrant(key)
+	if g == nil || g.local != 0 {
 		q.Refuse(CannotInvalidate, "the key is %#x", key)
 		return false
 	}
-	g.state.And(1<<keyShift - 1) // only this pair uses it, so there are no pins to await
-	q.unpin()
+	g.key.Store(0) // only this pair uses it, so there is no other pass to await
 	return true
 }
 
 // dropInbound lets go of the Receives. One from a shared queue must be returned.
 func (q *QueuePair) dropInbound() {
-	if q.shared != nil {
-		if q.receive != nil && q.receive != q.culprit {
-			q.complete(q.receive, nd.Canceled)
+	if q.srq != nil {
+		if r := q.receive.Request; r != nil && r != q.culprit {
+			q.completeAs(r, nd.Canceled)
 		}
-		q.shared.leave(q)
+		q.srq.leave(q)
 	}
-	q.starvation.Stop()
-	q.receives, q.receive, q.starved = express.FIFO{}, nil, false
-	q.receiveCursor, q.readCursor, q.writeCursor = Cursor{}, Cursor{}, Cursor{}
+	q.receiveTimer.Stop()
+	q.receives, q.receive, q.lacksReceive = fifo.Queue{}, Message{}, false
 }

@@ -4,17 +4,15 @@ import (
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
-	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
 // Rights are what a key allows.
 type Rights uint8
 
-// The rights. Only regions have the local ones.
+// The rights.
 const (
 	localRead Rights = 1 << iota
 	localWrite
@@ -22,27 +20,18 @@ const (
 	RemoteWrite
 )
 
-// A grant is what a key stands for. Its fields are fixed while it has a key.
+// A grant is what a key stands for. A window's is used again for each Bind, so a
+// pass reads its other fields only after it has found its own pair in it.
 type grant struct {
-	state  atomic.Uint64 // the key in the high half, or 0, and the pins in the low
+	key    atomic.Uint32 // 0 unless the key works
+	local  Rights        // never changes, and is 0 in a window
+	remote Rights
 	buffer []byte
-	rights Rights
-	pair   *QueuePair       // the only one that may use a window
-	block  *sharedmem.Block // set if buffer is all of one, and links lend
+	pair   atomic.Pointer[QueuePair] // the only one that may use a window
+	block  *sharedmem.Block          // set if buffer is all of one, and links lend
+
+	reserved wv.Key // guarded by the table's lock
 }
-
-const keyShift = 32
-
-// pin keeps g as it is, if it still has the key, until unpin.
-func (g *grant) pin(key wv.Key) bool {
-	if wv.Key(g.state.Add(1)>>keyShift) == key {
-		return true
-	}
-	g.unpin()
-	return false
-}
-
-func (g *grant) unpin() { g.state.Add(^uint64(0)) }
 
 var (
 	keySeed    = maphash.MakeSeed()
@@ -51,7 +40,7 @@ var (
 
 // keyAt is a secret permutation of the 32-bit numbers, a Feistel network. Applied
 // to a counter it gives keys that a peer cannot predict, and that come round
-// again only after 2^32 others.
+// again only with the counter.
 func keyAt(n uint32) wv.Key {
 	const rounds = 8
 	left, right := uint16(n>>16), uint16(n)
@@ -61,67 +50,103 @@ func keyAt(n uint32) wv.Key {
 	return wv.Key(left)<<16 | wv.Key(right)
 }
 
-// A keyTable finds grants by key.
-type keyTable struct {
-	cache [512]atomic.Pointer[grant] // by the key's low bits; spares the data path the lock
+// grants has each grant at its key's low bits. Only keys whose entry is free are
+// issued, so a lookup needs no search, and doubling the size makes no two collide.
+type grants []atomic.Pointer[grant]
 
-	mu     sync.RWMutex
-	grants map[wv.Key]*grant
+func (t grants) entry(key wv.Key) *atomic.Pointer[grant] { return &t[int(key)&(len(t)-1)] }
+
+// find returns the grant of a key that works, or nil.
+func (t grants) find(key wv.Key) *grant {
+	if g := t.entry(key).Load(); g != nil && g.key.Load() == uint32(key) {
+		return g
+	}
+	return nil
 }
 
-// reserve returns a new key for g, which does not work until activate.
+// A keyTable holds a device's grants. Passes read it without a lock.
+type keyTable struct {
+	grants atomic.Pointer[grants]
+
+	mu       sync.Mutex // guards changes of grants, and the next two
+	count    int
+	enlisted *QueuePair // a list of those that have looked for a key since the last awaitPasses
+
+	awaiting sync.Mutex // held through awaitPasses
+}
+
+func (t *keyTable) init() {
+	first := make(grants, 64)
+	t.grants.Store(&first)
+}
+
+// reserve gives g a new key, which does not work until it is stored in g.key.
 func (t *keyTable) reserve(g *grant) wv.Key {
+	const entriesPerGrant = 4
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.grants == nil {
-		t.grants = map[wv.Key]*grant{}
+	t.count++
+	if t.count*entriesPerGrant > len(*t.grants.Load()) {
+		t.grow()
 	}
 	for {
-		if key := keyAt(keysIssued.Add(1)); key != 0 && t.grants[key] == nil {
-			t.grants[key] = g
+		// The entry of key 0 stays empty, or that key would match a grant that does not work.
+		key := keyAt(keysIssued.Add(1))
+		if all := *t.grants.Load(); all.entry(key) != all.entry(0) && all.entry(key).CompareAndSwap(nil, g) {
+			g.reserved = key
 			return key
 		}
 	}
 }
 
-func (g *grant) activate(key wv.Key) { g.state.Or(uint64(key) << keyShift) }
-
-// pin returns the pinned grant of key, or nil.
-func (t *keyTable) pin(key wv.Key) *grant {
-	if key == 0 {
-		return nil
-	}
-	cached := &t.cache[int(key)%len(t.cache)]
-	if g := cached.Load(); g != nil && g.pin(key) {
-		return g
-	}
-	t.mu.RLock()
-	g := t.grants[key]
-	t.mu.RUnlock()
-	if g == nil || !g.pin(key) {
-		return nil
-	}
-	cached.Store(g)
-	return g
-}
-
-// revoke kills key, and returns once nobody touches g's buffer through it. The
-// caller has no pin on g.
-func (t *keyTable) revoke(g *grant, key wv.Key) {
-	g.state.And(1<<keyShift - 1)
-	t.mu.Lock()
-	delete(t.grants, key)
-	t.mu.Unlock()
-	const yields = 100
-	for tries := 0; g.state.Load() != 0; tries++ {
-		if tries < yields {
-			spin.Yield()
-		} else {
-			time.Sleep(100 * time.Microsecond)
+func (t *keyTable) grow() {
+	old := *t.grants.Load()
+	doubled := make(grants, 2*len(old))
+	for i := range old {
+		if g := old[i].Load(); g != nil {
+			doubled.entry(g.reserved).Store(g)
 		}
 	}
-	if g.block != nil {
-		g.block.Recall(uint32(key))
+	t.grants.Store(&doubled)
+}
+
+// revoke kills g's key. A pass that is under way may still touch the buffer.
+func (t *keyTable) revoke(g *grant) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	g.key.Store(0)
+	t.grants.Load().entry(g.reserved).Store(nil)
+	t.count--
+}
+
+// find returns the grant of a key that works, or nil. The pair may use it for as
+// long as it keeps its lock, and remember it until forgetRegions.
+func (q *QueuePair) find(key wv.Key) *grant {
+	if !q.isEnlisted {
+		q.keys.enlist(q)
 	}
-	g.buffer, g.pair, g.block = nil, nil, nil
+	return q.keys.grants.Load().find(key)
+}
+
+func (t *keyTable) enlist(q *QueuePair) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	q.isEnlisted, q.nextEnlisted, t.enlisted = true, t.enlisted, q
+}
+
+// awaitPasses returns once no pair uses a key that was revoked before. No lock is held.
+func (t *keyTable) awaitPasses() {
+	t.awaiting.Lock()
+	defer t.awaiting.Unlock()
+	t.mu.Lock()
+	next := t.enlisted
+	t.enlisted = nil
+	t.mu.Unlock()
+	for next != nil {
+		q := next
+		q.mu.Lock()
+		next, q.nextEnlisted, q.isEnlisted = q.nextEnlisted, nil, false
+		q.forgetRegions()
+		q.mu.Unlock()
+	}
 }

@@ -20,28 +20,30 @@ type region struct {
 
 // Register implements wv.Device.
 func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
-	rights := localRead
+	r := &region{device: d}
+	g := &r.grant
+	g.local = localRead
 	if flags&nd.MRAllowLocalWrite != 0 {
 		if isReadOnly(buffer) {
 			return nil, fault.New(nd.AccessViolation, "the buffer is mapped read-only, and must be writable for %v", flags)
 		}
-		rights |= localWrite
+		g.local |= localWrite
 	}
-	if flags&nd.MRAllowRemoteRead != 0 {
-		rights |= RemoteRead
-	}
-	if flags&nd.MRAllowRemoteWrite == nd.MRAllowRemoteWrite {
-		rights |= RemoteWrite
-	}
-	r := &region{device: d}
-	r.key = d.prepare(&r.grant, buffer, rights)
-	r.grant.activate(r.key)
+	r.key = d.prepare(g, buffer, flags&nd.MRAllowRemoteRead != 0, flags&nd.MRAllowRemoteWrite == nd.MRAllowRemoteWrite)
+	g.key.Store(uint32(r.key))
 	return r, nil
 }
 
-func (d *Device) prepare(g *grant, buffer []byte, rights Rights) wv.Key {
-	g.buffer, g.rights = buffer, rights
-	if d.traits.Lends && rights&(RemoteRead|RemoteWrite) != 0 {
+// prepare fills g, and reserves a key for it.
+func (d *Device) prepare(g *grant, buffer []byte, readable, writable bool) wv.Key {
+	g.buffer, g.remote = buffer, 0
+	if readable {
+		g.remote |= RemoteRead
+	}
+	if writable {
+		g.remote |= RemoteWrite
+	}
+	if d.traits.Lends {
 		g.block = sharedmem.Whole(buffer)
 	}
 	return d.keys.reserve(g)
@@ -51,7 +53,9 @@ func (r *region) LocalKey() wv.Key  { return r.key }
 func (r *region) RemoteKey() wv.Key { return r.key }
 
 func (r *region) Close() error {
-	r.device.keys.revoke(&r.grant, r.key)
+	r.device.keys.revoke(&r.grant)
+	r.device.keys.awaitPasses()
+	r.grant.block.RecallLapsed()
 	return nil
 }
 
@@ -59,7 +63,7 @@ type window struct {
 	sealed.Impl
 	device *Device
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards key, and changes of grant
 	grant grant
 	key   wv.Key // 0 unless prepared or bound
 }
@@ -68,16 +72,9 @@ type window struct {
 func (d *Device) CreateWindow() (wv.Window, error) { return &window{device: d}, nil }
 
 func (w *window) Prepare(_ wv.Region, buffer []byte, flags nd.OpFlags) (wv.Key, error) {
-	var rights Rights
-	if flags&nd.OpAllowRead != 0 {
-		rights |= RemoteRead
-	}
-	if flags&nd.OpAllowWrite != 0 {
-		rights |= RemoteWrite
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.key = w.device.prepare(&w.grant, buffer, rights)
+	w.key = w.device.prepare(&w.grant, buffer, flags&nd.OpAllowRead != 0, flags&nd.OpAllowWrite != 0)
 	return w.key, nil
 }
 
@@ -86,8 +83,8 @@ func (w *window) bind(q *QueuePair) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.key != 0 {
-		w.grant.pair = q
-		w.grant.activate(w.key)
+		w.grant.pair.Store(q)
+		w.grant.key.Store(uint32(w.key))
 	}
 }
 
@@ -95,8 +92,31 @@ func (w *window) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.key != 0 {
-		w.device.keys.revoke(&w.grant, w.key)
+		w.device.keys.revoke(&w.grant)
 		w.key = 0
 	}
 	return nil
+}
+
+func (w *window) AwaitAccesses() {
+	w.device.keys.awaitPasses()
+	w.grant.block.RecallLapsed()
+}
+
+// invalidate carries out an Invalidate, and reports whether that is done. If the
+// peer may be in the middle of a copy, a goroutine waits for it, and the request
+// is done in the pass after that.
+func (q *QueuePair) invalidate(w *window) bool {
+	_ = w.Close() // never fails
+	if block := w.grant.block; block.MayBeLent() && !q.recalled {
+		q.recalling = true
+		q.device.serving.Go(func() {
+			block.RecallLapsed()
+			q.Serve(func() { q.recalling, q.recalled = false, true })
+		})
+		return false
+	}
+	q.recalled, w.grant.buffer = false, nil
+	w.grant.pair.Store(nil)
+	return true
 }

@@ -1,241 +1,203 @@
 package soft
 
 import (
-	"github.com/netdirect-go/netdirect/internal/express"
+	"math"
+
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/fifo"
 )
 
-// A Response is a Read of the peer's that awaits its answer.
-type Response struct {
-	Source Target
-	// The link's own: where the peer wants the data, and the Read's number.
-	SinkAddress uint64
-	SinkKey     wv.Key
-	Number      uint32
-}
+// unanswered is the mark of a Read that awaits its response.
+const unanswered = math.MaxUint64
 
-// A Message is what the link is transmitting: a request, or the answer to a
-// peer's Read. Its cursor walks the payload.
-type Message struct {
-	Cursor
-	Length   int         // of the payload, which a Read has none of
-	Request  *wv.Request // nil for a response
-	Response Response
-}
-
-// outbound is the state of a pair's transmitting half.
+// outbound is the state of a pair's initiator requests. They stay in one list from
+// their post to their report, and complete in its order.
 type outbound struct {
-	waiting   express.FIFO // posted, and not begun
-	unsent    express.FIFO // Sends and Writes that the link has taken, and not reported Sent
-	reads     express.FIFO // Reads that await their response
-	readCount int
-	readLimit int
-	hidden    *wv.Request // the link's own, which gets no completion
-	unsound   error       // why the first waiting request cannot begin
+	requests fifo.Queue
+	waiting  *wv.Request // the first that is not Emitted yet, or nil
+	request  Message     // the same, for the link
 
-	responses                    []Response // a ring
-	firstResponse, responseCount int
-	requestIsNext                bool // they take turns
+	// A request that is Emitted has completed once acked has reached its mark.
+	marks           []uint64 // by slot
+	lastMark, acked uint64
 
-	message    Message
-	hasMessage bool
-	backlog    bool // the link holds bytes that it could not transmit
+	oldestRead           *wv.Request // that awaits its response
+	readCount, readLimit int
+
+	signal              *wv.Request // the link's own request, of which the owner hears nothing
+	backlog             bool        // the link holds bytes that it could not transmit
+	recalling, recalled bool        // the stages of an Invalidate that waits for the peer's copy
 }
 
-// HasMessages reports whether Outgoing may return one.
-func (q *QueuePair) HasMessages() bool {
-	return q.waiting.Head != nil || q.hasMessage || q.responseCount > 0
-}
+// HasRequests reports whether a request has yet to be Emitted.
+func (q *QueuePair) HasRequests() bool { return q.waiting != nil }
 
-// HasWaiting reports whether a request has yet to begin.
-func (q *QueuePair) HasWaiting() bool { return q.waiting.Head != nil }
+// HasUnacked reports whether a Send or Write has yet to be Acknowledged.
+func (q *QueuePair) HasUnacked() bool { return q.lastMark > q.acked }
 
 // SetBacklog tells whether the link has bytes of its own left to transmit.
 func (q *QueuePair) SetBacklog(backlog bool) { q.backlog = backlog }
 
-// Inject puts a request of the link's own first in line.
+// Inject adds the link's own request, before any of the owner's is posted.
 func (q *QueuePair) Inject(r *wv.Request) {
-	if q.hidden, r.Next = r, q.waiting.Head; r.Next == nil {
-		q.waiting.Tail = r
+	q.signal, q.waiting, r.Slot = r, r, uint32(len(q.marks)-1)
+	q.requests.Push(r)
+	if r.Op == wv.OpWrite {
+		q.traffic.sent.messages-- // Emitted will count it, and it is not the program's
 	}
-	q.waiting.Head = r
 }
 
-// Outgoing returns the message to transmit, with its memory pinned, or nil. It
-// is the same one until Emitted.
-func (q *QueuePair) Outgoing() *Message {
-	m := &q.message
+// NextRequest returns the request to transmit, with its memory checked, or nil.
+// It is the same one until Emitted.
+func (q *QueuePair) NextRequest() *Message {
+	const transfers = 1<<wv.OpSend | 1<<wv.OpRead | 1<<wv.OpWrite
+	r := q.waiting
 	switch {
-	case q.hasMessage:
-		if m.epoch != q.epoch && !q.Rehold(m.Request, &m.Response) {
-			return nil
-		}
-		m.epoch = q.epoch
-	case q.responseCount == 0:
-		q.hasMessage = q.beginRequest()
-	default:
-		q.hasMessage = q.requestIsNext && q.beginRequest() || q.beginResponse()
-		q.requestIsNext = m.Request == nil
-	}
-	if !q.hasMessage {
+	case r == nil || transfers>>(r.Op%32)&1 == uint32(0):
+		return nil
+	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op == wv.OpRead && q.readCount >= q.readLimit):
 		return nil
 	}
-	return m
+	q.request.Request = r
+	if r.Flags&nd.OpInline != 0 || r.Op != wv.OpRead && q.lastSource.covers(r.SGEs) || q.invalidSGE(r) == nil {
+		return &q.request
+	}
+	return nil // runLocal fails it in its turn
 }
 
-func (q *QueuePair) beginRequest() bool {
-	r := q.waiting.Head
-	switch {
-	case r == nil, isLocal(r), q.unsound != nil:
-		return false
-	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op == wv.OpRead && q.readCount >= q.readLimit):
-		return false
+// Recheck checks the memory of a request again, and ends the connection if that is gone.
+func (q *QueuePair) Recheck(r *wv.Request) bool {
+	sge := q.invalidSGE(r)
+	if sge != nil {
+		q.fail(End{Refusal: LocalFault}, q.explainSGE(r, sge), r)
 	}
-	if err := q.holdBuffers(r); err != nil {
-		q.unsound = err
-		return false
-	}
-	m := &q.message
-	m.Request, m.Length = q.waiting.Pop(), r.Length
-	m.start(r.SGEs, q.epoch)
-	if r.Op == wv.OpRead {
-		m.Length = 0
-	}
-	return true
+	return sge == nil
 }
 
-func (q *QueuePair) beginResponse() bool {
-	m := &q.message
-	m.Request, m.Response = nil, q.responses[q.firstResponse]
-	memory, ok := q.holdSource(&m.Response)
-	m.start(nil, q.epoch)
-	m.rest, m.Length = memory, len(memory)
-	return ok
+// advance goes on to the next request, and gives this one its mark.
+func (q *QueuePair) advance(mark uint64) {
+	r := q.waiting
+	q.request.Done, q.marks[r.Slot] = 0, mark
+	q.waiting = r.Next
 }
 
-func (q *QueuePair) holdSource(read *Response) ([]byte, bool) {
-	memory, refusal := q.resolve(read.Source, RemoteRead)
-	if refusal != Accepted && !q.Ended() {
-		q.refuseAccess(refusal, nd.RequestTypeRead, read.Source)
-		refused := *read
-		q.end.Read = &refused
+// Emitted reports that the link has taken all of a Send or Write, which completes
+// once mark is Acknowledged. Marks count whatever the link likes, from 1 up.
+func (q *QueuePair) Emitted(mark uint64) {
+	q.traffic.sent.count(q.waiting.Length)
+	q.lastMark = mark
+	q.advance(mark)
+}
+
+// EmittedRead reports that the link has taken a Read.
+func (q *QueuePair) EmittedRead() {
+	if q.readCount == 0 {
+		q.oldestRead = q.waiting
 	}
-	return memory, refusal == Accepted
+	q.readCount++
+	q.advance(unanswered)
 }
 
-// Rehold pins again the memory of a request, or else of a response, that the
-// link began in an earlier pass. If that is gone, it ends the connection.
-func (q *QueuePair) Rehold(request *wv.Request, response *Response) bool {
-	if request == nil {
-		_, ok := q.holdSource(response)
-		return ok
-	}
-	err := q.holdBuffers(request)
-	if err != nil {
-		q.fail(End{Refusal: LocalFault}, err, request)
-	}
-	return err == nil
-}
-
-// Emitted reports that the link has taken all of the message.
-func (q *QueuePair) Emitted() {
-	m := &q.message
-	switch r := m.Request; {
-	case r == nil:
-		q.firstResponse = (q.firstResponse + 1) % len(q.responses)
-		q.responseCount--
-		q.traffic.sent.count(m.Length)
-	case r.Op == wv.OpRead:
-		q.reads.Push(r, r)
-		q.readCount++
-	case r == q.hidden:
-		q.unsent.Push(r, r)
-	default:
-		q.emit(r)
-	}
-	q.hasMessage, m.rest = false, nil
-}
-
-func (q *QueuePair) emit(r *wv.Request) {
-	q.unsent.Push(r, r)
-	q.traffic.sent.count(r.Length)
-}
-
-// Rewind starts a request's message afresh.
-func (m *Message) Rewind() { m.start(m.Request.SGEs, m.epoch) }
-
-// Performed is Emitted for a Read or Write that the link has carried out itself.
+// Performed reports that the link has carried out a Read or Write itself.
 func (q *QueuePair) Performed() {
-	r := q.message.Request
-	if q.hasMessage, q.message.rest = false, nil; r.Op == wv.OpRead {
+	if r := q.waiting; r.Op == wv.OpRead {
 		q.traffic.received.count(r.Length)
 	} else {
 		q.traffic.sent.count(r.Length)
 	}
-	q.complete(r, nd.Success)
+	q.advance(0)
+	q.unreported.Store(1)
 }
 
-// Sent completes the oldest Send or Write that was Emitted.
-func (q *QueuePair) Sent() { q.complete(q.unsent.Pop(), nd.Success) }
+// Acknowledged completes the Sends and Writes up to mark.
+func (q *QueuePair) Acknowledged(mark uint64) {
+	q.acked = mark
+	q.unreported.Store(1)
+}
 
-func (q *QueuePair) complete(r *wv.Request, status nd.Status) {
-	if r != q.hidden {
-		q.owner.Complete(wv.Completion{Request: r, Status: status})
+// takeCompleted removes the oldest requests as far as they have completed, and
+// returns them as a run.
+func (q *QueuePair) takeCompleted() *wv.Request {
+	q.unreported.Store(0)
+	first, waiting, marks, acked := q.requests.First, q.waiting, q.marks, q.acked
+	var last *wv.Request
+	for r := first; r != waiting && marks[r.Slot] <= acked; r = r.Next {
+		last = r
 	}
+	if last == nil {
+		return nil
+	}
+	q.requests.First, last.Next = last.Next, nil
+	if first == q.signal {
+		return first.Next
+	}
+	return first
 }
 
-func isLocal(r *wv.Request) bool {
-	return r.Op == wv.OpBind || r.Op == wv.OpInvalidate || r.Op == wv.OpNop
-}
-
-// runLocal carries out the first waiting request if it needs no link, or cannot
-// begin. That waits for all earlier ones, so that failures come in their turn,
-// and the owner handles windows only here, where nothing is pinned.
+// runLocal deals with the first waiting request if it needs no link, or has invalid
+// memory, and reports whether more may be transmitted then. Such a request waits for
+// all earlier ones, so that grants change and failures come in their turn.
 func (q *QueuePair) runLocal() bool {
-	r := q.waiting.Head
-	if q.state != linked || !isLocal(r) && q.unsound == nil || q.oldestRequest() != r {
+	r := q.waiting
+	if q.state != linked || q.recalling || q.request.Done == 0 && (q.readCount > 0 || q.HasUnacked()) {
 		return false
 	}
-	q.waiting.Pop()
-	if q.unsound != nil {
-		q.fail(End{Refusal: LocalFault}, q.unsound, r)
+	w, _ := r.Window.(*window)
+	switch r.Op {
+	case wv.OpSend, wv.OpRead, wv.OpWrite:
+		q.Recheck(r)
 		return false
-	}
-	if w, _ := r.Window.(*window); r.Op == wv.OpBind {
+	case wv.OpBind:
 		w.bind(q)
-	} else if r.Op == wv.OpInvalidate {
-		_ = w.Close() // never fails
+	case wv.OpInvalidate:
+		if !q.invalidate(w) {
+			return false
+		}
 	}
-	q.complete(r, nd.Success)
+	q.advance(0)
+	q.unreported.Store(1)
 	return true
 }
 
-// oldestRequest returns a request with no outstanding one of its kind before it:
-// the oldest Read if there is one. It returns nil if none is outstanding.
+// oldestRequest returns the oldest request that has not completed, or nil.
 func (q *QueuePair) oldestRequest() *wv.Request {
-	if q.reads.Head != nil {
-		return q.reads.Head
+	r := q.requests.First
+	for r != q.waiting && q.marks[r.Slot] <= q.acked {
+		r = r.Next
 	}
-	if r := q.InTransit(); r != nil {
-		return r
-	}
-	return q.waiting.Head
+	return r
 }
 
 // InTransit returns the oldest request that the link has begun, and that is
-// neither Sent nor awaits a response, or nil.
+// neither Acknowledged nor awaits a response, or nil.
 func (q *QueuePair) InTransit() *wv.Request {
-	if q.unsent.Head == nil && q.hasMessage {
-		return q.message.Request
+	r := q.requests.First
+	for r != q.waiting && (q.marks[r.Slot] <= q.acked || r.Op == wv.OpRead) {
+		r = r.Next
 	}
-	return q.unsent.Head
+	if r == q.waiting && q.request.Done == 0 {
+		return nil
+	}
+	return r
 }
 
 // OutstandingRead returns the Read that has skip unanswered ones before it, or nil.
 func (q *QueuePair) OutstandingRead(skip uint32) *wv.Request {
-	r := q.reads.Head
-	for ; r != nil && skip > 0; skip-- {
+	if skip >= uint32(q.readCount) {
+		return nil
+	}
+	r := q.oldestRead
+	for ; skip > 0; skip-- {
+		r = q.readAfter(r)
+	}
+	return r
+}
+
+// readAfter returns the next unanswered Read, which exists.
+func (q *QueuePair) readAfter(r *wv.Request) *wv.Request {
+	r = r.Next
+	for q.marks[r.Slot] != unanswered {
 		r = r.Next
 	}
 	return r

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
-	"github.com/netdirect-go/netdirect/internal/express"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -15,26 +15,27 @@ import (
 // Ready run under the queue pair's lock. It calls back the exported methods of
 // QueuePair, and stops once Ended is true.
 type Link interface {
-	// Receive and Transmit move a bounded amount, and report whether any. One
-	// that leaves work which no event will announce calls Again.
+	// Receive and Transmit move a bounded amount, and report whether any. One that
+	// leaves work which no event will announce calls Again. Posted is the run whose
+	// post is calling, or nil. A link may hold such a run back until the next call
+	// without one, but must then be Ready soon, and call Again in Sleep.
 	Receive() bool
-	Transmit() bool
+	Transmit(posted *wv.Request) bool
 	// Ready reports cheaply, without the lock, whether a pass might find work.
 	// It may be called after End.
 	Ready() bool
 	// Sleep arranges for a call of Serve when there is work, until Wake.
 	Sleep()
 	Wake()
-	// End tells the peer and lets go of the queue pair. The memory of the
-	// last pass is no longer pinned.
+	// End tells the peer and lets go of the queue pair. It must Recheck any
+	// memory that it still touches.
 	End(end End)
-	expressLink
 }
 
-// A RestlessLink is a Link whose peer may touch memory for a short while after End.
-type RestlessLink interface {
-	// AwaitRest returns once that is over. No lock is held.
-	AwaitRest()
+// A LendingLink is a Link whose peer may touch memory for a short while after End.
+type LendingLink interface {
+	// AwaitRecall returns once that is over. No lock is held.
+	AwaitRecall()
 }
 
 type pairState uint8
@@ -49,48 +50,55 @@ const (
 // A QueuePair is a software wv.QueuePair.
 type QueuePair struct {
 	sealed.Impl
-	mu     *sync.Mutex
-	owner  express.Owner
-	link   Link // set once, before the pair is first hot
-	state  pairState
-	inPass bool
-	pins   []pin
-	epoch  uint64 // counts the times that the pins were dropped
+	owner  wv.QueuePairOwner
+	device *Device
+	keys   *keyTable
+	cqs    []*completionQueue // one or two
+	serve  func()             // the body of schedule's goroutine, made once
 
+	polled     atomic.Bool // changes under the lock
+	again      atomic.Bool // a pass is due, whatever the link says
+	scheduled  atomic.Bool // a goroutine is on its way to run one
+	unreported cpu.Hint    // initiator requests may have completed
+	active     cpu.Hint    // has moved data since the watchdog last looked
+
+	mu    *sync.Mutex // the owner's; guards the rest
+	link  Link        // set once, before the pair is first polled
+	state pairState
 	outbound
 	inbound
+	responder
 	traffic traffic
 
-	hot     atomic.Bool
-	again   atomic.Bool // a pass is due, whatever the link says
-	active  atomic.Bool // has moved data since the watchdog last looked
-	serving atomic.Bool // a goroutine is on its way to run a pass
-	serve   func()      // that goroutine's body, made once
-	cqs     []*completionQueue
+	// The regions that last passed a check for reading and for writing.
+	lastSource, lastSink checkedRegion
+	isEnlisted           bool // in the key table
+	nextEnlisted         *QueuePair
 
 	end     End
 	cause   error // nil if the owner asked for the end
 	culprit *wv.Request
-
-	depth  int // of the initiator queue
-	device *Device
 }
 
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	q := &QueuePair{mu: config.Lock, owner: config.Owner.(express.Owner), device: d, depth: config.InitiatorDepth, pins: make([]pin, 0, 8)}
-	q.shared, _ = config.SRQ.(*sharedQueue)
+	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, keys: &d.keys}
+	q.marks = make([]uint64, config.InitiatorDepth+1) // one more, for the link's signal
+	q.response.init(OpResponse)
+	q.write.init(wv.OpWrite)
+	q.srq, _ = config.SRQ.(*sharedReceiveQueue)
 	receive, _ := config.ReceiveCQ.(*completionQueue)
 	initiator, _ := config.InitiatorCQ.(*completionQueue)
-	if q.cqs = []*completionQueue{receive}; initiator != receive {
+	q.cqs = []*completionQueue{receive}
+	if initiator != receive {
 		q.cqs = append(q.cqs, initiator)
 	}
 	q.serve = func() {
 		defer d.serving.Done()
-		q.serving.Store(false)
+		q.scheduled.Store(false)
 		q.Serve(nil)
 	}
-	d.ledger.enter(q)
+	d.counters.add(q)
 	return q, nil
 }
 
@@ -113,7 +121,6 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 		return err
 	}
 	q.link, q.state, q.readLimit = link, linked, outbound
-	q.owner.UseShortcuts(q, &q.receives)
 	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = inbound
 	q.noteRecent()
@@ -121,65 +128,15 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 	return nil
 }
 
-// Depth returns how many initiator requests may be outstanding.
-func (q *QueuePair) Depth() int { return q.depth }
-
 // Ended reports whether the connection is over.
 func (q *QueuePair) Ended() bool { return q.state >= ending }
 
-// PostSend implements wv.QueuePair.
-func (q *QueuePair) PostSend(first, last *wv.Request) {
-	q.waiting.Push(first, last)
-	q.pass(false)
-	q.settle()
-}
-
-// PostReceive implements wv.QueuePair.
-func (q *QueuePair) PostReceive(request *wv.Request) {
-	q.receives.Push(request, request)
-	if q.starved {
-		q.kick()
-	}
-}
-
-// Stop implements wv.QueuePair.
-func (q *QueuePair) Stop() {
-	q.fail(End{}, nil, nil)
-	if !q.inPass && q.state == ending {
-		q.finish()
-	}
-}
-
 // Close implements wv.QueuePair. The end has freed all else.
 func (q *QueuePair) Close() error {
-	if link, ok := q.link.(RestlessLink); ok {
-		link.AwaitRest()
+	if link, ok := q.link.(LendingLink); ok {
+		link.AwaitRecall()
 	}
-	q.device.ledger.close(q)
+	q.keys.awaitPasses() // which takes q off the table's list
+	q.device.counters.remove(q)
 	return nil
-}
-
-// finish carries out the end.
-func (q *QueuePair) finish() {
-	q.state = ended
-	q.cool()
-	for _, c := range q.cqs {
-		c.recent.CompareAndSwap(q, nil)
-	}
-	if q.link != nil {
-		q.link.End(q.end)
-		q.unpin()
-	}
-	if q.cause != nil {
-		if nd.StatusOf(q.cause) != nd.ConnectionDisconnected {
-			q.traffic.errors++
-		}
-		q.owner.Failed(q.cause)
-	}
-	if q.culprit != nil {
-		q.complete(q.culprit, nd.StatusOf(q.cause))
-	}
-	q.dropInbound()
-	q.outbound = outbound{}
-	q.owner.Drained()
 }

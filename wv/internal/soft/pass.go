@@ -1,70 +1,81 @@
 package soft
 
-// pass moves what can be moved now, inbound too if asked, and carries out any
-// end. The lock is held.
-func (q *QueuePair) pass(receive bool) (moved bool) {
-	if q.state == linked {
-		q.inPass = true
-		if receive {
-			if q.again.Load() {
-				q.again.Store(false)
-			}
-			moved = q.receivePass()
-		}
-		for q.state == linked && (q.HasMessages() || q.backlog) {
-			moved = q.link.Transmit() || moved
-			q.unpin()
-			if q.waiting.Head == nil || !q.runLocal() {
-				break
-			}
-			moved = true
-		}
-		q.unpin()
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// PostSend implements wv.QueuePair.
+func (q *QueuePair) PostSend(first, last *wv.Request) {
+	q.requests.Append(first, last)
+	if q.waiting == nil {
+		q.waiting = first
 	}
-	return q.endPass(moved)
+	q.link.Transmit(first)
+	// On a polled pair, the next poll takes what has completed, in one run with what follows.
+	if q.waiting != nil || q.state != linked || !q.polled.Load() {
+		q.endPass()
+		q.report()
+		q.sleepUnlessPolled(true)
+	}
 }
 
-func (q *QueuePair) endPass(moved bool) bool {
-	q.inPass = false
+// PostReceive implements wv.QueuePair.
+func (q *QueuePair) PostReceive(request *wv.Request) {
+	q.receives.Append(request, request)
+	if q.lacksReceive {
+		q.requestPass()
+	}
+}
+
+// Progress implements wv.QueuePair.
+func (q *QueuePair) Progress() (initiated, received *wv.Request, moved bool) {
+	if q.state != linked {
+		return nil, nil, false
+	}
+	moved = q.pass()
+	if q.unreported.Load() != 0 {
+		initiated = q.takeCompleted()
+	}
+	if !q.polled.Load() {
+		q.sleepUnlessPolled(moved)
+	}
+	return initiated, q.received.TakeAll(), moved
+}
+
+// pass receives and transmits, on a pair that is linked.
+func (q *QueuePair) pass() (moved bool) {
+	if q.again.Load() {
+		q.again.Store(false)
+	}
+	lacked := q.lacksReceive
+	q.lacksReceive = false
+	moved = q.link.Receive()
+	if lacked && !q.lacksReceive && q.srq != nil {
+		q.srq.leave(q)
+	}
+	if q.waiting != nil || q.responseCount > 0 || q.backlog || q.state != linked {
+		moved = q.state == linked && q.link.Transmit(nil) || moved
+		moved = q.endPass() || moved
+	}
+	if moved || q.unreported.Load() != 0 {
+		q.active.Store(1)
+		return true
+	}
+	return false
+}
+
+// endPass follows a Transmit. It runs the requests that need no link, and carries out any end.
+func (q *QueuePair) endPass() (moved bool) {
+	for q.waiting != nil && q.runLocal() {
+		q.link.Transmit(nil)
+		moved = true
+	}
 	if q.state == ending {
 		q.finish()
 		return true
 	}
-	if moved && !q.active.Load() {
-		q.active.Store(true)
-	}
 	return moved
-}
-
-// Again asks for another pass soon.
-func (q *QueuePair) Again() { q.again.Store(true) }
-
-// kick has a pass run, by a poller or a goroutine. It takes no lock.
-func (q *QueuePair) kick() {
-	q.Again()
-	if !q.hot.Load() {
-		q.schedule()
-	}
-}
-
-func (q *QueuePair) schedule() {
-	if q.serving.CompareAndSwap(false, true) {
-		q.device.serving.Add(1)
-		go q.serve()
-	}
-}
-
-// settle makes sure, after a pass, that a cold pair's next one will come.
-func (q *QueuePair) settle() {
-	if q.state != linked || q.hot.Load() {
-		return
-	}
-	if !q.again.Load() {
-		q.link.Sleep()
-	}
-	if q.again.Load() {
-		q.schedule()
-	}
 }
 
 // Serve runs a pass on behalf of an event, after before, which may be nil. No
@@ -78,22 +89,110 @@ func (q *QueuePair) Serve(before func()) {
 	if before != nil {
 		before()
 	}
-	if q.pass(true) && q.state == linked && !q.hot.Load() && !q.heat() {
-		q.noteRecent()
+	if q.state == ending {
+		q.finish()
+		return
+	}
+	moved := q.pass()
+	q.report()
+	if moved && q.state == linked && !q.polled.Load() && !q.startPolling() {
 		for _, c := range q.cqs {
-			c.coldChecks.Store(coldChecksAfterTraffic)
+			c.expectEvents()
 		}
 	}
-	q.settle()
+	q.sleepUnlessPolled(moved)
 }
 
-// poll is a poller's visit to a hot pair.
-func (q *QueuePair) poll() bool {
-	if !q.again.Load() && !q.link.Ready() || !q.mu.TryLock() {
-		return false
+// report hands the completed requests to the owner, who may Stop the pair meanwhile.
+func (q *QueuePair) report() {
+	if initiated := q.takeCompleted(); initiated != nil {
+		q.owner.CompleteRun(initiated)
 	}
-	moved := q.pass(true)
-	q.settle() // it may have turned cold just now
-	q.mu.Unlock()
-	return moved
+	if q.received.First != nil {
+		q.owner.CompleteRun(q.received.TakeAll())
+	}
+}
+
+// Stop implements wv.QueuePair.
+func (q *QueuePair) Stop() {
+	if q.state == linked && q.waiting != nil {
+		q.link.Transmit(nil) // the posts that the link has held back
+	}
+	q.fail(End{}, nil, nil)
+	q.endPass()
+}
+
+// finish carries out the end.
+func (q *QueuePair) finish() {
+	q.state = ended
+	q.stopPolling()
+	for _, c := range q.cqs {
+		c.recent.CompareAndSwap(q, nil)
+	}
+	if q.link != nil {
+		q.link.End(q.end)
+	}
+	q.report()
+	if q.cause != nil {
+		if nd.StatusOf(q.cause) != nd.ConnectionDisconnected {
+			q.traffic.errors++
+		}
+		q.owner.Failed(q.cause)
+	}
+	if q.culprit != nil && q.culprit != q.signal {
+		q.completeAs(q.culprit, nd.StatusOf(q.cause))
+	}
+	q.dropInbound()
+	q.outbound, q.responder = outbound{}, responder{}
+	q.owner.Drained()
+}
+
+// completeAs reports a request that has not succeeded.
+func (q *QueuePair) completeAs(r *wv.Request, status nd.Status) {
+	r.Next, r.Status = nil, status
+	q.owner.CompleteRun(r)
+}
+
+// Again asks for another pass soon. It is for use within a pass, or in Sleep.
+func (q *QueuePair) Again() {
+	if !q.again.Load() {
+		q.again.Store(true)
+	}
+}
+
+// requestPass has a pass run, by a poller or a goroutine. It takes no lock.
+func (q *QueuePair) requestPass() {
+	q.Again()
+	if !q.polled.Load() {
+		q.schedule()
+	}
+}
+
+func (q *QueuePair) schedule() {
+	if !q.scheduled.Load() && q.scheduled.CompareAndSwap(false, true) {
+		q.device.serving.Add(1)
+		go q.serve()
+	}
+}
+
+// sleepUnlessPolled makes sure that the pair's next pass will come. A busy one is the
+// first to be polled once a program spins.
+func (q *QueuePair) sleepUnlessPolled(busy bool) {
+	if q.state != linked || q.polled.Load() {
+		return
+	}
+	if busy {
+		q.noteRecent()
+	}
+	if !q.again.Load() {
+		q.link.Sleep()
+	}
+	if q.again.Load() {
+		q.schedule()
+	}
+}
+
+// needsPass is for a poller of a polled pair, and takes no lock.
+func (q *QueuePair) needsPass() bool {
+	return q.again.Load() || q.unreported.Load() != 0 || q.link.Ready()
 }

@@ -90,7 +90,7 @@ func (q *QueuePair) Lost(cause error) {
 	q.fail(End{ByPeer: true}, cause, culprit)
 }
 
-// fail records the first end. It takes effect when the pass is over.
+// fail records the first end. The pass carries it out.
 func (q *QueuePair) fail(end End, cause error, culprit *wv.Request) {
 	if q.Ended() {
 		return

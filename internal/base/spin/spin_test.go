@@ -1,0 +1,115 @@
+package spin
+
+import (
+	"testing"
+	"time"
+)
+
+// waitForYield finds work only after a yield, which lasts as long as given,
+// and returns how many empty polls that took.
+func waitForYield(y *Yielder, lasts time.Duration) (polls int) {
+	yielded := false
+	yield = func() time.Duration {
+		yielded = true
+		return lasts
+	}
+	for ; !yielded; polls++ {
+		y.FoundNone()
+	}
+	y.FoundWork()
+	return polls
+}
+
+func TestAPollerYieldsAtOnceWhileOnlyThatBringsWork(t *testing.T) {
+	const waits = 10 * maxEagerWaits
+	var y Yielder
+	spun := 0
+	for range waits {
+		if waitForYield(&y, time.Microsecond) > 1 {
+			spun++
+		}
+	}
+	if spun < 2 || spun > waits/100 {
+		t.Fatalf("%d of %d waits spun first, want a few, to see whether the peer still shares the core", spun, waits)
+	}
+}
+
+func TestAPollerSpinsAgainOnceWorkComesWithoutAYield(t *testing.T) {
+	var y Yielder
+	waitForYield(&y, time.Microsecond)
+	for range eagerPolls + pollsAfterYield + 1 {
+		y.FoundNone()
+	}
+	y.FoundWork()
+	if polls := waitForYield(&y, 0); polls == 1 {
+		t.Fatal("it yielded at its first poll")
+	}
+}
+
+func TestYieldsThatServeAnotherProgramAreNotHurried(t *testing.T) {
+	var y Yielder
+	for range 3 {
+		if polls := waitForYield(&y, longYield); polls == 1 {
+			t.Fatal("it yielded at its first poll")
+		}
+	}
+}
+
+// spins reports whether a wait in vain polls more than once.
+func spins(b *Budget) bool {
+	polls := 0
+	b.Spin(func() Outcome {
+		polls++
+		return Idle
+	})
+	return polls > 1
+}
+
+func TestSpinningStopsWhenItFailsAndResumesWhenSleepsAreShort(t *testing.T) {
+	var b Budget
+	for i, want := range []bool{true, true, false} {
+		if spins(&b) != want {
+			t.Fatalf("wait %d: spinning is %v", i, !want)
+		}
+		b.Slept(time.Second)
+	}
+	b.Slept(shortSleep)
+	if !spins(&b) {
+		t.Fatal("no spin followed a short sleep")
+	}
+}
+
+func TestASpinGoesOnWhileWorkMoves(t *testing.T) {
+	var b Budget
+	end := Now() + 5*spinTime
+	done := b.Spin(func() Outcome {
+		if Now() < end {
+			return Moved
+		}
+		return Done
+	})
+	if !done {
+		t.Fatal("it gave up")
+	}
+}
+
+func TestABetIsLeftOutMoreOftenWhileItIsLost(t *testing.T) {
+	var b Backoff
+	skipped := func() (count int) {
+		for !b.Allows() {
+			count++
+		}
+		return count
+	}
+	for _, want := range []int{0, 4, 20} {
+		b.Lost()
+		if got := skipped(); got != want {
+			t.Fatalf("%d bets were left out, want %d", got, want)
+		}
+	}
+	b.Won()
+	b.Lost()
+	if got := skipped(); got != 0 {
+		t.Fatalf("%d bets were left out after a win and one loss", got)
+	}
+}

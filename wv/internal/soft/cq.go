@@ -1,0 +1,152 @@
+package soft
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/sealed"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const (
+	polledCapacity = 64
+	// A program spins if it makes this many polls between two looks of the
+	// watchdog. One that finds work takes longer, and so counts for more.
+	spinningPolls = 16
+	pollsPerWork  = 8
+	// After traffic on a sleeping link, this many polls all check for events.
+	eventChecksAfterTraffic = 64
+	// A poller with no polled link has little else to do than check for them.
+	eventIntervalIfNonePolled = 16
+)
+
+// A completionQueue is a software wv.CompletionQueue. The owner keeps the
+// results, so this is only where pollers find their pairs.
+type completionQueue struct {
+	sealed.Impl
+	owner  wv.CompletionQueueOwner
+	traits *Traits
+
+	polls       cpu.Hint
+	pollsBefore cpu.Hint                  // its value when the program last went to sleep, or the watchdog looked
+	nextCheck   cpu.Hint                  // its value at the next check for events
+	eventChecks cpu.Hint                  // polls that are still to check each time
+	recent      atomic.Pointer[QueuePair] // the sleeping pair to poll first
+
+	// mu guards changes of the polled pairs. One may hide a pair from one poll.
+	mu          sync.Mutex
+	polledCount atomic.Int32
+	polled      [polledCapacity]atomic.Pointer[QueuePair]
+}
+
+// CreateCompletionQueue implements wv.Device.
+func (d *Device) CreateCompletionQueue(_ int, _ nd.Affinity, owner wv.CompletionQueueOwner) (wv.CompletionQueue, error) {
+	return &completionQueue{owner: owner, traits: &d.traits}, nil
+}
+
+func (c *completionQueue) Resize(int) error { return nil }
+func (c *completionQueue) Close() error     { return nil }
+
+func (c *completionQueue) Affinity() (nd.Affinity, error) {
+	return nd.Affinity{}, fault.New(nd.NotSupported, "a software provider has no interrupts")
+}
+
+// PollNext looks at the polled pairs from the one with the index step on.
+func (c *completionQueue) PollNext(step int) (ready wv.QueuePairOwner, next int, moved bool) {
+	for ; step < int(c.polledCount.Load()); step++ {
+		if q := c.polled[step].Load(); q != nil && q.needsPass() {
+			if step+1 < int(c.polledCount.Load()) {
+				return q.owner, step + 1, false
+			}
+			// The check would delay this work, so it is put off for a while.
+			return q.owner, 0, c.polls.Add(pollsPerWork) >= c.nextCheck.Load()+c.traits.EventInterval && c.checkEvents()
+		}
+	}
+	return nil, 0, c.polls.Add(1) >= c.nextCheck.Load() && c.checkEvents()
+}
+
+func (c *completionQueue) Poll() (moved bool) {
+	for i := range c.polledCount.Load() {
+		if q := c.polled[i].Load(); q != nil && q.needsPass() {
+			q.Serve(nil)
+			moved = true
+		}
+	}
+	return c.traits.CheckEvents() || moved
+}
+
+// checkEvents sees to the pairs that are not polled.
+func (c *completionQueue) checkEvents() (moved bool) {
+	if c.isSpinning() && c.recent.Load() != nil {
+		if q := c.recent.Swap(nil); q != nil && q.mu.TryLock() {
+			moved = q.state == linked && !q.polled.Load() && q.startPolling()
+			q.mu.Unlock()
+		}
+	}
+	if c.traits.CheckEvents() {
+		c.polls.Add(pollsPerWork)
+		moved = true
+	}
+	interval := c.traits.EventInterval
+	if c.eventChecks.Load() > 0 {
+		c.eventChecks.Add(-1)
+		interval = 1
+	} else if c.polledCount.Load() == 0 {
+		interval = eventIntervalIfNonePolled
+	}
+	c.nextCheck.Store(c.polls.Load() + interval)
+	return moved
+}
+
+// expectEvents has the next polls all check for events.
+func (c *completionQueue) expectEvents() {
+	c.eventChecks.Store(eventChecksAfterTraffic)
+	c.nextCheck.Store(0)
+}
+
+func (c *completionQueue) isSpinning() bool {
+	return c.polls.Load()-c.pollsBefore.Load() >= spinningPolls
+}
+
+func (c *completionQueue) forgetPolls() { c.pollsBefore.Store(c.polls.Load()) }
+
+// Arm hands the polled pairs back to their descriptors.
+func (c *completionQueue) Arm() {
+	c.forgetPolls()
+	c.nextCheck.Store(0)
+	// From the top down, because a removal moves the last entry.
+	for i := c.polledCount.Load() - 1; i >= 0; i-- {
+		if q := c.polled[i].Load(); q != nil {
+			q.sendToSleep(true)
+		}
+	}
+}
+
+func (c *completionQueue) add(q *QueuePair) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count := c.polledCount.Load()
+	if int(count) >= c.traits.MaxPolled {
+		return false
+	}
+	c.polled[count].Store(q)
+	c.polledCount.Store(count + 1)
+	return true
+}
+
+func (c *completionQueue) remove(q *QueuePair) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last := c.polledCount.Load() - 1
+	for i := range c.polled[:last+1] {
+		if c.polled[i].Load() == q {
+			c.polled[i].Store(c.polled[last].Load())
+			c.polled[last].Store(nil)
+			c.polledCount.Store(last)
+			return
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package soft
+
+import (
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// OpResponse is the Op of the answer to a peer's Read, which is otherwise like a Write.
+const OpResponse = wv.OpNop + 1
+
+// A Message is a request whose memory a link reads or fills, in any number of passes.
+// For a peer's Read or Write, the request is the engine's own.
+type Message struct {
+	*wv.Request
+	Done int // bytes passed so far
+}
+
+// Take passes and returns the next bytes: at least one, and at most limit. The
+// message must have some left.
+func (m *Message) Take(limit int) []byte {
+	sges, offset := m.SGEs, m.Done
+	for offset >= len(sges[0].Buffer) {
+		sges, offset = sges[1:], offset-len(sges[0].Buffer)
+	}
+	piece := sges[0].Buffer[offset:]
+	piece = piece[:min(len(piece), limit)]
+	m.Done += len(piece)
+	return piece
+}
+
+// CopyTo fills dst with the next bytes, of which there must be enough. The last lands last.
+func (m *Message) CopyTo(dst []byte, mode cpu.CopyMode) {
+	cpu.Gather(dst, m.SGEs, m.Done, mode)
+	m.Done += len(dst)
+}
+
+// CopyFrom is CopyTo in the other direction.
+func (m *Message) CopyFrom(src []byte, mode cpu.CopyMode) {
+	cpu.Scatter(src, m.SGEs, m.Done, mode)
+	m.Done += len(src)
+}

@@ -1,0 +1,185 @@
+package soft
+
+import (
+	"bytes"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A fakeEnd is the owner and the link of one queue pair. As a link it takes three
+// bytes of a message at a time, and numbers the messages from 1 as their marks.
+type fakeEnd struct {
+	wv.QueuePairOwner
+	*testing.T
+	device *Device
+	pair   *QueuePair
+	mu     sync.Mutex
+
+	taken     []byte
+	emitted   uint64
+	onPiece   func() // runs in the pass, before each piece
+	runs      [][]uint32
+	failure   error
+	nextSlot  uint32
+	lastEnded End
+}
+
+func newFakeEnd(t *testing.T) *fakeEnd {
+	e := &fakeEnd{T: t, onPiece: func() {}}
+	var err error
+	e.device, err = NewDevice(netip.MustParseAddr("127.0.0.1"), wv.Options{}, Traits{})
+	e.must(err)
+	cq, err := e.device.CreateCompletionQueue(0, nd.Affinity{}, e)
+	e.must(err)
+	pair, err := e.device.CreateQueuePair(wv.QueuePairConfig{ReceiveCQ: cq, InitiatorCQ: cq, InitiatorDepth: 8, Lock: &e.mu, Owner: e})
+	e.must(err)
+	e.pair = Of(pair)
+	e.must(e.pair.Attach(1, 1, func() (Link, error) { return e, nil }))
+	return e
+}
+
+func (e *fakeEnd) must(err error) {
+	e.Helper()
+	if err != nil {
+		e.Fatal(err)
+	}
+}
+
+func (e *fakeEnd) Awaited() nd.NotifyType { return nd.NotifyErrors }
+func (e *fakeEnd) Failed(cause error)     { e.failure = cause }
+func (e *fakeEnd) Drained()               {}
+
+func (e *fakeEnd) CompleteRun(run *wv.Request) {
+	var slots []uint32
+	for r := run; r != nil; r = r.Next {
+		slots = append(slots, r.Slot)
+	}
+	e.runs = append(e.runs, slots)
+}
+
+func (e *fakeEnd) Receive() bool { return false }
+func (e *fakeEnd) Ready() bool   { return false }
+func (e *fakeEnd) Sleep()        {}
+func (e *fakeEnd) Wake()         {}
+func (e *fakeEnd) End(end End)   { e.lastEnded = end }
+
+func (e *fakeEnd) Transmit(*wv.Request) (moved bool) {
+	for m := e.pair.NextMessage(); m != nil; m = e.pair.NextMessage() {
+		e.onPiece()
+		piece := make([]byte, min(3, m.Length-m.Done))
+		m.CopyTo(piece, cpu.Local)
+		e.taken, moved = append(e.taken, piece...), true
+		if m.Done == m.Length {
+			e.emitted++
+			e.pair.Emitted(e.emitted)
+		}
+	}
+	return moved
+}
+
+// sges registers text, and describes it in two parts.
+func (e *fakeEnd) sges(text string) (wv.Region, []nd.SGE) {
+	buffer := []byte(text)
+	region, err := e.device.Register(buffer, 0)
+	e.must(err)
+	token := nd.LocalToken(region.LocalKey())
+	return region, []nd.SGE{{Buffer: buffer[:1], MemoryRegionToken: token}, {Buffer: buffer[1:], MemoryRegionToken: token}}
+}
+
+func (e *fakeEnd) post(op wv.Opcode, sges []nd.SGE) *wv.Request {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r := &wv.Request{Op: op, SGEs: sges, Slot: e.nextSlot}
+	for _, sge := range sges {
+		r.Length += len(sge.Buffer)
+	}
+	e.nextSlot++
+	e.pair.PostSend(r, r)
+	return r
+}
+
+func (e *fakeEnd) acknowledge(mark uint64) { e.pair.Serve(func() { e.pair.Acknowledged(mark) }) }
+
+func (e *fakeEnd) wantRuns(runs ...[]uint32) {
+	e.Helper()
+	if !slices.EqualFunc(e.runs, runs, slices.Equal) {
+		e.Fatalf("the runs have the slots %v, want %v", e.runs, runs)
+	}
+}
+
+func TestAnAcknowledgementCompletesOneRunUpToItsMark(t *testing.T) {
+	e := newFakeEnd(t)
+	for _, text := range []string{"first", "the second", "third"} {
+		_, sges := e.sges(text)
+		e.post(wv.OpSend, sges)
+	}
+	if want := "firstthe secondthird"; !bytes.Equal(e.taken, []byte(want)) {
+		t.Fatalf("the link took %q, want %q", e.taken, want)
+	}
+	e.wantRuns()
+	e.acknowledge(2)
+	e.wantRuns([]uint32{0, 1})
+}
+
+func TestALocalRequestWaitsForEarlierOnesAndHoldsUpLaterOnes(t *testing.T) {
+	e := newFakeEnd(t)
+	e.post(wv.OpSend, nil)
+	e.post(wv.OpNop, nil)
+	e.post(wv.OpSend, nil)
+	if e.emitted != 1 {
+		t.Fatalf("%d Sends have left, want 1", e.emitted)
+	}
+	e.acknowledge(1)
+	e.wantRuns([]uint32{0, 1})
+	if e.emitted != 2 {
+		t.Fatalf("%d Sends have left, want 2", e.emitted)
+	}
+}
+
+func TestARequestWithADeadTokenFailsInItsTurn(t *testing.T) {
+	e := newFakeEnd(t)
+	region, sges := e.sges("gone")
+	e.must(region.Close())
+	e.post(wv.OpSend, nil)
+	bad := e.post(wv.OpSend, sges)
+	e.must(e.failure)
+	e.acknowledge(1)
+	e.wantRuns([]uint32{0}, []uint32{1})
+	if bad.Status != nd.AccessViolation || nd.StatusOf(e.failure) != nd.AccessViolation || e.lastEnded.Refusal != LocalFault {
+		t.Fatalf("the request has %v, the pair %v, and the peer is told %v", bad.Status, e.failure, e.lastEnded.Refusal)
+	}
+}
+
+func TestDeregisteringWaitsForThePassAndStopsTheNext(t *testing.T) {
+	e := newFakeEnd(t)
+	region, sges := e.sges("one")
+	var closing sync.WaitGroup
+	var closed atomic.Bool
+	e.onPiece = func() {
+		closing.Go(func() {
+			_ = region.Close() // never fails
+			closed.Store(true)
+		})
+		for e.pair.find(region.LocalKey()) != nil {
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(20 * time.Millisecond) // gives a Close that does not wait the time to return
+		if closed.Load() {
+			t.Error("Close returned in the middle of a pass")
+		}
+	}
+	first := e.post(wv.OpSend, sges)
+	closing.Wait()
+	e.acknowledge(1)
+	if second := e.post(wv.OpSend, sges); first.Status != nd.Success || second.Status != nd.AccessViolation || e.emitted != 1 {
+		t.Fatalf("the Send before Close has %v and the one after it %v, and the link took %q", first.Status, second.Status, e.taken)
+	}
+}

@@ -1,0 +1,115 @@
+package soft
+
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// A Response is a Read of the peer's that awaits its answer.
+type Response struct {
+	Source Target
+	// The link's own: where the peer wants the data, and the Read's number.
+	SinkAddress uint64
+	SinkKey     wv.Key
+	Number      uint32
+}
+
+// responder is the state of a pair's answers to the peer's Reads.
+type responder struct {
+	responses                    []Response // a ring
+	firstResponse, responseCount int
+	inboundLimit                 int
+	response                     remoteMessage // the first of them
+	requestIsNext                bool          // on a link with one stream, the two take turns
+}
+
+// A remoteMessage is the Message for a peer's Read or Write.
+type remoteMessage struct {
+	Message
+	request wv.Request
+	sge     [1]nd.SGE
+}
+
+func (m *remoteMessage) init(op wv.Opcode) {
+	m.Request, m.request.Op, m.request.SGEs = &m.request, op, m.sge[:]
+}
+
+func (m *remoteMessage) use(memory []byte) *Message {
+	m.sge[0].Buffer, m.request.Length = memory, len(memory)
+	return &m.Message
+}
+
+// QueueRead takes a peer's Read, whose memory is checked when its turn comes. A
+// link's own signal is exempt from the limit.
+func (q *QueuePair) QueueRead(read Response, exempt bool) bool {
+	if q.responseCount >= q.inboundLimit && !exempt || q.responseCount == len(q.responses) {
+		q.Refuse(TooManyReads, "the limit is %d", q.inboundLimit)
+		return false
+	}
+	q.responses[(q.firstResponse+q.responseCount)%len(q.responses)] = read
+	q.responseCount++
+	return true
+}
+
+// HasResponses reports whether a Read of the peer's has yet to be answered.
+func (q *QueuePair) HasResponses() bool { return q.responseCount > 0 }
+
+// OldestResponse returns the Read that NextResponse answers.
+func (q *QueuePair) OldestResponse() Response { return q.responses[q.firstResponse] }
+
+// NextResponse is NextRequest for the answers to the peer's Reads.
+func (q *QueuePair) NextResponse() *Message {
+	if q.responseCount == 0 {
+		return nil
+	}
+	read := &q.responses[q.firstResponse]
+	memory, ok := q.ResolveSource(read)
+	if !ok {
+		return nil
+	}
+	q.response.RemoteAddress, q.response.RemoteKey = read.SinkAddress, read.SinkKey
+	return q.response.use(memory)
+}
+
+// ResolveSource returns the memory of a peer's Read, or else ends the connection.
+func (q *QueuePair) ResolveSource(read *Response) ([]byte, bool) {
+	memory, refusal := q.resolve(read.Source, RemoteRead)
+	if refusal != Accepted && !q.Ended() {
+		q.refuseAccess(refusal, nd.RequestTypeRead, read.Source)
+		refused := *read
+		q.end.Read = &refused
+	}
+	return memory, refusal == Accepted
+}
+
+// EmittedResponse reports that the link has taken all of a response.
+func (q *QueuePair) EmittedResponse() {
+	q.traffic.sent.count(q.response.Length)
+	q.response.Done = 0
+	q.firstResponse = (q.firstResponse + 1) % len(q.responses)
+	q.responseCount--
+}
+
+// NextMessage is for a link with one stream: whole requests and responses take turns.
+func (q *QueuePair) NextMessage() *Message {
+	if q.request.Done > 0 || q.response.Done == 0 && (q.requestIsNext || q.responseCount == 0) {
+		if m := q.NextRequest(); m != nil || q.request.Done > 0 {
+			q.requestIsNext = false
+			return m
+		}
+	}
+	q.requestIsNext = true
+	return q.NextResponse()
+}
+
+// EmittedMessage is whichever of the Emitted methods fits m.
+func (q *QueuePair) EmittedMessage(m *Message, mark uint64) {
+	switch m.Op {
+	case OpResponse:
+		q.EmittedResponse()
+	case wv.OpRead:
+		q.EmittedRead()
+	case wv.OpSend, wv.OpWrite:
+		q.Emitted(mark)
+	}
+}

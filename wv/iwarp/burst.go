@@ -1,0 +1,79 @@
+package iwarp
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/spin"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+const (
+	// Posts form a burst while each follows the last within about the time of a
+	// system call, and nothing arrives.
+	burstGap = 10 * time.Microsecond
+	// The first posts of a burst leave at once. Holding the second of two would save nothing.
+	promptPosts = 2
+	// A post that brings the held ones to this size or age takes them all along.
+	maxHeldBytes = 256 << 10
+	maxHeldTime  = 100 * time.Microsecond
+
+	// If posts lie held for this long after the last, the program has gone off to
+	// other work, and holding has not paid.
+	lateTime = 500 * time.Microsecond
+)
+
+// The states of a burst, as a poller sees them.
+const (
+	noneHeld = iota
+	growing  // a post was held since the last poll
+	due
+)
+
+// A burst decides which posts wait for later ones, to share a system call with them.
+// The next pass transmits those that wait. The pair's lock guards all but state.
+type burst struct {
+	state     atomic.Int32
+	posts     int           // in this burst so far
+	last      time.Duration // the time of the last post or transmission
+	heldSince time.Duration // 0 if none is held
+	heldBytes int
+	backoff   spin.Backoff
+}
+
+// holds counts a post, and reports whether it waits. A chain is the program's own batch.
+func (b *burst) holds(posted *wv.Request, now time.Duration) bool {
+	if now-b.last > burstGap {
+		b.posts = 0
+	}
+	b.posts++
+	b.heldBytes += posted.Length
+	if b.posts <= promptPosts || !b.backoff.Allows() || posted.Next != nil || posted.Window != nil || b.heldBytes >= maxHeldBytes {
+		return false
+	}
+	if b.heldSince == 0 {
+		b.heldSince = now
+	} else if now-b.heldSince >= maxHeldTime {
+		return false
+	}
+	b.last = now
+	b.state.Store(growing)
+	return true
+}
+
+// release comes before each transmission, and learns whether holding has paid.
+func (b *burst) release(now time.Duration) {
+	switch {
+	case b.heldSince == 0:
+	case now-b.last > lateTime:
+		b.backoff.Lost()
+	default:
+		b.backoff.Won()
+	}
+	b.state.Store(noneHeld)
+	b.heldSince, b.heldBytes = 0, 0
+}
+
+// isDue is for a poller, which leaves the held posts alone if there have been more
+// since the last poll. It needs no lock.
+func (b *burst) isDue() bool { return !b.state.CompareAndSwap(growing, due) }

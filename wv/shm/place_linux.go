@@ -1,0 +1,70 @@
+package shm
+
+import (
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
+)
+
+// place acts on one fragment, in any version, and reports whether it is done with.
+// Target counts only if the kind has one, and of h only the kind and the flags do.
+func (l *link) place(h header, target *[targetSize]byte, data []byte) bool {
+	switch h.kind() {
+	case kindSend:
+		sink := l.pair.PlaceSend(len(data))
+		if sink == nil {
+			return false
+		}
+		sink.CopyFrom(data, h.copyMode())
+		if h&lastFlag != 0 {
+			l.messages++
+			l.pair.Received(h&solicitedFlag != 0)
+		}
+		return true
+	case kindWrite:
+		return l.placeWrite(parseTarget(target), data, h)
+	case kindRead:
+		source := parseTarget(target)
+		l.lend(source.Key)
+		l.reads++
+		return l.pair.QueueRead(soft.Response{Source: source, Number: l.reads}, false)
+	case kindResponse:
+		sink := l.pair.PlaceResponse(uint64(l.pair.ResponseOffset()), len(data), h&lastFlag != 0)
+		if sink == nil {
+			return false
+		}
+		sink.CopyFrom(data, h.copyMode())
+		if h&lastFlag != 0 {
+			l.responses++
+			l.pair.Responded()
+		}
+		return true
+	}
+	l.malformed("a fragment has the unknown kind %d", h.kind())
+	return false
+}
+
+// placeWrite checks all that is left of the Write, so one that is refused changes nothing.
+func (l *link) placeWrite(target soft.Target, data []byte, h header) bool {
+	if len(data) > target.Length {
+		l.malformed("a fragment of %d bytes belongs to a Write with %d left", len(data), target.Length)
+		return false
+	}
+	sink := l.pair.PlaceWrite(target)
+	if sink == nil {
+		return false
+	}
+	sink.CopyFrom(data, h.copyMode())
+	l.pair.Written(len(data), h&lastFlag != 0)
+	if h&lastFlag != 0 {
+		l.messages++
+		l.lend(target.Key)
+	}
+	return true
+}
+
+func (h header) copyMode() cpu.CopyMode {
+	if h&uncachedFlag != 0 {
+		return cpu.Uncached
+	}
+	return cpu.Prefetch
+}
