@@ -23,8 +23,8 @@ type revocation struct {
 
 func TestBufferIsLeftAloneOnceItIsTakenBackUnderBusyTraffic(t *testing.T) {
 	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
-		if target.Transport == fixture.DeviceIWARP {
-			return // siw has been seen to send what was stored in a buffer after its Deregister.
+		if !target.Has(fixture.DeregisterStopsSends) {
+			return
 		}
 		for _, r := range []revocation{
 			{name: "source of Sends", kind: opSend},

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/srq"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -37,6 +38,7 @@ func TestSharedQueueKeepsItsDepthWhenResultsAreLeftBehind(t *testing.T) {
 	const depth, used = 8, 5
 	each(t, func(t *testing.T, target fixture.Target) {
 		for name, leave := range map[string]func(*testing.T, *fixture.End){
+			"completion queue": func(t *testing.T, e *fixture.End) { must(t, e.ReceiveCQ.Close()) },
 			"queue pair": func(t *testing.T, e *fixture.End) {
 				must(t, e.Close())
 				fixture.Take(t, e.ReceiveCQ, used)
@@ -76,5 +78,51 @@ func TestSharedQueueKeepsItsDepthWhenAQueuePairClosesInMidMessage(t *testing.T) 
 		must(t, server.Close())
 		results := 1 + server.ReceiveCQ.GetResults(make([]nd.Result, depth))
 		fixture.Equal(t, "room, against the results", refill(t, shared, inbox.All()), results)
+	})
+}
+
+func TestSharedReceiveCountsUntilItsResultIsTaken(t *testing.T) {
+	const depth, used, threshold = 6, 4, 3
+	each(t, func(t *testing.T, target fixture.Target) {
+		shared, clients, servers := sharing(t, target, srq.Config{Depth: depth, NotifyThreshold: threshold}, 1)
+		refill(t, shared, nil)
+		low := start(t, shared.NotifyAsync)
+		useReceives(t, clients[0], servers[0], used)
+		// The threshold counts only the Receives that no message has used.
+		must(t, outcome(t, low))
+		must(t, shared.Notify(fixture.Context(t)))
+
+		fixture.Equal(t, "room before any result is taken", refill(t, shared, nil), 0)
+		fixture.Take(t, servers[0].ReceiveCQ, 1)
+		fixture.Equal(t, "room after one result", refill(t, shared, nil), 1)
+		fixture.Take(t, servers[0].ReceiveCQ, used-1)
+		fixture.Equal(t, "room after the others", refill(t, shared, nil), used-1)
+	})
+}
+
+func TestRefillingASharedQueueCannotOverrunALaggingConsumer(t *testing.T) {
+	const depth, pairs = 8, 2
+	each(t, func(t *testing.T, target fixture.Target) {
+		near, far := fixture.Open(t, target), fixture.Open(t, target)
+		shared, queue := far.NewSRQ(srq.Config{Depth: depth}), far.NewCQ(depth)
+		var clients, servers [pairs]*fixture.End
+		for i := range pairs {
+			clients[i], servers[i] = near.NewEnd(qp.Config{}), far.NewEndOn(shared, qp.Config{ReceiveCQ: queue})
+			fixture.Join(clients[i], servers[i])
+		}
+		// In each round the peer uses every Receive there is, and the consumer takes one result.
+		for round := range 3 * depth {
+			client := clients[round%pairs]
+			for range refill(t, shared, nil) {
+				must(t, client.Send(nil, nil, nd.OpSilentSuccess))
+			}
+			// A Read cannot pass the Sends.
+			source, sink := far.Zeros(1), near.Zeros(1)
+			must(t, client.Read(nil, sink.All(), source.At(0), source.Token(), 0))
+			arrival := client.Next(opRead)
+			must(t, fixture.Take(t, queue, 1)[0].Err())
+			must(t, queue.Err())
+			must(t, arrival.Err())
+		}
 	})
 }

@@ -109,3 +109,33 @@ func TestLargeBacklogOfSendsResumesIntactBesideReads(t *testing.T) {
 		b.expectReads()
 	})
 }
+
+// A rendezvous protocol reads from its peer before it replaces a Receive.
+func TestReadsCompleteWhileThePeersSendsWait(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		if !target.Has(fixture.SendWaits) {
+			return
+		}
+		shapes := map[string]backlogShape{
+			"one Send":    {count: 1, size: 8, reads: 1, readSize: 8},
+			"large Reads": {count: 1, size: 100, reads: 10, readSize: rounds(target, mib+1, 32*kib)},
+			"many Sends":  {count: rounds(target, 1000, 20), size: 100, reads: 2, readSize: 5000},
+			// This is just below the 4 MiB that iwarp sets aside.
+			"large Send": {count: 1, size: rounds(target, 4*mib-64*kib, 128*kib), reads: 2, readSize: 5000},
+			// These Sends wait only about a second, so there is little to do meanwhile.
+			"own queue": {ownQueue: true, count: 2, size: 100, reads: 1, readSize: 100},
+		}
+		if target.Transport == fixture.SharedMem {
+			shapes["more than iwarp sets aside"] = backlogShape{count: 3, size: 3 * mib, reads: 2, readSize: mib}
+		}
+		for name, shape := range shapes {
+			t.Run(name, func(t *testing.T) {
+				b := newBacklog(t, target, shape)
+				b.postReads()
+				b.expectReads()
+				b.drain()
+				fixture.Ping(b.server, b.client)
+			})
+		}
+	})
+}
