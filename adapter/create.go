@@ -49,7 +49,7 @@ func (a *Adapter) CreateCompletionQueue(config cq.Config) (*cq.CompletionQueue, 
 	if check.err != nil {
 		return nil, fault.In(op, check.err)
 	}
-	created, err := queue.NewCompletions(a.inner, depth, config.Affinity)
+	created, err := queue.NewCompletionQueue(a.inner, depth, config.Affinity)
 	return (*cq.CompletionQueue)(created), fault.In(op, err)
 }
 
@@ -69,7 +69,7 @@ func (a *Adapter) CreateSharedReceiveQueue(config srq.Config) (*srq.SharedReceiv
 	if check.err != nil {
 		return nil, fault.In(op, check.err)
 	}
-	created, err := queue.NewShared(a.inner, depth, maxSge, config.NotifyThreshold)
+	created, err := queue.NewSharedReceiveQueue(a.inner, depth, maxSge, config.NotifyThreshold)
 	return (*srq.SharedReceiveQueue)(created), fault.In(op, err)
 }
 
@@ -91,7 +91,7 @@ func (a *Adapter) CreateQueuePairWithSrq(shared *srq.SharedReceiveQueue, config 
 	info := &a.inner.Info
 	var check checker
 	c := a.pairConfig(&check, config)
-	c.SRQ = (*queue.Shared)(shared)
+	c.SRQ = (*queue.SharedReceiveQueue)(shared)
 	check.own(nd.InvalidParameter4, "the shared receive queue", c.SRQ != nil && c.SRQ.Adapter() == a.inner)
 	c.InitiatorDepth = check.field(nd.InvalidParameter6, "InitiatorQueueDepth", config.InitiatorQueueDepth, defaultPairDepth, info.MaxInitiatorQueueDepth)
 	c.MaxInitiatorSge = check.field(nd.InvalidParameter7, "MaxInitiatorRequestSge", config.MaxInitiatorRequestSge, defaultSge, info.MaxInitiatorSge)
@@ -101,7 +101,7 @@ func (a *Adapter) CreateQueuePairWithSrq(shared *srq.SharedReceiveQueue, config 
 
 // pairConfig returns what both kinds of queue pair have in common.
 func (a *Adapter) pairConfig(check *checker, config qp.Config) queue.PairConfig {
-	receive, initiator := (*queue.Completions)(config.ReceiveCQ), (*queue.Completions)(config.InitiatorCQ)
+	receive, initiator := (*queue.CompletionQueue)(config.ReceiveCQ), (*queue.CompletionQueue)(config.InitiatorCQ)
 	check.own(nd.InvalidParameter2, "ReceiveCQ", receive != nil && receive.Adapter() == a.inner)
 	check.own(nd.InvalidParameter3, "InitiatorCQ", initiator != nil && initiator.Adapter() == a.inner)
 	return queue.PairConfig{
