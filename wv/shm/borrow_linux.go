@@ -97,11 +97,11 @@ func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
 // copies itself. What no loan allows goes through the ring, for the peer to serve or refuse.
 func (l *ringLink) readOrWrite(m *soft.Message) int {
 	b, offset := l.loanFor(m.Request)
-	if b == nil || m.Done != l.copied { // the latter has begun in the ring
+	if b == nil || m.Done != l.copied { // a request that began in the ring must finish there
 		m.Done, l.copied = m.Done-l.copied, 0 // one whose loan has gone starts over
 		return l.putRecord(&l.writers[requests], m)
 	}
-	if l.pair.HasUnacked() && (!l.readAcks() || l.pair.HasUnacked()) {
+	if l.pair.HasUnacked() && (!l.readAck(requests) || l.pair.HasUnacked()) {
 		return 0 // it must not overtake them
 	}
 	size := min(m.Length-m.Done, directChunk)

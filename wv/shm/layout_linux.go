@@ -81,8 +81,8 @@ func parseTarget(b *[targetSize]byte) soft.Target {
 }
 
 // A farewell has, from the lowest bit: the number of the refused message (32
-// bits), the soft.Refusal (8), and flags. Reads are numbered from 1; Sends and
-// Writes together from 0.
+// bits), the soft.Refusal (8), and flags. Reads are numbered from 1. Sends and
+// Writes are numbered together from 0, and only in version 1.
 type farewell uint64
 
 const (

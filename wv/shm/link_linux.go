@@ -25,7 +25,7 @@ type link struct {
 	fence      atomic.Uint32
 	isPolled   bool
 
-	// What has arrived: whole Sends and Writes, Reads, and whole responses.
+	// What has arrived: whole Sends and Writes in version 1, Reads, and whole responses.
 	messages, reads, responses uint32
 
 	recalling sync.WaitGroup // the loans, after the end

@@ -10,16 +10,11 @@ import (
 func (l *link) place(h header, target *[targetSize]byte, data []byte) bool {
 	switch h.kind() {
 	case kindSend:
-		sink := l.pair.PlaceSend(len(data))
-		if sink == nil {
-			return false
-		}
-		sink.CopyFrom(data, h.copyMode())
-		if h&lastFlag != 0 {
+		done := l.pair.DeliverSend(data, h.copyMode(), h&lastFlag != 0, h&solicitedFlag != 0)
+		if done && h&lastFlag != 0 {
 			l.messages++
-			l.pair.Received(h&solicitedFlag != 0)
 		}
-		return true
+		return done
 	case kindWrite:
 		return l.placeWrite(parseTarget(target), data, h)
 	case kindRead:

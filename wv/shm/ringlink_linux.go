@@ -39,6 +39,7 @@ type ringLink struct {
 func newRingLink(shared *area, r role) (*ringLink, *link) {
 	l := &ringLink{link: link{mine: &shared.sides[r].side, peer: &shared.sides[1-r].side}}
 	for s := range l.readers {
+		l.writers[s].stream = stream(s)
 		l.readers[s].consumed = &l.mine.consumed[s]
 		l.readers[s].ring, l.writers[s].ring = &shared.rings[1-r][s], &shared.rings[r][s]
 	}
@@ -92,14 +93,16 @@ func (l *ringLink) Sleep() {
 	}
 }
 
-// readAcks looks at the peer's consumed, and reports whether that has news.
-func (l *ringLink) readAcks() (moved bool) {
-	for s := range l.writers {
-		if position := atomic.LoadUint64(&l.peer.consumed[s]); position > uint64(l.writers[s].acked.Load()) {
-			moved = l.acknowledge(stream(s), position) || moved
-		}
-	}
-	return moved
+// readAcks is readAck for both streams. A Transmit must follow, since either may have waited.
+func (l *ringLink) readAcks() bool {
+	moved := l.readAck(requests)
+	return l.readAck(responses) || moved
+}
+
+// readAck looks at the peer's consumed, and reports whether that has news.
+func (l *ringLink) readAck(s stream) bool {
+	position := atomic.LoadUint64(&l.peer.consumed[s])
+	return position > uint64(l.writers[s].acked.Load()) && l.acknowledge(s, position)
 }
 
 // acknowledge frees a ring up to a later position than before, unless that is false.

@@ -36,7 +36,8 @@ const (
 
 // A writer fills one of our rings.
 type writer struct {
-	ring *ring
+	ring   *ring
+	stream stream
 	// Positions.
 	produced   uint64
 	acked      cpu.Hint // changes only under the lock
@@ -86,7 +87,7 @@ func (l *ringLink) Transmit(*wv.Request) (moved bool) {
 		var n int
 		switch m := l.pair.NextRequest(); {
 		case m == nil: // a Bind, say, which waits for the requests before it
-		case m.Op == wv.OpSend || len(l.borrowed) == 0:
+		case m.Op == wv.OpSend || len(l.borrowed) == 0 && l.copied == 0:
 			n = l.putRecord(&l.writers[requests], m)
 		default:
 			n = l.readOrWrite(m)
@@ -210,7 +211,7 @@ func (l *ringLink) plan(w *writer, m *soft.Message, outgrowsBody bool) (header, 
 	if isLight || offset+size == ringSize-lineSize {
 		h, next = h|wrapFlag, nextLap(next)
 	}
-	if next > w.limit() && (!l.readAcks() || next > w.limit()) {
+	if next > w.limit() && (!l.readAck(w.stream) || next > w.limit()) {
 		return 0, 0
 	}
 	w.planned = min(w.limit(), next+lightLap, nextLap(next+1)-2*lineSize)

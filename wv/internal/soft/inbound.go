@@ -3,6 +3,7 @@ package soft
 import (
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -12,16 +13,20 @@ import (
 // inbound is the state of a pair's receiving half. Each method here that returns
 // nil or false has ended the connection, unless it says otherwise.
 type inbound struct {
-	receives fifo.Queue
-	srq      *sharedReceiveQueue // replaces receives
-	received fifo.Queue          // filled in this pass
+	// Receives stay in one list from their post to their report. One of an SRQ
+	// joins it when a Send needs it.
+	receives   fifo.Queue
+	lastFilled *wv.Request // or nil
+	srq        *sharedReceiveQueue
 
-	receive Message // that a Send is arriving in; its Request is nil otherwise
+	receive Message // the first that is not filled; its Request may be nil
 	read    Message // the oldest
 	write   remoteMessage
 
 	lacksReceive bool
-	lackingSince time.Duration // 0 once the Send has found its Receive
+	lackingSince time.Duration
+	lackingAfter uint64 // the count of filled Receives then
+	filled       uint64
 	receiveTimer Timer
 	awaitsSRQ    bool // is among its waiters; guarded by its lock
 }
@@ -34,45 +39,80 @@ func (q *QueuePair) LacksReceive() bool { return q.lacksReceive }
 // SendOffset returns how much of the arriving Send has been placed.
 func (q *QueuePair) SendOffset() int { return q.receive.Done }
 
+// addReceive appends a Receive, which has no Next.
+func (q *QueuePair) addReceive(r *wv.Request) {
+	q.receives.Append(r, r)
+	if q.receive.Request == nil {
+		q.receive.Request = r
+	}
+}
+
 // PlaceSend returns where the next length bytes of the arriving Send go. It also
 // returns nil if the pair LacksReceive.
 func (q *QueuePair) PlaceSend(length int) *Message {
 	m := &q.receive
-	switch {
-	case m.Request != nil:
-	case q.srq != nil:
-		m.Request = q.srq.take(q)
-	default:
-		m.Request = q.receives.Pop()
+	if m.Request == nil && q.srq != nil {
+		if r := q.srq.take(q); r != nil {
+			r.Next = nil
+			q.addReceive(r)
+		}
 	}
-	switch {
-	case m.Request == nil:
+	if m.Request == nil {
 		q.awaitReceive()
 		return nil
-	case q.lastSink.covers(m.SGEs) && length <= m.Length-m.Done, q.checkReceive(length):
+	}
+	if q.isChecked(length) {
 		return m
 	}
-	return nil
-}
-
-func (q *QueuePair) checkReceive(length int) bool {
-	m := &q.receive
 	if sge := q.invalidSGE(m.Request); sge != nil {
 		q.fail(End{Refusal: BadReceive}, q.explainSGE(m.Request, sge), m.Request)
-	} else if length > m.Length-m.Done {
+		return nil
+	}
+	if length > m.Length-m.Done {
 		q.Refuse(TooLong, "at least %d bytes arrived for a Receive of %d", m.Done+length, m.Length)
 		q.culprit = m.Request
+		return nil
 	}
-	return !q.Ended()
+	return m
+}
+
+// isChecked reports whether the next Receive is known to take length more bytes.
+func (q *QueuePair) isChecked(length int) bool {
+	r := q.receive.Request
+	return r != nil && length <= r.Length-q.receive.Done && q.lastSink.covers(r.SGEs)
+}
+
+// DeliverSend places the next bytes of the arriving Send, and completes its Receive
+// after the last. It fails as PlaceSend does.
+func (q *QueuePair) DeliverSend(data []byte, mode cpu.CopyMode, last, solicited bool) bool {
+	if !q.isChecked(len(data)) && q.PlaceSend(len(data)) == nil {
+		return false
+	}
+	r, offset := q.receive.Request, q.receive.Done
+	q.receive.Done += len(data)
+	if last {
+		q.Received(solicited)
+	}
+	cpu.Scatter(data, r.SGEs, offset, mode) // nobody hears of the Receive before the pass is over
+	return true
 }
 
 // Received completes the Receive of the Send that has arrived.
 func (q *QueuePair) Received(solicited bool) {
-	r, length := q.receive.Request, q.receive.Done
-	r.Length, r.Solicited, q.receive.Done, q.lackingSince = length, solicited, 0, 0
-	q.traffic.received.count(length)
-	q.receive.Request = nil
-	q.received.Push(r)
+	r := q.receive.Request
+	r.Length, r.Solicited = q.receive.Done, solicited
+	q.traffic.received.count(r.Length)
+	q.receive.Done, q.filled = 0, q.filled+1
+	q.lastFilled, q.receive.Request = r, r.Next
+}
+
+// takeFilled removes the Receives that have completed, and returns them as a run.
+func (q *QueuePair) takeFilled() (first *wv.Request) {
+	if last := q.lastFilled; last != nil {
+		first = q.receives.First
+		q.receives.First, last.Next, q.lastFilled = last.Next, nil, nil
+	}
+	return first
 }
 
 func (q *QueuePair) awaitReceive() {
@@ -85,8 +125,8 @@ func (q *QueuePair) awaitReceive() {
 		return
 	}
 	now := spin.Now()
-	if q.lackingSince == 0 {
-		q.lackingSince = now
+	if q.lackingSince == 0 || q.lackingAfter != q.filled { // it is another Send than last time
+		q.lackingSince, q.lackingAfter = now, q.filled
 	}
 	if left := receiveWait - (now - q.lackingSince); left > 0 {
 		q.receiveTimer.Start(q, left, func() {}) // its pass comes back here

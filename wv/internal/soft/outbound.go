@@ -15,8 +15,7 @@ const unanswered = math.MaxUint64
 // their post to their report, and complete in its order.
 type outbound struct {
 	requests fifo.Queue
-	waiting  *wv.Request // the first that is not Emitted yet, or nil
-	request  Message     // the same, for the link
+	waiting  Message // the first that is not Emitted yet; its Request may be nil
 
 	// A request that is Emitted has completed once acked has reached its mark.
 	marks           []uint64 // by slot
@@ -31,7 +30,7 @@ type outbound struct {
 }
 
 // HasRequests reports whether a request has yet to be Emitted.
-func (q *QueuePair) HasRequests() bool { return q.waiting != nil }
+func (q *QueuePair) HasRequests() bool { return q.waiting.Request != nil }
 
 // HasUnacked reports whether a Send or Write has yet to be Acknowledged.
 func (q *QueuePair) HasUnacked() bool { return q.lastMark > q.acked }
@@ -41,7 +40,7 @@ func (q *QueuePair) SetBacklog(backlog bool) { q.backlog = backlog }
 
 // Inject adds the link's own request, before any of the owner's is posted.
 func (q *QueuePair) Inject(r *wv.Request) {
-	q.signal, q.waiting, r.Slot = r, r, uint32(len(q.marks)-1)
+	q.signal, q.waiting.Request, r.Slot = r, r, uint32(len(q.marks)-1)
 	q.requests.Push(r)
 	if r.Op == wv.OpWrite {
 		q.traffic.sent.messages-- // Emitted will count it, and it is not the program's
@@ -51,19 +50,25 @@ func (q *QueuePair) Inject(r *wv.Request) {
 // NextRequest returns the request to transmit, with its memory checked, or nil.
 // It is the same one until Emitted.
 func (q *QueuePair) NextRequest() *Message {
-	const transfers = 1<<wv.OpSend | 1<<wv.OpRead | 1<<wv.OpWrite
-	r := q.waiting
+	r := q.waiting.Request
+	if r == nil {
+		return nil
+	}
+	// Nothing but its memory can hold up a Send or Write while no Read is outstanding.
+	if (r.Op == wv.OpSend || r.Op == wv.OpWrite) && q.readCount == 0 && (r.Flags&nd.OpInline != 0 || q.lastSource.covers(r.SGEs)) {
+		return &q.waiting
+	}
+	return q.checkRequest(r)
+}
+
+func (q *QueuePair) checkRequest(r *wv.Request) *Message {
 	switch {
-	case r == nil || transfers>>(r.Op%32)&1 == uint32(0):
-		return nil
+	case r.Op != wv.OpSend && r.Op != wv.OpWrite && r.Op != wv.OpRead:
 	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op == wv.OpRead && q.readCount >= q.readLimit):
-		return nil
+	case q.invalidSGE(r) == nil: // or else runLocal fails it in its turn
+		return &q.waiting
 	}
-	q.request.Request = r
-	if r.Flags&nd.OpInline != 0 || r.Op != wv.OpRead && q.lastSource.covers(r.SGEs) || q.invalidSGE(r) == nil {
-		return &q.request
-	}
-	return nil // runLocal fails it in its turn
+	return nil
 }
 
 // Recheck checks the memory of a request again, and ends the connection if that is gone.
@@ -77,9 +82,9 @@ func (q *QueuePair) Recheck(r *wv.Request) bool {
 
 // advance goes on to the next request, and gives this one its mark.
 func (q *QueuePair) advance(mark uint64) {
-	r := q.waiting
-	q.request.Done, q.marks[r.Slot] = 0, mark
-	q.waiting = r.Next
+	r := q.waiting.Request
+	q.waiting.Done, q.marks[r.Slot] = 0, mark
+	q.waiting.Request = r.Next
 }
 
 // Emitted reports that the link has taken all of a Send or Write, which completes
@@ -93,7 +98,7 @@ func (q *QueuePair) Emitted(mark uint64) {
 // EmittedRead reports that the link has taken a Read.
 func (q *QueuePair) EmittedRead() {
 	if q.readCount == 0 {
-		q.oldestRead = q.waiting
+		q.oldestRead = q.waiting.Request
 	}
 	q.readCount++
 	q.advance(unanswered)
@@ -101,7 +106,7 @@ func (q *QueuePair) EmittedRead() {
 
 // Performed reports that the link has carried out a Read or Write itself.
 func (q *QueuePair) Performed() {
-	if r := q.waiting; r.Op == wv.OpRead {
+	if r := q.waiting.Request; r.Op == wv.OpRead {
 		q.traffic.received.count(r.Length)
 	} else {
 		q.traffic.sent.count(r.Length)
@@ -120,7 +125,7 @@ func (q *QueuePair) Acknowledged(mark uint64) {
 // returns them as a run.
 func (q *QueuePair) takeCompleted() *wv.Request {
 	q.unreported.Store(0)
-	first, waiting, marks, acked := q.requests.First, q.waiting, q.marks, q.acked
+	first, waiting, marks, acked := q.requests.First, q.waiting.Request, q.marks, q.acked
 	var last *wv.Request
 	for r := first; r != waiting && marks[r.Slot] <= acked; r = r.Next {
 		last = r
@@ -139,8 +144,8 @@ func (q *QueuePair) takeCompleted() *wv.Request {
 // memory, and reports whether more may be transmitted then. Such a request waits for
 // all earlier ones, so that grants change and failures come in their turn.
 func (q *QueuePair) runLocal() bool {
-	r := q.waiting
-	if q.state != linked || q.recalling || q.request.Done == 0 && (q.readCount > 0 || q.HasUnacked()) {
+	r := q.waiting.Request
+	if q.state != linked || q.recalling || q.waiting.Done == 0 && (q.readCount > 0 || q.HasUnacked()) {
 		return false
 	}
 	w, _ := r.Window.(*window)
@@ -163,7 +168,7 @@ func (q *QueuePair) runLocal() bool {
 // oldestRequest returns the oldest request that has not completed, or nil.
 func (q *QueuePair) oldestRequest() *wv.Request {
 	r := q.requests.First
-	for r != q.waiting && q.marks[r.Slot] <= q.acked {
+	for r != q.waiting.Request && q.marks[r.Slot] <= q.acked {
 		r = r.Next
 	}
 	return r
@@ -173,10 +178,10 @@ func (q *QueuePair) oldestRequest() *wv.Request {
 // neither Acknowledged nor awaits a response, or nil.
 func (q *QueuePair) InTransit() *wv.Request {
 	r := q.requests.First
-	for r != q.waiting && (q.marks[r.Slot] <= q.acked || r.Op == wv.OpRead) {
+	for r != q.waiting.Request && (q.marks[r.Slot] <= q.acked || r.Op == wv.OpRead) {
 		r = r.Next
 	}
-	if r == q.waiting && q.request.Done == 0 {
+	if r == q.waiting.Request && q.waiting.Done == 0 {
 		return nil
 	}
 	return r

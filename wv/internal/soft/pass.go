@@ -8,12 +8,12 @@ import (
 // PostSend implements wv.QueuePair.
 func (q *QueuePair) PostSend(first, last *wv.Request) {
 	q.requests.Append(first, last)
-	if q.waiting == nil {
-		q.waiting = first
+	if q.waiting.Request == nil {
+		q.waiting.Request = first
 	}
 	q.link.Transmit(first)
 	// On a polled pair, the next poll takes what has completed, in one run with what follows.
-	if q.waiting != nil || q.state != linked || !q.polled.Load() {
+	if q.waiting.Request != nil || q.state != linked || !q.polled.Load() {
 		q.endPass()
 		q.report()
 		q.sleepUnlessPolled(true)
@@ -22,7 +22,7 @@ func (q *QueuePair) PostSend(first, last *wv.Request) {
 
 // PostReceive implements wv.QueuePair.
 func (q *QueuePair) PostReceive(request *wv.Request) {
-	q.receives.Append(request, request)
+	q.addReceive(request)
 	if q.lacksReceive {
 		q.requestPass()
 	}
@@ -40,7 +40,7 @@ func (q *QueuePair) Progress() (initiated, received *wv.Request, moved bool) {
 	if !q.polled.Load() {
 		q.sleepUnlessPolled(moved)
 	}
-	return initiated, q.received.TakeAll(), moved
+	return initiated, q.takeFilled(), moved
 }
 
 // pass receives and transmits, on a pair that is linked.
@@ -54,7 +54,7 @@ func (q *QueuePair) pass() (moved bool) {
 	if lacked && !q.lacksReceive && q.srq != nil {
 		q.srq.leave(q)
 	}
-	if q.waiting != nil || q.responseCount > 0 || q.backlog || q.state != linked {
+	if q.waiting.Request != nil || q.responseCount > 0 || q.backlog || q.state != linked {
 		moved = q.state == linked && q.link.Transmit(nil) || moved
 		moved = q.endPass() || moved
 	}
@@ -67,7 +67,7 @@ func (q *QueuePair) pass() (moved bool) {
 
 // endPass follows a Transmit. It runs the requests that need no link, and carries out any end.
 func (q *QueuePair) endPass() (moved bool) {
-	for q.waiting != nil && q.runLocal() {
+	for q.waiting.Request != nil && q.runLocal() {
 		q.link.Transmit(nil)
 		moved = true
 	}
@@ -108,14 +108,14 @@ func (q *QueuePair) report() {
 	if initiated := q.takeCompleted(); initiated != nil {
 		q.owner.CompleteRun(initiated)
 	}
-	if q.received.First != nil {
-		q.owner.CompleteRun(q.received.TakeAll())
+	if received := q.takeFilled(); received != nil {
+		q.owner.CompleteRun(received)
 	}
 }
 
 // Stop implements wv.QueuePair.
 func (q *QueuePair) Stop() {
-	if q.state == linked && q.waiting != nil {
+	if q.state == linked && q.waiting.Request != nil {
 		q.link.Transmit(nil) // the posts that the link has held back
 	}
 	q.fail(End{}, nil, nil)

@@ -92,8 +92,8 @@ func (q *QueuePair) EmittedResponse() {
 
 // NextMessage is for a link with one stream: whole requests and responses take turns.
 func (q *QueuePair) NextMessage() *Message {
-	if q.request.Done > 0 || q.response.Done == 0 && (q.requestIsNext || q.responseCount == 0) {
-		if m := q.NextRequest(); m != nil || q.request.Done > 0 {
+	if q.waiting.Done > 0 || q.response.Done == 0 && (q.requestIsNext || q.responseCount == 0) {
+		if m := q.NextRequest(); m != nil || q.waiting.Done > 0 {
 			q.requestIsNext = false
 			return m
 		}
