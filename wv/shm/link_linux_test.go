@@ -202,6 +202,30 @@ func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
 	}
 }
 
+// An acknowledgement that is read once its stream has given up would wake nobody.
+func TestResponsesLeaveTheRequestsAcknowledgementForTheNextPass(t *testing.T) {
+	a, b, _ := connect(t, 2)
+	reader, writer := a.link.(*ringLink), b.link.(*ringLink)
+	must(t, b.Transfer(wv.OpSend, nil, b.sges(0, testMemory), 0, 0, 0))
+	writer.pair.Serve(func() {
+		must(t, a.Receive(nil, a.sges(0, testMemory)))
+		must(t, a.Transfer(wv.OpRead, nil, a.sges(0, testMemory), 0, cpu.Address(b.memory), memory.Token(b.key)))
+		reader.pair.Serve(func() {
+			writer.Receive()
+			writer.Transmit(nil) // fills both rings
+			for reader.Receive() {
+				continue
+			}
+			writer.transmitResponses()
+			if !writer.hasAwaitedAcks() {
+				t.Error("the Send has room again, and nothing says so")
+			}
+		})
+	})
+	b.await(1, a)
+	a.await(2, b)
+}
+
 func TestTheLayoutsHaveTheirSizes(t *testing.T) {
 	for name, sizes := range map[string][2]uintptr{
 		"a record":          {unsafe.Sizeof(record{}), lineSize},
