@@ -42,6 +42,10 @@ func curveRows() []curveRow {
 			ucx: ucxPut, from: 256, bounds: bounds{everySize: 0.7, mean: 0.9, goal: 1.1},
 		},
 		{
+			name: "shm Write rate, UCX without a server", metric: rate, provider: "shm", flags: []string{"-work", "write"},
+			ucx: ucxPutAlone, from: 256,
+		},
+		{
 			name: "iwarp latency", metric: latency, provider: "iwarp",
 			ucx: ucxTCPLatency, bounds: bounds{everySize: 1.15, mean: 1, goal: 0.8},
 		},

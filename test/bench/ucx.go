@@ -42,12 +42,14 @@ var (
 	ucxTCPStream     = ucxTest{transports: "tcp", name: "tag_bw"}
 )
 
-// ucxPut gives ucp_put_bw its best conditions. With all of "sm", UCX 1.22 prefers a
-// system call to a copy from about 4 KiB, which is many times slower; "mm" leaves
-// that out. A separate server spins on the last byte of the target, and so keeps
-// taking that cache line from the client. Ours does not read the target, and
-// neither does a single process.
-var ucxPut = ucxTest{transports: "mm", name: "ucp_put_bw", oneProcess: true}
+var (
+	// With all of "sm", UCX 1.22 prefers a system call to a copy from about 4 KiB,
+	// which is many times slower. "mm" leaves that out.
+	ucxPut = ucxTest{transports: "mm", name: "ucp_put_bw"}
+	// UCX's server spins on the last byte of the target, and so keeps taking that cache
+	// line from the client. Ours does not read the target, and neither does a single process.
+	ucxPutAlone = ucxTest{transports: "mm", name: "ucp_put_bw", oneProcess: true}
+)
 
 // runUCX returns the figure of one run. A warm-up at the same size takes the page faults.
 func (b *bench) runUCX(build ucxBuild, test ucxTest, l load) (float64, error) {
