@@ -78,8 +78,8 @@ func (l *slotLink) Receive() (moved bool) {
 		}
 		cpu.Sync()
 		atomic.StoreUint64(&l.mine.consumed[0], uint64(l.consumed.Add(1)))
-		l.untold = newAcks
-		l.tell()
+		l.unannounced = newAcks
+		l.announce()
 		moved = true
 	}
 	if moved && l.passive {

@@ -78,8 +78,8 @@ func (l *slotLink) putSlot(m *soft.Message) bool {
 	h |= slotHeader(len(data))<<slotLengthShift | slotHeader(uint16(l.consumed.Load()))<<slotAckShift | slotHeader(uint16(l.produced))
 	cpu.Sync()
 	atomic.StoreUint64(&s.header, uint64(h))
-	l.untold = newRequests
-	l.tell()
+	l.unannounced = newRequests
+	l.announce()
 	return true
 }
 

@@ -19,11 +19,11 @@ import (
 // A link is the part of a soft.Link that is the same in every version: the socket,
 // wake-ups, loans and the end. A ringLink or a slotLink adds the way of the data.
 type link struct {
-	pair       *soft.QueuePair
-	mine, peer *side
-	untold     news // published since the last tell
-	fence      atomic.Uint32
-	isPolled   bool
+	pair        *soft.QueuePair
+	mine, peer  *side
+	unannounced news // published since the last announce
+	fence       atomic.Uint32
+	isPolled    bool
 
 	// What has arrived: whole Sends and Writes in version 1, Reads, and whole responses.
 	messages, reads, responses uint32
@@ -100,13 +100,13 @@ func (l *link) Wake() {
 	l.mine.asleep.Store(0)
 }
 
-// tell wakes the peer if it sleeps for news that this side has published.
-func (l *link) tell() {
+// announce wakes the peer if it sleeps for news that this side has published.
+func (l *link) announce() {
 	l.fence.Add(1) // between the publishing and the look at whether the peer sleeps
-	if news(l.peer.asleep.Load())&l.untold != 0 {
+	if news(l.peer.asleep.Load())&l.unannounced != 0 {
 		l.wakePeer()
 	}
-	l.untold = 0
+	l.unannounced = 0
 }
 
 var wakePacket = []byte{byte(packetWake)}

@@ -34,7 +34,7 @@ func (l *ringLink) Receive() (moved bool) {
 	if !moved || l.needsAcks() || l.hungUp || !l.handshake.Established() {
 		return l.finishReceive(moved)
 	}
-	l.tell()
+	l.announce()
 	return true
 }
 
@@ -49,9 +49,9 @@ func (l *ringLink) finishReceive(moved bool) bool {
 		l.handshake.Establish()
 	}
 	if (!moved || l.needsAcks() || l.hungUp) && l.readAcks() {
-		l.reply.isUsual, moved = false, true
+		l.reply.takesTurns, moved = false, true
 	}
-	l.tell()
+	l.announce()
 	if l.hungUp {
 		l.peerEnded(farewell(l.peer.farewell.Load()))
 	}
@@ -90,7 +90,7 @@ func (l *ringLink) take(r *reader) bool {
 	}
 	cpu.Sync()
 	if ack := rec.ack; ack > uint64(l.writers[requests].acked.Load()) {
-		l.reply.isUsual = true
+		l.reply.takesTurns = true
 		if !l.acknowledge(requests, ack) {
 			return false
 		}
@@ -133,5 +133,5 @@ func (l *ringLink) take(r *reader) bool {
 func (l *ringLink) publishConsumed(r *reader) {
 	cpu.Sync()
 	cpu.Publish(r.consumed, uint64(r.position.Load()))
-	l.untold |= newAcks
+	l.unannounced |= newAcks
 }

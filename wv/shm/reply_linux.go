@@ -13,9 +13,9 @@ const replyLooks = 48
 // the lock taken. That keeps the lock from posters, so it stops when it fails to pay.
 // The lock guards all but due.
 type reply struct {
-	due     cpu.Hint
-	isUsual bool // the last acknowledgement came in a record
-	backoff spin.Backoff
+	due        cpu.Hint
+	takesTurns bool // the last acknowledgement came in a record
+	backoff    spin.Backoff
 }
 
 func (r *reply) isDue() bool { return r.due.Load() != 0 }

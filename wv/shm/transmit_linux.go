@@ -79,7 +79,7 @@ func (l *ringLink) Transmit(*wv.Request) (moved bool) {
 		l.noticeFarewell()
 		return false
 	}
-	if w := &l.writers[requests]; l.reply.isUsual { // the reader is spinning on these
+	if w := &l.writers[requests]; l.reply.takesTurns { // the reader is spinning on these
 		cpu.WillWrite(w.ring.likelyLines(w.produced, w.lastSize))
 	}
 	l.budget = transmitBudget
@@ -99,8 +99,8 @@ func (l *ringLink) Transmit(*wv.Request) (moved bool) {
 	if l.pair.HasResponses() {
 		l.transmitResponses()
 	}
-	if l.untold != 0 {
-		l.tell()
+	if l.unannounced != 0 {
+		l.announce()
 	}
 	return l.budget < transmitBudget
 }
@@ -171,10 +171,10 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) int {
 	if w.prefetched < w.produced+w.lastSize+lineSize {
 		w.prefetch()
 	}
-	l.untold |= form.news
+	l.unannounced |= form.news
 	switch {
 	case h&lastFlag == 0:
-		l.tell() // the peer can start on this fragment
+		l.announce() // the peer can start on this fragment
 	case m.Op == soft.OpResponse:
 		l.pair.EmittedResponse()
 	case m.Op == wv.OpRead:
@@ -184,7 +184,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) int {
 			w.awaitAll()
 		}
 		l.pair.Emitted(w.produced)
-		if h&loneFlag != 0 && l.reply.isUsual && l.isPolled && !l.pair.HasPolledNeighbour() {
+		if h&loneFlag != 0 && l.reply.takesTurns && l.isPolled && !l.pair.HasPolledNeighbour() {
 			l.reply.expect()
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// A Binding ties a window to a queue pair and a region. the adapter's Bindings guards it.
+// A Binding ties a window to a queue pair and a region. The adapter's Bindings lock guards it.
 type Binding struct {
 	window       *Window
 	device       wv.Window

@@ -29,7 +29,7 @@ type Region struct {
 	closed bool
 	block  *sharedmem.Block // holds the buffer, if that came from Alloc
 
-	// Changing these takes both mu and the adapter's Bindings.
+	// Changing these takes both mu and the adapter's Bindings lock.
 	device wv.Region // nil unless registered
 	buffer []byte
 	flags  nd.MRFlags

@@ -12,7 +12,7 @@ import (
 
 // A Window is the inside of a memory window. A program may bind it again while
 // its Invalidate is still under way, so it can have several bindings at once.
-// the adapter's Bindings guards it.
+// The adapter's Bindings lock guards it.
 type Window struct {
 	current *Binding // from the post of a Bind to the post of its Invalidate
 	spare   []*Binding

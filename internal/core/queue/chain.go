@@ -21,7 +21,7 @@ func (c chain) release() {
 	c.pair.mu.Lock()
 	defer c.pair.mu.Unlock()
 	c.queue.chained = false
-	c.pair.release()
+	c.pair.postChain()
 }
 
 func (c *CompletionQueue) addChain(added chain) {

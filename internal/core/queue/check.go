@@ -80,7 +80,7 @@ func (p *Pair) admit(op wv.Opcode, sges []nd.SGE, flags nd.OpFlags) error {
 		return p.refuse(op, fault.New(nd.InvalidDeviceRequest,
 			"the connection's outbound read limit is 0; set OutboundReadLimit here and InboundReadLimit at the peer"))
 	case !p.sends.credits.available():
-		p.release()
+		p.postChain()
 		return p.sends.errFull(op)
 	}
 	return nil
@@ -98,7 +98,7 @@ func (p *Pair) admitReceive(sges []nd.SGE) error {
 	case p.refusal != nil:
 		return p.refuse(wv.OpReceive, p.refusal)
 	case !p.receives.credits.available():
-		p.release()
+		p.postChain()
 		return p.receives.errFull(wv.OpReceive)
 	}
 	return nil
@@ -107,7 +107,7 @@ func (p *Pair) admitReceive(sges []nd.SGE) error {
 // collectSilent looks for silent requests that have finished unseen. The lock is
 // held, but not during the poll, which takes it itself.
 func (p *Pair) collectSilent() {
-	p.release()
+	p.postChain()
 	p.progress(p.sends.cq, nil)
 	if !p.sends.credits.available() {
 		p.mu.Unlock()
@@ -125,7 +125,7 @@ func (p *Pair) Refuse(op wv.Opcode, err error) error {
 }
 
 func (p *Pair) refuse(op wv.Opcode, err error) error {
-	p.release()
+	p.postChain()
 	return named(op, err)
 }
 

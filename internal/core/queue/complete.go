@@ -53,7 +53,7 @@ func (p *Pair) complete(w *workQueue, run *wv.Request) {
 
 // endIfMalformed ends the connection once a malformed request has had its turn.
 func (p *Pair) endIfMalformed() {
-	if p.malformed != nil && p.sends.broken {
+	if p.malformed != nil && p.sends.hasFailed {
 		p.end(p.malformed)
 	}
 }

@@ -56,6 +56,6 @@ func (p *Pair) Establish() {
 	defer p.mu.Unlock()
 	if p.state < stopping {
 		p.state = connected
-		p.release()
+		p.postChain()
 	}
 }

@@ -9,7 +9,7 @@ import (
 // Transfer posts a Send, Read or Write.
 func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
 	p.mu.Lock()
-	// This spares the call to those requests that admit would take if they fit.
+	// Admit is called only if it might refuse. Sizes are checked as the slot is filled.
 	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%8].allowed != 0 {
 		if err := p.admit(op, sges, flags); err != nil {
 			p.mu.Unlock()
@@ -26,7 +26,7 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFla
 		fits = len(sges) <= cap(s.SGEs) && s.copySGEs(sges) <= p.config.MaxTransferLength
 	}
 	if !fits {
-		s.release()
+		s.dropReferences()
 		err := p.admit(op, sges, flags)
 		p.mu.Unlock()
 		return err
@@ -53,7 +53,7 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 		}
 	}
 	if s.copySGEs(sges) > p.config.MaxTransferLength {
-		s.release()
+		s.dropReferences()
 		err := p.admitReceive(sges)
 		p.mu.Unlock()
 		return err
@@ -117,16 +117,16 @@ func (p *Pair) mustHold(s *slot) bool {
 	return s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil
 }
 
-// hold adds s to the chain, and releases that unless s is deferred.
+// hold adds s to the chain, and posts that unless s is deferred.
 func (p *Pair) hold(s *slot) {
 	switch {
 	case p.state == drained:
 		p.cancelOutstanding()
 	case p.state == stopping || p.malformed != nil:
-		p.release() // s stays behind, until the drain cancels it
+		p.postChain() // s stays behind, until the drain cancels it
 	case s.Flags&nd.OpDefer == 0:
 		p.link(s)
-		p.release()
+		p.postChain()
 	default:
 		p.link(s)
 		if !p.sends.chained || !p.receives.chained {
@@ -144,8 +144,8 @@ func (p *Pair) link(s *slot) {
 	p.last = &s.Request
 }
 
-// release gives the provider the chain, if the connection is ready for it.
-func (p *Pair) release() {
+// postChain gives the provider the chain, if the connection is ready for it.
+func (p *Pair) postChain() {
 	if first := p.first; first != nil && p.state == connected {
 		p.first = nil
 		p.device.PostSend(first, p.last)

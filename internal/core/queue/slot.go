@@ -67,8 +67,8 @@ func (p *Pair) copyInline(s *slot, sges []nd.SGE) bool {
 	return true
 }
 
-// release lets the garbage collector have what the request pointed to.
-func (s *slot) release() {
+// dropReferences lets the garbage collector have what the request pointed to.
+func (s *slot) dropReferences() {
 	s.context = nil
 	sges := s.SGEs
 	for i := range sges {

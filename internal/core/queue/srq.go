@@ -96,7 +96,7 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 		s.posted++
 		s.credits.free--
 	} else {
-		next.release()
+		next.dropReferences()
 		err = named(wv.OpReceive, err)
 	}
 	s.mu.Unlock()

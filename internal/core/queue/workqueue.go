@@ -22,7 +22,7 @@ type workQueue struct {
 	// While this is above 0, even runs that are in order and have succeeded need settle.
 	unsettled int
 	// After a request that did not succeed none does, and only one says why.
-	broken, blamed bool
+	hasFailed, hasReportedCause bool
 
 	fullErrors [wv.OpNop]error // kept, because programs post until they get one
 }
@@ -75,7 +75,7 @@ func (w *workQueue) retire(run *wv.Request, results []nd.Result) (rest *wv.Reque
 		} else {
 			w.credits.free++
 		}
-		s.release()
+		s.dropReferences()
 	}
 	return run, count
 }
@@ -99,7 +99,7 @@ func (w *workQueue) settle(run *wv.Request) (settled *wv.Request) {
 	for s := w.head(); s.early; s = s.following {
 		s.early = false
 		w.unsettled--
-		if s.Status != nd.Success || w.broken || s.windowOp != 0 {
+		if s.Status != nd.Success || w.hasFailed || s.windowOp != 0 {
 			w.decide(s)
 		}
 		if last == nil {
@@ -115,16 +115,16 @@ func (w *workQueue) settle(run *wv.Request) (settled *wv.Request) {
 // decide gives a request its final status, and tells its window.
 func (w *workQueue) decide(s *slot) {
 	switch {
-	case w.blamed, w.broken && s.Status == nd.Success:
+	case w.hasReportedCause, w.hasFailed && s.Status == nd.Success:
 		s.Status = nd.Canceled
 	case s.Op == wv.OpNop && s.Status == nd.Success:
 		s.Status = nd.InvalidDeviceRequest
 	}
-	if s.Status != nd.Success && !w.broken {
-		w.broken = true
+	if s.Status != nd.Success && !w.hasFailed {
+		w.hasFailed = true
 		w.unsettled++ // for good
 	}
-	w.blamed = w.blamed || s.Status != nd.Success && s.Status != nd.Canceled
+	w.hasReportedCause = w.hasReportedCause || s.Status != nd.Success && s.Status != nd.Canceled
 	s.noteFailure()
 	if s.binding != nil {
 		s.binding.Finish(s.windowOp, s.Status == nd.Success)

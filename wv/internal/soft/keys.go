@@ -70,7 +70,7 @@ type keyTable struct {
 
 	mu       sync.Mutex // guards changes of grants, and the next two
 	count    int
-	enlisted *QueuePair // a list of those that have looked for a key since the last awaitPasses
+	keyUsers *QueuePair // a list of those that have looked for a key since the last awaitPasses
 
 	awaiting sync.Mutex // held through awaitPasses
 }
@@ -122,16 +122,16 @@ func (t *keyTable) revoke(g *grant) {
 // find returns the grant of a key that works, or nil. The pair may use it for as
 // long as it keeps its lock, and remember it until forgetRegions.
 func (q *QueuePair) find(key wv.Key) *grant {
-	if !q.isEnlisted {
-		q.keys.enlist(q)
+	if !q.isKeyUser {
+		q.keys.addKeyUser(q)
 	}
 	return q.keys.grants.Load().find(key)
 }
 
-func (t *keyTable) enlist(q *QueuePair) {
+func (t *keyTable) addKeyUser(q *QueuePair) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	q.isEnlisted, q.nextEnlisted, t.enlisted = true, t.enlisted, q
+	q.isKeyUser, q.nextKeyUser, t.keyUsers = true, t.keyUsers, q
 }
 
 // awaitPasses returns once no pair uses a key that was revoked before. No lock is held.
@@ -139,13 +139,13 @@ func (t *keyTable) awaitPasses() {
 	t.awaiting.Lock()
 	defer t.awaiting.Unlock()
 	t.mu.Lock()
-	next := t.enlisted
-	t.enlisted = nil
+	next := t.keyUsers
+	t.keyUsers = nil
 	t.mu.Unlock()
 	for next != nil {
 		q := next
 		q.mu.Lock()
-		next, q.nextEnlisted, q.isEnlisted = q.nextEnlisted, nil, false
+		next, q.nextKeyUser, q.isKeyUser = q.nextKeyUser, nil, false
 		q.forgetRegions()
 		q.mu.Unlock()
 	}

@@ -72,8 +72,8 @@ type QueuePair struct {
 
 	// The regions that last passed a check for reading and for writing.
 	lastSource, lastSink checkedRegion
-	isEnlisted           bool // in the key table
-	nextEnlisted         *QueuePair
+	isKeyUser            bool // in the key table
+	nextKeyUser          *QueuePair
 
 	end     End
 	cause   error // nil if the owner asked for the end

@@ -27,7 +27,7 @@ func (q *QueuePair) startPolling() bool {
 		listed = listed && c.add(q)
 	}
 	if !listed || !q.hasSpinner() { // an Arm since the first look has not seen q
-		q.unlist()
+		q.leavePolledLists()
 		return false
 	}
 	q.polled.Store(true)
@@ -40,12 +40,12 @@ func (q *QueuePair) startPolling() bool {
 // stopPolling is the reverse of startPolling. The pair must sleep or end next.
 func (q *QueuePair) stopPolling() {
 	if q.polled.Swap(false) {
-		q.unlist()
+		q.leavePolledLists()
 		q.device.watchdog.remove(q)
 	}
 }
 
-func (q *QueuePair) unlist() {
+func (q *QueuePair) leavePolledLists() {
 	for _, c := range q.cqs {
 		c.remove(q)
 	}
