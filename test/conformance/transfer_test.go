@@ -77,6 +77,30 @@ func TestMemoryFromAllocCarriesEveryKindOfRequest(t *testing.T) {
 	})
 }
 
+func TestAReadOfAllocMemoryDoesNotOvertakeASendIntoIt(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		const size = 4 * kib
+		client, server := fixture.Pair(t, target, qp.Config{})
+		data, err := mr.Alloc(size)
+		must(t, err)
+		inbox, source, sink := server.Register(data, fixture.AllRights), client.Zeros(size), client.Zeros(size)
+		// A provider may copy directly only after the first accesses.
+		for round := range rounds(target, 200, 5) {
+			for i := range source.Bytes {
+				source.Bytes[i] = byte(round + i)
+			}
+			must(t, server.Receive("in", inbox.All()))
+			must(t, client.Send("out", source.All(), nd.OpDefer))
+			must(t, client.Read("read", sink.All(), inbox.At(0), inbox.Token(), 0))
+			client.Expect(sent("out"), done(opRead, "read"))
+			server.Expect(received("in", size))
+			fixture.SameBytes(t, "what the Read saw", sink.Bytes, source.Bytes)
+		}
+		must(t, inbox.Region.Deregister())
+		must(t, mr.Free(data))
+	})
+}
+
 // backwards cuts a buffer into count SGEs of uneven size, last piece first.
 func backwards(buffer fixture.Buffer, count int) []nd.SGE {
 	offsets := make([]int, count+1)

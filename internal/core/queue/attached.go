@@ -71,6 +71,9 @@ func (a *attached) close() error {
 	for _, p := range pairs {
 		p.shut(fault.Closing(a.name), closed)
 	}
+	for _, p := range pairs { // a device may still hold their results, and with them an SRQ's credits
+		<-p.ended
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed = true

@@ -76,6 +76,7 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge)
 		p.receives.srq = config.SRQ
 		if err := p.createDevice(); err != nil {
+			close(p.ended)      // a queue that it has joined may be closing
 			_ = p.leaveQueues() // the failure to create is the one to report
 			return nil, err
 		}
