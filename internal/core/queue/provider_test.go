@@ -26,6 +26,7 @@ type fakeDevice struct {
 	wv.Device
 	pair   *fakePair
 	shared []*wv.Request // posted to the SRQ
+	onPoll func()        // may be nil
 }
 
 func (*fakeDevice) Info() nd.AdapterInfo { return nd.AdapterInfo{} }
@@ -54,6 +55,9 @@ func (*fakeCQ) Arm()         {}
 func (*fakeCQ) Close() error { return nil }
 
 func (c *fakeCQ) PollNext(int) (wv.QueuePairOwner, int, bool) {
+	if c.device.onPoll != nil {
+		c.device.onPoll()
+	}
 	return c.device.pair.config.Owner, 0, false
 }
 

@@ -79,6 +79,19 @@ func TestAPollerGetsResultsWithoutTheirBeingStored(t *testing.T) {
 	wantResults(t, c.take(8), sent(2, nd.Success), sent(3, nd.Success))
 }
 
+func TestAPolledResultDoesNotOvertakeOneStoredDuringThePoll(t *testing.T) {
+	c := connect(t, 2, 2, false)
+	must(t, c.send("older", 0))
+	must(t, c.send("newer", 0))
+	c.onPoll = func() {
+		c.pair.completeNow(c.pair.posted[0])
+		c.pair.completeOnPoll(c.pair.posted[1])
+	}
+	if results := c.take(2); len(results) != 2 || results[0].RequestContext != "older" {
+		t.Fatalf("the results are %+v", results)
+	}
+}
+
 func TestAResultThatAPollerTakesStillCompletesANotify(t *testing.T) {
 	c := connect(t, 1, 1, false)
 	var notify nd.Overlapped
