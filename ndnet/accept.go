@@ -128,7 +128,7 @@ func (l *listener) answer(h *hub, connector *cm.Connector) *conn {
 	var c *conn
 	peer, err := peerHello(connector)
 	if err == nil {
-		c, err = newConn(h, connector)
+		c, err = newConn(h, connector, 0)
 	}
 	if err != nil {
 		refuse(h, connector, err)

@@ -85,12 +85,12 @@ func (c *conn) release() {
 	if c.pair != nil {
 		c.pair.Close()
 	}
-	c.hub.unseat(c)
+	c.hub.conns.remove(c)
 
 	c.mu.Lock()
-	c.in.releaseBuffers(&c.hub.pool)
-	c.out.releaseBuffers(&c.hub.pool)
+	c.in.releaseBuffers(&c.hub.conns.pool)
+	c.out.releaseBuffers(&c.hub.conns.pool)
 	c.mu.Unlock()
-	c.hub.pool.trim()
+	c.hub.conns.pool.trim()
 	c.hub.release()
 }

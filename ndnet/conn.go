@@ -3,6 +3,7 @@ package ndnet
 import (
 	"net"
 	"sync"
+	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
@@ -18,6 +19,7 @@ type conn struct {
 	pair          *qp.QueuePair
 	connector     *cm.Connector
 	local, remote net.Addr
+	lingerTime    time.Duration
 
 	reading, writing sync.Mutex // held through a Read, and through a Write
 
@@ -34,10 +36,10 @@ type conn struct {
 
 // newConn returns a connection with its Receives posted. It takes over connector,
 // unless it fails.
-func newConn(h *hub, connector *cm.Connector) (*conn, error) {
-	c := &conn{hub: h}
+func newConn(h *hub, connector *cm.Connector, linger time.Duration) (*conn, error) {
+	c := &conn{hub: h, lingerTime: linger}
 	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
-	if err := h.seat(c); err != nil {
+	if err := h.conns.add(c); err != nil {
 		return nil, err
 	}
 	h.retain()

@@ -79,7 +79,7 @@ func (d *Dialer) dial(ctx context.Context, remote netip.AddrPort) (_ *conn, err 
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConn(h, connector)
+	c, err := newConn(h, connector, 0)
 	if err != nil {
 		connector.Close()
 		return nil, err

@@ -2,7 +2,6 @@ package ndnet
 
 import (
 	"net/netip"
-	"slices"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/adapter"
@@ -16,10 +15,7 @@ type hub struct {
 	users   int // guarded by hubs
 	adapter *adapter.Adapter
 	info    nd.AdapterInfo
-	pool    pool
-
-	mu      sync.Mutex
-	pollers []*poller
+	conns   *connGroup
 }
 
 type hubKey struct {
@@ -52,7 +48,7 @@ func acquireHub(provider string, local netip.Addr) (*hub, error) {
 		a.Close()
 		return nil, err
 	}
-	h := &hub{key: key, users: 1, adapter: a, info: info, pool: pool{adapter: a}}
+	h := &hub{key: key, users: 1, adapter: a, info: info, conns: newConnGroup(a, info, 0)}
 	hubs.open[key] = h
 	return h, nil
 }
@@ -73,41 +69,7 @@ func (h *hub) release() {
 	}
 	hubs.Unlock()
 	if last {
-		for _, p := range h.pollers {
-			p.close()
-		}
+		h.conns.close()
 		h.adapter.Close()
-	}
-}
-
-// seat finds c a poller whose completion queue has room for all of its results.
-// Not every device can resize one, so a full queue gets a sibling.
-func (h *hub) seat(c *conn) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, p := range h.pollers {
-		if p.join(c) {
-			return nil
-		}
-	}
-	p, err := newPoller(h, c)
-	if err == nil {
-		h.pollers = append(h.pollers, p)
-	}
-	return err
-}
-
-// unseat undoes seat, once c's queue pair is closed.
-func (h *hub) unseat(c *conn) {
-	p := c.poller
-	p.drain()
-	h.mu.Lock()
-	spare := p.leave(c) == 0 && len(h.pollers) > 1
-	if spare {
-		h.pollers = slices.DeleteFunc(h.pollers, func(other *poller) bool { return other == p })
-	}
-	h.mu.Unlock()
-	if spare {
-		p.close()
 	}
 }

@@ -99,7 +99,7 @@ func TestStreamGoesOnWhenNoMoreCanBeRegistered(t *testing.T) {
 	closed, err := adapter.Open(netip.MustParseAddr("127.0.0.1"))
 	must(t, err)
 	must(t, closed.Close())
-	pool := &client.hub.pool
+	pool := &client.hub.conns.pool
 	pool.mu.Lock()
 	pool.adapter = closed
 	pool.mu.Unlock()
@@ -111,7 +111,7 @@ func TestStreamGoesOnWhenNoMoreCanBeRegistered(t *testing.T) {
 
 func TestPoolShrinksAfterAPeak(t *testing.T) {
 	keeper, _ := pipe(t)
-	pool := &keeper.hub.pool
+	pool := &keeper.hub.conns.pool
 	const peak = 32 << 20
 	var buffers []*buffer
 	for range peak >> maxOrder {

@@ -50,9 +50,9 @@ type poller struct {
 	stopped      chan struct{}
 }
 
-func newPoller(h *hub, first *conn) (*poller, error) {
-	seats := min(connsPerPoller, h.info.MaxCompletionQueueDepth/resultsPerConn)
-	queue, err := h.adapter.CreateCompletionQueue(cq.Config{Depth: seats * resultsPerConn})
+func newPoller(g *connGroup, first *conn) (*poller, error) {
+	seats := min(connsPerPoller, g.info.MaxCompletionQueueDepth/resultsPerConn)
+	queue, err := g.adapter.CreateCompletionQueue(cq.Config{Depth: seats * resultsPerConn})
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,7 @@ type slab struct {
 // any right to them. The adapter's Close deregisters what is left.
 type pool struct {
 	adapter *adapter.Adapter
+	limit   int
 
 	mu   sync.Mutex
 	free [maxOrder + 1][]*buffer // stacks, so that the next is still in the cache

@@ -32,7 +32,7 @@ type inbound struct {
 func (c *conn) postFirstReceives() (err error) {
 	c.in.order = minOrder
 	for i := range c.in.posted {
-		if c.in.posted[i], err = c.hub.pool.get(minOrder); err != nil {
+		if c.in.posted[i], err = c.hub.conns.pool.get(minOrder); err != nil {
 			return err
 		}
 		if err := c.post(c.in.posted[i]); err != nil {
@@ -61,7 +61,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		case c.reader.expired:
 			return 0, c.failure("read", errDeadline)
 		case c.in.unread > 0:
-			n := c.in.take(p, &c.hub.pool)
+			n := c.in.take(p, &c.hub.conns.pool)
 			c.report()
 			return n, nil
 		case c.in.finished:
@@ -105,7 +105,7 @@ func (c *conn) receive(length int) error {
 		return err
 	}
 	in.adapt(h.wish)
-	*slot = in.keep(*slot, length, &c.hub.pool)
+	*slot = in.keep(*slot, length, &c.hub.conns.pool)
 	if in.finished = in.finished || h.flags != 0; in.finished || in.unread > 0 {
 		c.poller.unblock(&c.reader.waiter)
 	}

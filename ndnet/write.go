@@ -152,7 +152,7 @@ func (c *conn) send(payload []byte, wish order) (n int, err error) {
 		}
 		err = c.pair.Send(nil, []nd.SGE{message}, flags)
 	}
-	c.hub.pool.put(b)
+	c.hub.conns.pool.put(b)
 	return c.posted(n, err)
 }
 
@@ -160,7 +160,7 @@ func (c *conn) send(payload []byte, wish order) (n int, err error) {
 func (out *outbound) room() int { return min(out.window, out.orders[out.oldest].size()) }
 
 func (c *conn) sendBuffer(payload int) (*buffer, error) {
-	return c.hub.pool.get(min(orderFor(max(min(payload, c.out.room()), minOrder.size())), maxOrder))
+	return c.hub.conns.pool.get(min(orderFor(max(min(payload, c.out.room()), minOrder.size())), maxOrder))
 }
 
 // spend accounts for a message, and returns its header.
@@ -188,7 +188,7 @@ func (c *conn) posted(n int, err error) (int, error) {
 func (c *conn) retireSends() {
 	for out, silent := &c.out, true; silent; out.retired++ {
 		s := &out.sends[out.retired%sendDepth]
-		c.hub.pool.put(s.buffer)
+		c.hub.conns.pool.put(s.buffer)
 		silent, *s = s.silent, send{}
 	}
 }
