@@ -24,8 +24,9 @@ const graceTime = 2 * time.Second
 // A listener completes handshakes ahead of Accept, as a kernel does for TCP, each
 // on a goroutine of its own, so that a slow client holds up no other.
 type listener struct {
-	address net.Addr
-	doors   []door
+	settings settings
+	address  net.Addr
+	doors    []door
 
 	places chan struct{} // holds a token for each connection in the backlog
 	ready  chan *conn
@@ -40,8 +41,8 @@ type listener struct {
 	closed  atomic.Bool
 }
 
-func newListener(address net.Addr, doors []door) *listener {
-	l := &listener{address: address, doors: doors, places: make(chan struct{}, backlog), ready: make(chan *conn, backlog)}
+func newListener(s settings, address net.Addr, doors []door) *listener {
+	l := &listener{settings: s, address: address, doors: doors, places: make(chan struct{}, backlog), ready: make(chan *conn, backlog)}
 	l.open, l.stop = context.WithCancelCause(context.Background())
 	l.working.Store(int32(len(doors)))
 	for _, d := range doors {
@@ -128,7 +129,7 @@ func (l *listener) answer(h *hub, connector *cm.Connector) *conn {
 	var c *conn
 	peer, err := peerHello(connector)
 	if err == nil {
-		c, err = newConn(h, connector, 0)
+		c, err = newConn(h, connector, l.settings.linger)
 	}
 	if err != nil {
 		refuse(h, connector, err)

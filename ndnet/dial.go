@@ -31,6 +31,18 @@ type Dialer struct {
 	Provider string
 	// LocalAddr is the address to connect from. If it is zero, the routing table decides.
 	LocalAddr netip.Addr
+	// Options go to [adapter.Open]: a logger, a keep-alive and so on. Connections
+	// share an adapter only if they were given the very same slice, so make it
+	// once, and do not change its elements afterwards.
+	Options []adapter.Option
+	// Linger is how long Close waits for the peer's process to confirm what was
+	// written; with nothing unconfirmed it does not wait. Zero means five seconds.
+	// With [LingerInBackground], or any negative value, Close returns at once.
+	Linger time.Duration
+	// MaxPoolBytes caps the registered buffers that the connections of one adapter
+	// share. Zero means no cap. At the cap, streams go on in smaller messages. The
+	// 17 KiB that every connection needs are granted even beyond it.
+	MaxPoolBytes int
 }
 
 // DialContext connects to the ndnet listener at "host:port". It stands in for
@@ -40,6 +52,10 @@ type Dialer struct {
 // It tries the host's addresses in turn, IPv4 first, each for at most 30 seconds,
 // and reports the first failure. Once it has returned, ctx has no effect.
 func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	s, err := settings{d.Provider, d.Options, d.Linger, d.MaxPoolBytes}.checked()
+	if err != nil {
+		return nil, opError("dial", nil, nil, err)
+	}
 	e, err := resolve(ctx, network, address)
 	if err != nil {
 		return nil, opError("dial", nil, nil, err)
@@ -49,7 +65,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	}
 	var first error
 	for _, ip := range e.ips {
-		c, err := d.dial(ctx, netip.AddrPortFrom(ip, e.port))
+		c, err := d.dial(ctx, s, netip.AddrPortFrom(ip, e.port))
 		if err == nil {
 			return c, nil
 		}
@@ -63,14 +79,14 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	return nil, first
 }
 
-func (d *Dialer) dial(ctx context.Context, remote netip.AddrPort) (_ *conn, err error) {
+func (d *Dialer) dial(ctx context.Context, s settings, remote netip.AddrPort) (_ *conn, err error) {
 	local := d.LocalAddr.Unmap()
 	if !local.IsValid() {
 		if local, err = adapter.ResolveAddress(remote.Addr()); err != nil {
 			return nil, err
 		}
 	}
-	h, err := acquireHub(d.Provider, local)
+	h, err := acquireHub(s, local)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +95,7 @@ func (d *Dialer) dial(ctx context.Context, remote netip.AddrPort) (_ *conn, err 
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConn(h, connector, 0)
+	c, err := newConn(h, connector, s.linger)
 	if err != nil {
 		connector.Close()
 		return nil, err

@@ -19,8 +19,20 @@ type hub struct {
 }
 
 type hubKey struct {
-	provider string
-	local    netip.Addr
+	provider     string
+	local        netip.Addr
+	maxPoolBytes int
+	// Options are functions, which cannot be compared, so their slice stands for them.
+	firstOption *adapter.Option
+	optionCount int
+}
+
+func (s settings) hubKey(local netip.Addr) hubKey {
+	key := hubKey{provider: s.provider, local: local, maxPoolBytes: s.maxPoolBytes, optionCount: len(s.options)}
+	if len(s.options) > 0 {
+		key.firstOption = &s.options[0]
+	}
+	return key
 }
 
 var hubs = struct {
@@ -29,17 +41,17 @@ var hubs = struct {
 }{open: map[hubKey]*hub{}}
 
 // acquireHub returns a hub that stays open until every user has called release.
-func acquireHub(provider string, local netip.Addr) (*hub, error) {
+func acquireHub(s settings, local netip.Addr) (*hub, error) {
 	hubs.Lock()
 	defer hubs.Unlock()
-	key := hubKey{provider, local}
+	key := s.hubKey(local)
 	if h := hubs.open[key]; h != nil {
 		if _, err := h.adapter.Query(); err == nil { // or else its device is gone, and may be back
 			h.users++
 			return h, nil
 		}
 	}
-	a, err := adapter.Open(local, adapter.WithProvider(provider))
+	a, err := adapter.Open(local, s.adapterOptions()...)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +60,7 @@ func acquireHub(provider string, local netip.Addr) (*hub, error) {
 		a.Close()
 		return nil, err
 	}
-	h := &hub{key: key, users: 1, adapter: a, info: info, conns: newConnGroup(a, info, 0)}
+	h := &hub{key: key, users: 1, adapter: a, info: info, conns: newConnGroup(a, info, s.maxPoolBytes)}
 	hubs.open[key] = h
 	return h, nil
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
@@ -24,6 +25,18 @@ type ListenConfig struct {
 	// Provider is "ibv", "iwarp" or "shm". If it is empty, each local address gets
 	// the one that [adapter.Open] chooses.
 	Provider string
+	// Options go to [adapter.Open]: a logger, a keep-alive and so on. Connections
+	// share an adapter only if they were given the very same slice, so make it
+	// once, and do not change its elements afterwards.
+	Options []adapter.Option
+	// Linger is how long Close waits for the peer's process to confirm what was
+	// written; with nothing unconfirmed it does not wait. Zero means five seconds.
+	// With [LingerInBackground], or any negative value, Close returns at once.
+	Linger time.Duration
+	// MaxPoolBytes caps the registered buffers that the connections of one adapter
+	// share. Zero means no cap. At the cap, streams go on in smaller messages. The
+	// 17 KiB that every connection needs are granted even beyond it.
+	MaxPoolBytes int
 }
 
 // Listen listens on "host:port". It stands in for the method of
@@ -33,6 +46,10 @@ type ListenConfig struct {
 // An empty or unspecified host means every address that this host has now, except
 // link-local ones. Port 0 means a free port, which the listener's Addr tells.
 func (lc *ListenConfig) Listen(ctx context.Context, network, address string) (net.Listener, error) {
+	s, err := settings{lc.Provider, lc.Options, lc.Linger, lc.MaxPoolBytes}.checked()
+	if err != nil {
+		return nil, opError("listen", nil, nil, err)
+	}
 	e, err := resolve(ctx, network, address)
 	if err != nil {
 		return nil, opError("listen", nil, nil, err)
@@ -41,22 +58,22 @@ func (lc *ListenConfig) Listen(ctx context.Context, network, address string) (ne
 	shown := netip.IPv6Unspecified()
 	if len(e.ips) > 0 {
 		shown = e.ips[0]
-		doors, err = lc.openDoors(e.ips[:1], e.port)
+		doors, err = s.openDoors(e.ips[:1], e.port)
 	} else {
 		if !e.v6 {
 			shown = netip.IPv4Unspecified()
 		}
-		doors, err = lc.openAllDoors(e)
+		doors, err = s.openAllDoors(e)
 	}
 	if err != nil {
 		return nil, opError("listen", nil, e.at(shown), err)
 	}
 	e.port = doors[0].port
-	return newListener(e.at(shown), doors), nil
+	return newListener(s, e.at(shown), doors), nil
 }
 
-func (lc *ListenConfig) openAllDoors(e endpoint) ([]door, error) {
-	ips, err := lc.addresses()
+func (s settings) openAllDoors(e endpoint) ([]door, error) {
+	ips, err := s.addresses()
 	if err != nil {
 		return nil, err
 	}
@@ -67,16 +84,16 @@ func (lc *ListenConfig) openAllDoors(e endpoint) ([]door, error) {
 	// A port that is free on the first address may be taken on another.
 	const attempts = 32
 	for attempt := 1; ; attempt++ {
-		doors, err := lc.openDoors(ips, e.port)
+		doors, err := s.openDoors(ips, e.port)
 		if e.port != 0 || nd.StatusOf(err) != nd.SharingViolation || attempt == attempts {
 			return doors, err
 		}
 	}
 }
 
-func (lc *ListenConfig) addresses() ([]netip.Addr, error) {
+func (s settings) addresses() ([]netip.Addr, error) {
 	for _, provider := range adapter.Providers() {
-		if provider.Name() == lc.Provider {
+		if provider.Name() == s.provider {
 			return provider.QueryAddressList()
 		}
 	}
@@ -85,10 +102,10 @@ func (lc *ListenConfig) addresses() ([]netip.Addr, error) {
 
 // openDoors listens on one port of all the addresses. It passes over those that
 // cannot be used at present, such as tentative ones, unless that leaves none.
-func (lc *ListenConfig) openDoors(ips []netip.Addr, port uint16) (doors []door, err error) {
+func (s settings) openDoors(ips []netip.Addr, port uint16) (doors []door, err error) {
 	for _, ip := range ips {
 		var d door
-		if d, err = openDoor(lc.Provider, netip.AddrPortFrom(ip, port)); err == nil {
+		if d, err = openDoor(s, netip.AddrPortFrom(ip, port)); err == nil {
 			doors, port = append(doors, d), d.port
 		} else if nd.StatusOf(err) != nd.InvalidAddress {
 			closeDoors(doors)
@@ -108,8 +125,8 @@ type door struct {
 	port     uint16
 }
 
-func openDoor(provider string, local netip.AddrPort) (d door, err error) {
-	if d.hub, err = acquireHub(provider, local.Addr()); err != nil {
+func openDoor(s settings, local netip.AddrPort) (d door, err error) {
+	if d.hub, err = acquireHub(s, local.Addr()); err != nil {
 		return door{}, err
 	}
 	if d.listener, err = d.hub.adapter.CreateListener(); err != nil {

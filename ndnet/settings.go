@@ -1,0 +1,42 @@
+package ndnet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// The names that [ProviderOf] returns.
+const (
+	providerIBV   = "ibv"
+	providerIWARP = "iwarp"
+	providerSHM   = "shm"
+	providerTCP   = "tcp"
+)
+
+// settings are the fields that Dialer and ListenConfig have in common.
+type settings struct {
+	provider     string // empty if the local address decides
+	options      []adapter.Option
+	linger       time.Duration
+	maxPoolBytes int
+}
+
+// checked returns the settings with the provider that the field, the options or
+// the environment name, in its canonical spelling.
+func (s settings) checked() (settings, error) {
+	if s.maxPoolBytes < 0 {
+		return s, newError(nd.InvalidParameter, "MaxPoolBytes is %d, below the minimum of 0", s.maxPoolBytes)
+	}
+	candidates, err := adapter.Candidates(s.adapterOptions()...)
+	if len(candidates) == 1 {
+		s.provider = candidates[0].Name()
+	}
+	return s, err
+}
+
+func (s settings) adapterOptions() []adapter.Option {
+	return append(slices.Clip(s.options), adapter.WithProvider(s.provider))
+}
