@@ -1,0 +1,70 @@
+package ndnet
+
+import (
+	"context"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+func TestListenerRefusesStrangers(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		l := on.listen(t)
+		for hello, reason := range map[string]string{
+			"":                                  "does not speak ndnet",
+			"another protocol":                  "does not speak ndnet",
+			"ndnet\x00" + rawHello[6:]:          "malformed",
+			"ndnet\x01\x03" + rawHello[7:]:      "malformed",
+			"ndnet\x01\x04\x3f" + rawHello[8:]:  "malformed",
+			"ndnet\x01\x04\x06\x00\x00\x00\x00": "malformed",
+		} {
+			answer, err := newRawPeer(t, on).connect(l, hello)
+			fixture.Want(t, err, nd.ConnectionRefused)
+			if !strings.HasPrefix(answer, "ndnet: ") || !strings.Contains(answer, reason) {
+				t.Errorf("%q is refused with %q, want %q", hello, answer, reason)
+			}
+		}
+		wantPeers(t, on.dial(t, l.Addr().String()), accept(t, l))
+	})
+}
+
+func TestDialerRefusesStrangers(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		for hello, reason := range map[string]string{"": "does not speak ndnet", "ndnet\x02" + rawHello[6:]: "version 2"} {
+			peer := newRawPeer(t, on)
+			dialed := on.dialLater(fixture.Context(t), peer.listen())
+			peer.awaitRequest()
+			_ = peer.connector.Accept(fixture.Context(t), peer.pair, cm.Params{PrivateData: []byte(hello)}) // an iWARP device may not notice
+			wantError(t, <-dialed, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, reason)
+		}
+		peer := newRawPeer(t, on)
+		dialed := on.dialLater(fixture.Context(t), peer.listen())
+		peer.awaitRequest()
+		fixture.Must(t, peer.connector.Reject([]byte("ndnet: out of memory")))
+		wantError(t, <-dialed, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, `says "out of memory"`)
+	})
+}
+
+func TestStalledHandshakesMakeWay(t *testing.T) {
+	t.Parallel() // it only waits
+	const places = 128
+	on := target{fixture.Targets()[0]}
+	l, node := on.listen(t), fixture.Open(t, on.Target)
+	for range places {
+		end := node.NewEnd(qp.Config{})
+		fixture.Must(t, end.Connector.Connect(fixture.Context(t), end.QueuePair, l.Addr().(*net.TCPAddr).AddrPort(),
+			cm.Params{PrivateData: []byte(rawHello)}))
+	}
+	// Left alone they would all stay for 30 s.
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	conn, err := on.dialer().DialContext(ctx, "tcp", l.Addr().String())
+	wantPeers(t, guard(t, conn, err), accept(t, l))
+}
