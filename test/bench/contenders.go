@@ -87,13 +87,10 @@ func (b *bench) floor(name, work string, m metric) contender {
 	return b.program(name, "floor", m, nil, "-work", work)
 }
 
-func (b *bench) net(transport, work string, m metric) contender {
-	return contender{transport, func() (float64, error) {
-		printed, err := output(filepath.Join(b.bin, "netbench"), "-transport", transport, "-work", work, "-cpus", b.cpus[0]+","+b.cpus[1])
-		if err != nil {
-			return 0, err
-		}
-		return field(printed, m.key)
+func (b *bench) net(transport, work string, args ...string) *recording {
+	return &recording{name: transport, run: func() (string, error) {
+		return output(slices.Concat(
+			[]string{filepath.Join(b.bin, "netbench"), "-transport", transport, "-work", work, "-cpus", b.cpus[0] + "," + b.cpus[1]}, args)...)
 	}}
 }
 

@@ -32,7 +32,7 @@ func (b *bench) sections() []section {
 		{"iwarp", b.iwarpRows(), true},
 		{"ibv", b.ibvRows(), false},
 		{"ndnet", b.netRows(), false},
-		{"scale", b.scaleRows(), false},
+		{"scale", append(b.scaleRows(), b.netScaleRows()...), false},
 	}
 	if b.guest {
 		sections = append(sections, section{"emulated", b.guestRows(), false})
@@ -95,7 +95,7 @@ func (b *bench) ibvRows() []row {
 func (b *bench) netRows() (rows []row) {
 	for _, provider := range []string{"shm", "iwarp"} {
 		besideTCP := func(b *bench, name, work string, m metric) row {
-			return row{provider + ", " + name, m, b.net(provider, work, m), []contender{b.net("tcp", work, m)}, nil}
+			return row{provider + ", " + name, m, b.net(provider, work).contender(m), []contender{b.net("tcp", work).contender(m)}, nil}
 		}
 		rows = append(rows,
 			besideTCP(b, "64 B round trip", "roundtrip", latency),
@@ -128,6 +128,27 @@ func (b *bench) scaleRows() (rows []row) {
 		}
 		rows = append(rows, compare(provider+", Register and Deregister among 100000 regions", register,
 			with("-regions", 100_000), with("-regions", 100)))
+	}
+	return rows
+}
+
+func (b *bench) netScaleRows() (rows []row) {
+	memory, setUp := metric{"bytes_per_end", "KiB", 1.0 / 1024, true}, metric{"setup_us", "µs", 1, true}
+	closing, cycle := metric{"close_cpu_us", "µs", 1, true}, metric{"cpu_us", "µs", 1, true}
+	besideTCP := func(name string, m metric, ours, tcp *recording) row {
+		return row{name, m, ours.contender(m), []contender{tcp.contender(m)}, nil}
+	}
+	for _, provider := range []string{"shm", "iwarp"} {
+		for _, count := range []string{"300", "3000"} {
+			args := []string{"-connections", count, "-time", "10ms"}
+			name, ours, tcp := "ndnet on "+provider+", "+count+" connections: ", b.net(provider, "many", args...), b.net("tcp", "many", args...)
+			rows = append(rows,
+				besideTCP(name+"memory of an end", memory, ours, tcp),
+				besideTCP(name+"set-up of each", setUp, ours, tcp),
+				besideTCP(name+"CPU to close each", closing, ours, tcp))
+		}
+		rows = append(rows, besideTCP("ndnet on "+provider+": CPU of Dial, round trip and Close", cycle,
+			b.net(provider, "churn", "-time", "300ms"), b.net("tcp", "churn", "-time", "300ms")))
 	}
 	return rows
 }

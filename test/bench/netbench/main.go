@@ -1,12 +1,17 @@
 // Netbench measures a net.Conn between two processes on loopback, and prints one
 // JSON object. Every transport runs the same code.
 //
-//	netbench -transport tcp|shm|iwarp -work roundtrip|stream|idle [-cpus 0,1]
+//	netbench -transport tcp|shm|iwarp -work WORK [-cpus 0,1]
 //
 //	roundtrip  latency_us: the mean time for 64 bytes to go there and back
 //	stream     bytes_per_sec: 256 KiB Writes, until the reader confirms the last
 //	idle       cpu_percent of one core, and heap_bytes_per_conn, both for the two
 //	           processes together, with a Read blocked at each end of 1,000 connections
+//	churn      cpu_us of the two processes together, and latency_us, for a Dial, one
+//	           round trip and a Close, while no other connection is open
+//	many       for each of -connections: setup_us, the time of a Dial and one echo of
+//	           -size; bytes_per_end, the growth in resident size after idling for -time;
+//	           and close_cpu_us, of the two processes together
 package main
 
 import (
@@ -27,12 +32,13 @@ import (
 )
 
 var (
-	transport = flag.String("transport", "tcp", "tcp, or ndnet on the provider shm or iwarp")
-	workName  = flag.String("work", "roundtrip", "roundtrip, stream or idle")
-	cpus      = flag.String("cpus", "", "pin the server and the client to these two processors, such as 0,1")
-	size      = flag.Int("size", 0, "bytes in a Write, instead of the work's own")
-	duration  = flag.Duration("time", 500*time.Millisecond, "how long to measure")
-	role      = flag.String("role", "", "internal: \"server\", or the address for a client")
+	transport   = flag.String("transport", "tcp", "tcp, or ndnet on the provider shm or iwarp")
+	workName    = flag.String("work", "roundtrip", "roundtrip, stream, idle, churn or many")
+	cpus        = flag.String("cpus", "", "pin the server and the client to these two processors, such as 0,1")
+	size        = flag.Int("size", 0, "bytes in a Write, instead of the work's own")
+	duration    = flag.Duration("time", 500*time.Millisecond, "how long to measure")
+	connections = flag.Int("connections", 300, "how many the work \"many\" opens")
+	role        = flag.String("role", "", "internal: \"server\", or the address for a client")
 )
 
 // patience turns a hang into a failure.
@@ -41,7 +47,7 @@ const patience = 2 * time.Minute
 func main() {
 	flag.Parse()
 	w, known := works[*workName]
-	if !known || flag.NArg() > 0 || *size < 0 || *cpus != "" && strings.Count(*cpus, ",") != 1 {
+	if !known || flag.NArg() > 0 || *size < 0 || *connections < 1 || *cpus != "" && strings.Count(*cpus, ",") != 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -112,7 +118,7 @@ func runServer(w work) error {
 	}
 	defer listener.Close()
 	fmt.Println(listener.Addr())
-	return withConns(w.conns, listener.Accept, w.server)
+	return w.server(listener)
 }
 
 func runClient(w work, address string) error {
@@ -120,15 +126,12 @@ func runClient(w work, address string) error {
 	if *transport == "tcp" {
 		dial = new(net.Dialer).DialContext
 	}
-	connect := func() (net.Conn, error) { return dial(context.Background(), "tcp", address) }
-	return withConns(w.conns, connect, func(conns []net.Conn) error {
-		figures, err := w.client(conns)
-		if err != nil {
-			return err
-		}
-		figures["transport"], figures["work"] = *transport, *workName
-		return json.NewEncoder(os.Stdout).Encode(figures)
-	})
+	figures, err := w.client(func() (net.Conn, error) { return dial(context.Background(), "tcp", address) })
+	if err != nil {
+		return err
+	}
+	figures["transport"], figures["work"] = *transport, *workName
+	return json.NewEncoder(os.Stdout).Encode(figures)
 }
 
 func withConns(count int, connect func() (net.Conn, error), use func([]net.Conn) error) error {

@@ -13,17 +13,36 @@ import (
 
 type figures map[string]any
 
-// A work is what the two ends do with their connections.
+type dialFunc func() (net.Conn, error)
+
+// A work is what the two ends do.
 type work struct {
-	conns, size int
-	server      func([]net.Conn) error
-	client      func([]net.Conn) (figures, error)
+	size   int
+	server func(net.Listener) error
+	client func(dialFunc) (figures, error)
 }
 
 var works = map[string]work{
-	"roundtrip": {1, 64, echo, roundTrips},
-	"stream":    {1, 256 << 10, sink, stream},
-	"idle":      {1000, 0, idleServer, idleClient},
+	"roundtrip": overConns(1, 64, echo, roundTrips),
+	"stream":    overConns(1, 256<<10, sink, stream),
+	"idle":      overConns(1000, 0, idleServer, idleClient),
+	"churn":     {64, serveRequests, churn},
+	"many":      {64, serveRequests, many},
+}
+
+// overConns is a work on connections that are made first.
+func overConns(count, size int, server func([]net.Conn) error, client func([]net.Conn) (figures, error)) work {
+	return work{
+		size:   size,
+		server: func(listener net.Listener) error { return withConns(count, listener.Accept, server) },
+		client: func(dial dialFunc) (measured figures, err error) {
+			err = withConns(count, dial, func(conns []net.Conn) (err error) {
+				measured, err = client(conns)
+				return err
+			})
+			return measured, err
+		},
+	}
 }
 
 // repeat warms step up, and then runs it for the duration.
