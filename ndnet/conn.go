@@ -15,6 +15,7 @@ import (
 // a message. The window, in bytes, comes back when the peer's program has read them.
 type conn struct {
 	hub           *hub
+	group         *connGroup
 	poller        *poller
 	pair          *qp.QueuePair
 	connector     *cm.Connector
@@ -29,15 +30,19 @@ type conn struct {
 	out            outbound
 	established    bool
 	closed         bool  // by the program
-	confirmed      bool  // the peer disconnected in order after it was told of that
 	ended          error // why no more messages come or go
 	disconnect     nd.Overlapped
+	background     *time.Timer // releases a connection that has outlived its Close
+
+	// Until so many messages have arrived, the peer may be prompted for more.
+	promptUntil                       uint64
+	confirmScheduled, reviewScheduled bool
 }
 
 // newConn returns a connection with its Receives posted. It takes over connector,
 // unless it fails.
 func newConn(h *hub, connector *cm.Connector, linger time.Duration) (*conn, error) {
-	c := &conn{hub: h, lingerTime: linger}
+	c := &conn{hub: h, group: h.conns, lingerTime: linger}
 	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	if err := h.conns.add(c); err != nil {
 		return nil, err
@@ -53,8 +58,8 @@ func newConn(h *hub, connector *cm.Connector, linger time.Duration) (*conn, erro
 func (c *conn) createPair(connector *cm.Connector) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.out.inlineSize = min(headerSize+c.hub.info.InlineRequestThreshold, c.hub.info.MaxInlineDataSize)
-	c.pair, err = c.hub.adapter.CreateQueuePair(qp.Config{
+	c.out.inlineSize = min(headerSize+c.group.info.InlineRequestThreshold, c.group.info.MaxInlineDataSize)
+	c.pair, err = c.group.adapter.CreateQueuePair(qp.Config{
 		ReceiveCQ:              c.poller.queue,
 		InitiatorCQ:            c.poller.queue,
 		Context:                c,
@@ -119,7 +124,9 @@ func (c *conn) complete(result *nd.Result) {
 		}
 	case result.Status != nd.Success:
 		cause := c.pair.Err()
-		c.confirmed = c.out.announced&flagClosed != 0 && nd.StatusOf(cause) == nd.ConnectionDisconnected
+		if !c.out.peer.confirms && c.out.announced&flagClosed != 0 && nd.StatusOf(cause) == nd.ConnectionDisconnected {
+			c.out.unconfirmed = false
+		}
 		c.end(lost(cause))
 	default:
 		if err := c.receive(result.BytesTransferred); err != nil {
@@ -127,7 +134,7 @@ func (c *conn) complete(result *nd.Result) {
 		}
 	}
 	c.report()
-	if c.writer.blocked.Load() && !c.closed && c.out.canWrite() {
+	if c.writer.blocked.Load() && (c.closed || c.out.canWrite()) {
 		c.poller.unblock(&c.writer.waiter)
 	}
 }
@@ -141,6 +148,9 @@ func (c *conn) end(cause error) {
 	c.poller.unblock(&c.reader.waiter)
 	c.poller.unblock(&c.writer.waiter)
 	c.disconnectIfEnded()
+	if c.background != nil && c.background.Stop() {
+		c.background.Reset(0)
+	}
 }
 
 // establish notes the end of the handshake, which the peer's Close may have overtaken.
@@ -148,6 +158,8 @@ func (c *conn) establish() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.established = true
+	counters.established.Add(1)
+	counters.connections.Add(1)
 	c.disconnectIfEnded()
 	c.report()
 }

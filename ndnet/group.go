@@ -8,26 +8,42 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A connGroup is what the connections of one adapter share: registered buffers
-// and completion queues.
+// A connGroup is what the connections of one adapter share: registered buffers,
+// completion queues and timers.
 type connGroup struct {
 	adapter *adapter.Adapter
 	info    nd.AdapterInfo
-	pool    pool
+	// On shm a Send is in the peer's reach once it is posted, and has a result only
+	// when the peer runs. Elsewhere the result says that it has left this process.
+	postDelivers bool
+	pool         pool
 
-	mu      sync.Mutex // guards pollers
+	confirmations, reviews schedule
+
+	mu      sync.Mutex // guards the rest
 	pollers []*poller
+	conns   int
 }
 
 func newConnGroup(a *adapter.Adapter, info nd.AdapterInfo, maxPoolBytes int) *connGroup {
-	return &connGroup{adapter: a, info: info, pool: pool{adapter: a, limit: maxPoolBytes}}
+	return &connGroup{
+		adapter:       a,
+		info:          info,
+		postDelivers:  a.Provider() == "shm",
+		pool:          pool{adapter: a, limit: maxPoolBytes},
+		confirmations: schedule{delay: confirmDelay, visit: (*conn).confirm},
+		reviews:       schedule{delay: reviewInterval, visit: (*conn).review},
+	}
 }
 
-// close frees what is left once the last connection is gone, ahead of the adapter's Close.
+// close frees what is left once the last connection is gone.
 func (g *connGroup) close() {
+	g.confirmations.clear()
+	g.reviews.clear()
 	for _, p := range g.pollers {
 		p.close()
 	}
+	g.pool.close()
 }
 
 // add finds c a poller whose completion queue has room for all of its results.
@@ -35,29 +51,35 @@ func (g *connGroup) close() {
 func (g *connGroup) add(c *conn) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, p := range g.pollers {
-		if p.join(c) {
-			return nil
+	if !slices.ContainsFunc(g.pollers, func(p *poller) bool { return p.join(c) }) {
+		p, err := newPoller(g, c)
+		if err != nil {
+			return err
 		}
-	}
-	p, err := newPoller(g, c)
-	if err == nil {
 		g.pollers = append(g.pollers, p)
 	}
-	return err
+	g.conns++
+	g.pool.reserveFor(g.conns)
+	return nil
 }
 
-// remove undoes add, once c's queue pair is closed.
-func (g *connGroup) remove(c *conn) {
+// remove undoes add, once c's queue pair is closed. One empty poller stays, so
+// that connections which come and go do not each make a completion queue.
+func (g *connGroup) remove(c *conn) (last bool) {
 	p := c.poller
 	p.drain()
 	g.mu.Lock()
-	spare := p.leave(c) == 0 && len(g.pollers) > 1
-	if spare {
+	p.leave(c)
+	surplus := p.isEmpty() && slices.ContainsFunc(g.pollers, func(other *poller) bool { return other != p && other.isEmpty() })
+	if surplus {
 		g.pollers = slices.DeleteFunc(g.pollers, func(other *poller) bool { return other == p })
 	}
+	g.conns--
+	g.pool.reserveFor(g.conns)
+	last = g.conns == 0
 	g.mu.Unlock()
-	if spare {
+	if surplus {
 		p.close()
 	}
+	return last
 }

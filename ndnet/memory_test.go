@@ -22,10 +22,11 @@ func must(t *testing.T, err error) {
 
 func pipe(t *testing.T) (client, server *conn) {
 	t.Helper()
-	l, err := Listen("127.0.0.1:0")
+	options := []adapter.Option{adapter.WithStrict(true)} // which also give the test a hub of its own
+	l, err := (&ListenConfig{Options: options}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	defer l.Close()
-	dialed, err := Dial(t.Context(), l.Addr().String())
+	dialed, err := (&Dialer{Options: options}).DialContext(t.Context(), "tcp", l.Addr().String())
 	must(t, err)
 	t.Cleanup(func() { dialed.Close() })
 	accepted, err := l.Accept()
@@ -66,18 +67,35 @@ func transfer(t *testing.T, from, to *conn, size int) {
 	}
 }
 
+// review runs c's review ahead of its time.
+func review(c *conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.review()
+}
+
+func awaitPosted(t *testing.T, c *conn, want order) {
+	t.Helper()
+	for start := time.Now(); ; time.Sleep(time.Millisecond) {
+		if posted, _ := held(c); posted == receiveDepth*want.size() {
+			return
+		} else if time.Since(start) > time.Minute {
+			t.Fatalf("%d bytes are posted, want %d", posted, receiveDepth*want.size())
+		}
+	}
+}
+
 func TestReceivesFollowTheWrites(t *testing.T) {
 	client, server := pipe(t)
 	transfer(t, client, server, 4*window)
-	if posted, _ := held(server); posted != receiveDepth*maxOrder.size() {
-		t.Errorf("%d bytes are posted after a large Write, want the most", posted)
-	}
-	for range 2*shrinkInterval + receiveDepth {
-		transfer(t, client, server, 1)
-	}
-	if posted, _ := held(server); posted != receiveDepth*minOrder.size() {
-		t.Errorf("%d bytes are posted after many small Writes, want the least", posted)
-	}
+	awaitPosted(t, server, maxOrder)
+	review(server)
+	transfer(t, client, server, 4<<10)
+	review(server)
+	awaitPosted(t, server, 12)
+	review(server)
+	awaitPosted(t, server, minOrder)
+	transfer(t, client, server, 4*window)
 }
 
 func TestSmallMessagesArePacked(t *testing.T) {
@@ -99,7 +117,7 @@ func TestStreamGoesOnWhenNoMoreCanBeRegistered(t *testing.T) {
 	closed, err := adapter.Open(netip.MustParseAddr("127.0.0.1"))
 	must(t, err)
 	must(t, closed.Close())
-	pool := &client.hub.conns.pool
+	pool := &client.group.pool
 	pool.mu.Lock()
 	pool.adapter = closed
 	pool.mu.Unlock()
@@ -109,23 +127,63 @@ func TestStreamGoesOnWhenNoMoreCanBeRegistered(t *testing.T) {
 	}
 }
 
-func TestPoolShrinksAfterAPeak(t *testing.T) {
-	keeper, _ := pipe(t)
-	pool := &keeper.hub.conns.pool
-	const peak = 32 << 20
-	var buffers []*buffer
-	for range peak >> maxOrder {
-		b, err := pool.get(maxOrder)
+func openPool(t *testing.T, limit int) *pool {
+	t.Helper()
+	a, err := adapter.Open(netip.MustParseAddr("127.0.0.1"))
+	must(t, err)
+	p := &pool{adapter: a, limit: limit}
+	t.Cleanup(func() {
+		p.close()
+		a.Close()
+	})
+	return p
+}
+
+func (p *pool) registered() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.small + p.large
+}
+
+// cycle takes count buffers, gives them back, and returns the payload that they held.
+func cycle(t *testing.T, p *pool, o order, count int) (size int) {
+	t.Helper()
+	for range count {
+		b, err := p.get(o)
 		must(t, err)
-		buffers = append(buffers, b)
+		defer p.put(b)
+		size += b.order.size()
 	}
-	for _, b := range buffers {
-		pool.put(b)
+	return size
+}
+
+func TestPoolKeepsOnlyWhatIsNeeded(t *testing.T) {
+	p := openPool(t, 0)
+	cycle(t, p, maxOrder, 100*maxOrder.buffersPerSlab())
+	p.sweep()
+	cycle(t, p, maxOrder, 1)
+	p.sweep()
+	if kept := p.registered(); kept > maxOrder.slabSize() {
+		t.Errorf("the pool keeps %d bytes for one buffer", kept)
 	}
-	must(t, keeper.Close())
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	if kept := len(pool.free[maxOrder]) << maxOrder; kept > peak/8 {
-		t.Errorf("the pool keeps %d bytes of %d", kept, peak)
+	p.sweep()
+	if kept := p.registered(); kept != 0 {
+		t.Errorf("an unused pool keeps %d bytes", kept)
+	}
+}
+
+func TestPoolMakesRoomForNewConnections(t *testing.T) {
+	const limit, conns = 4 << 20, 100
+	p := openPool(t, limit)
+	if size := cycle(t, p, maxOrder, 100); size < limit/2 || p.registered() > limit {
+		t.Fatalf("the pool lent %d bytes and registered %d, with a limit of %d", size, p.registered(), limit)
+	}
+	p.reserveFor(conns)
+	for range 3 {
+		p.sweep()
+		cycle(t, p, maxOrder, conns*(receiveDepth+sendDepth))
+	}
+	if p.registered() > limit {
+		t.Errorf("the pool stays at %d bytes, with a limit of %d", p.registered(), limit)
 	}
 }

@@ -27,9 +27,9 @@ const (
 // every message cost a wake-up, so while callers poll, the watcher rests on a
 // timer instead. It is always either armed or resting.
 type poller struct {
-	queue  *cq.CompletionQueue
-	seats  int
-	budget spin.Budget
+	queue    *cq.CompletionQueue
+	capacity int
+	budget   spin.Budget
 
 	polling sync.Mutex // keeps results in order; taken before a conn's lock
 	results [32]nd.Result
@@ -51,12 +51,12 @@ type poller struct {
 }
 
 func newPoller(g *connGroup, first *conn) (*poller, error) {
-	seats := min(connsPerPoller, g.info.MaxCompletionQueueDepth/resultsPerConn)
-	queue, err := g.adapter.CreateCompletionQueue(cq.Config{Depth: seats * resultsPerConn})
+	capacity := min(connsPerPoller, g.info.MaxCompletionQueueDepth/resultsPerConn)
+	queue, err := g.adapter.CreateCompletionQueue(cq.Config{Depth: capacity * resultsPerConn})
 	if err != nil {
 		return nil, err
 	}
-	p := &poller{queue: queue, seats: seats, conns: map[*conn]struct{}{first: {}}, stopped: make(chan struct{})}
+	p := &poller{queue: queue, capacity: capacity, conns: map[*conn]struct{}{first: {}}, stopped: make(chan struct{})}
 	first.poller, p.notify.Port = p, &p.port
 	p.rest = time.AfterFunc(restTime, func() { p.port.Post(&p.tick) })
 	go p.watch()
@@ -66,18 +66,23 @@ func newPoller(g *connGroup, first *conn) (*poller, error) {
 func (p *poller) join(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.conns) == p.seats || p.failure != nil {
+	if len(p.conns) == p.capacity || p.failure != nil {
 		return false
 	}
 	p.conns[c], c.poller = struct{}{}, p
 	return true
 }
 
-func (p *poller) leave(c *conn) (remaining int) {
+func (p *poller) leave(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
-	return len(p.conns)
+}
+
+func (p *poller) isEmpty() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.conns) == 0
 }
 
 func (p *poller) close() {
@@ -102,7 +107,7 @@ func (p *poller) poll() int {
 func (p *poller) drain() {
 	p.polling.Lock()
 	defer p.polling.Unlock()
-	for left := p.seats * resultsPerConn; left > 0 && p.poll() == len(p.results); {
+	for left := p.capacity * resultsPerConn; left > 0 && p.poll() == len(p.results); {
 		left -= len(p.results)
 	}
 }

@@ -9,30 +9,31 @@ import (
 const (
 	receiveDepth = 16
 	window       = 1 << 20
-	// After this many messages, Receives shrink to what the largest of them wished.
-	shrinkInterval = 64
+	// unreadOrder is the least order of a buffer for unread bytes.
+	unreadOrder = minOrder + 1
 )
 
-var ourHello = hello{version: version, receives: receiveDepth, order: minOrder, window: window}
+var ourHello = hello{version: version, receives: receiveDepth, order: minOrder, window: window, confirms: true}
 
 // inbound is the receiving half of a connection.
 type inbound struct {
 	posted   [receiveDepth]*buffer // a ring that is always full
-	messages uint                  // that have arrived
+	messages uint64                // that have arrived
 	order    order                 // for the next Receive
-	wish     order                 // the highest since the last shrinking
+	wish     order                 // the highest since the last review
 
 	first, last *buffer // with unread payload
 	unread      int
 	finished    bool // the peer will write no more
 
-	owed header // what the next message gives back
+	owed         header // what the next message gives back
+	confirmation confirmation
 }
 
 func (c *conn) postFirstReceives() (err error) {
 	c.in.order = minOrder
 	for i := range c.in.posted {
-		if c.in.posted[i], err = c.hub.conns.pool.get(minOrder); err != nil {
+		if c.in.posted[i], err = c.group.pool.get(minOrder); err != nil {
 			return err
 		}
 		if err := c.post(c.in.posted[i]); err != nil {
@@ -61,7 +62,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		case c.reader.expired:
 			return 0, c.failure("read", errDeadline)
 		case c.in.unread > 0:
-			n := c.in.take(p, &c.hub.conns.pool)
+			n := c.in.take(p, &c.group.pool)
 			c.report()
 			return n, nil
 		case c.in.finished:
@@ -104,14 +105,16 @@ func (c *conn) receive(length int) error {
 	if err := c.out.credit(h); err != nil {
 		return err
 	}
-	in.adapt(h.wish)
-	*slot = in.keep(*slot, length, &c.hub.conns.pool)
+	in.messages++
+	c.grow(h.wish)
+	*slot = in.keep(*slot, length, &c.group.pool)
 	if in.finished = in.finished || h.flags != 0; in.finished || in.unread > 0 {
 		c.poller.unblock(&c.reader.waiter)
 	}
 	if h.flags&flagClosed != 0 {
 		return errPeerClosed
 	}
+	c.oweConfirmation(length > headerSize)
 	if in.owed.receives++; in.owed.receives == 1 || (*slot).order < in.owed.order {
 		in.owed.order = (*slot).order
 	}
@@ -135,40 +138,66 @@ func (in *inbound) check(h header, payload int) error {
 	return nil
 }
 
-// adapt sizes the Receives to the peer's Writes: up at once, and down in time.
-func (in *inbound) adapt(wish order) {
-	in.wish = max(in.wish, min(wish, maxOrder), minOrder)
-	in.order = max(in.order, in.wish)
-	if in.messages++; in.messages%shrinkInterval == 0 {
-		in.order, in.wish = in.wish, 0
+// grow sizes the next Receives to the peer's Writes, until a review shrinks them.
+func (c *conn) grow(wish order) {
+	if in := &c.in; wish > minOrder {
+		in.wish = max(in.wish, min(wish, maxOrder))
+		in.order = max(in.order, in.wish)
+		c.scheduleReview()
 	}
 }
 
+func (in *inbound) largestPosted() (largest order) {
+	for _, b := range in.posted {
+		largest = max(largest, b.order)
+	}
+	return largest
+}
+
 // keep queues the payload of b for Read, and returns the buffer to post next.
+// A payload that is small, or fits behind the last, is copied. That keeps the memory
+// in proportion to the bytes, and the small buffers for Sends and Receives.
 func (in *inbound) keep(b *buffer, length int, pool *pool) *buffer {
 	payload := b.bytes[headerSize:length]
 	in.unread += len(payload)
-	// Packing keeps the memory in proportion to the bytes, however small the messages.
-	if last := in.last; last != nil && len(payload) <= len(last.bytes)-last.end {
-		last.end += copy(last.bytes[last.end:], payload)
-		payload = nil
-	}
-	if len(payload) == 0 && b.order == in.order {
-		return b
-	}
-	next, err := pool.get(in.order)
-	if err != nil { // no more memory can be registered, so the payload moves out
-		if next = b; len(payload) > 0 {
-			b = &buffer{bytes: make([]byte, len(b.bytes))}
-			copy(b.bytes[headerSize:], payload)
+	stays := len(payload) > max(in.spare(), minOrder.size())
+	if !stays {
+		in.pack(payload, pool)
+		if b.order == in.order {
+			return b
 		}
 	}
-	if len(payload) > 0 {
+	next, err := pool.getForReceive(in.order)
+	switch {
+	case err != nil && stays: // no more memory can be registered
+		in.pack(payload, pool)
+		return b
+	case err != nil:
+		return b
+	case stays:
 		in.enqueue(b, length)
-	} else if next != b {
+	default:
 		pool.put(b)
 	}
 	return next
+}
+
+// spare returns the room behind the last unread byte.
+func (in *inbound) spare() int {
+	if in.last == nil {
+		return 0
+	}
+	return len(in.last.bytes) - in.last.end
+}
+
+// pack queues a copy of payload.
+func (in *inbound) pack(payload []byte, pool *pool) {
+	if len(payload) > in.spare() {
+		in.enqueue(pool.getForUnread(max(orderFor(len(payload)), unreadOrder)), headerSize)
+	}
+	if last := in.last; last != nil {
+		last.end += copy(last.bytes[last.end:], payload)
+	}
 }
 
 func (in *inbound) enqueue(b *buffer, length int) {

@@ -14,6 +14,8 @@ const (
 	version    = 1
 	helloSize  = 12
 	headerSize = 8
+	// confirmsMark may follow the hello.
+	confirmsMark = 1
 
 	// With fewer Receives, two sides could answer each other's grants for ever.
 	minReceives = 4
@@ -41,10 +43,17 @@ type hello struct {
 	receives uint8 // how many the sender keeps posted
 	order    order // of the first ones
 	window   uint32
+	// The sender returns the credits for payload promptly, and wants the same. A
+	// peer without this confirms only by disconnecting.
+	confirms bool
 }
 
 func (h hello) marshal() []byte {
-	return binary.LittleEndian.AppendUint32(append([]byte(magic), h.version, h.receives, byte(h.order)), h.window)
+	data := binary.LittleEndian.AppendUint32(append([]byte(magic), h.version, h.receives, byte(h.order)), h.window)
+	if h.confirms {
+		data = append(data, confirmsMark)
+	}
+	return data
 }
 
 // parseHello ignores what follows the hello: padding, or a later version's fields.
@@ -56,6 +65,7 @@ func parseHello(data []byte) (hello, error) {
 	if h.version == 0 || h.receives < minReceives || !h.order.valid() || h.window == 0 {
 		return hello{}, newError(nd.ConnectionRefused, "the peer's ndnet greeting is malformed: %x", data[:helloSize])
 	}
+	h.confirms = len(data) > helloSize && data[helloSize] == confirmsMark
 	return h, nil
 }
 
@@ -77,7 +87,7 @@ type flags uint8
 
 const (
 	flagFinished flags = 1 << iota // write
-	flagClosed                     // read; the receiver confirms this by disconnecting
+	flagClosed                     // read; the receiver disconnects
 
 	knownFlags = flagFinished | flagClosed
 )

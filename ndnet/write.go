@@ -23,6 +23,8 @@ type outbound struct {
 
 	sends           [sendDepth]send // a ring
 	posted, retired uint
+	lastPayload     uint // what posted was after the last message with payload
+	unconfirmed     bool // the peer's process is not known to have that message
 
 	flags, announced flags
 	header           [headerSize]byte
@@ -49,8 +51,14 @@ func (out *outbound) credit(h header) error {
 		out.credits++
 	}
 	out.window += int(h.window)
+	if out.posted-out.lastPayload >= out.outstanding() {
+		out.unconfirmed = false
+	}
 	return nil
 }
+
+// outstanding returns how many credits the peer has not given back.
+func (out *outbound) outstanding() uint { return uint(out.peer.receives - out.credits) }
 
 // canSend reports whether a message may go, and leave so many credits.
 func (out *outbound) canSend(reserve uint8) bool {
@@ -91,7 +99,11 @@ func (c *conn) writeSome(p []byte, wish order) (int, error) {
 			return 0, c.ended
 		case len(p) == 0:
 			return 0, nil
+		case out.window == 0:
+			counters.windowStalls.Add(1)
+			continue
 		case !out.canWrite():
+			counters.creditStalls.Add(1)
 			continue
 		}
 		n, err := c.send(p[:min(len(p), chainSize)], wish)
@@ -102,33 +114,13 @@ func (c *conn) writeSome(p []byte, wish order) (int, error) {
 	}
 }
 
-// report sends a message without payload if the peer needs one. The last credit
-// is kept for giving credits back, so the two sides cannot wait for each other.
-func (c *conn) report() {
-	owed, out := &c.in.owed, &c.out
-	var reserve uint8
-	switch {
-	case c.ended != nil, out.announced&flagClosed != 0:
-		return
-	case owed.receives >= receiveDepth/2:
-	case owed.window >= window/4, out.flags != out.announced:
-		reserve = 1
-	default:
-		return
-	}
-	if out.canSend(reserve) {
-		if _, err := c.send(nil, 0); err != nil {
-			c.end(lost(err))
-		}
-	}
-}
-
 // send posts one message, and then more for as much of payload as it may. A
 // failure to post ends the connection; a lack of memory does not.
 func (c *conn) send(payload []byte, wish order) (n int, err error) {
 	out := &c.out
 	if headerSize+len(payload) <= out.inlineSize && len(payload) <= out.room() {
-		flags, silent := nd.OpInline, out.posted%signalInterval != 0
+		closeAwaits := out.flags&flagClosed != 0 && !c.group.postDelivers
+		flags, silent := nd.OpInline, (out.posted+1)%signalInterval != 0 && !closeAwaits
 		if silent {
 			flags |= nd.OpSilentSuccess
 		}
@@ -152,7 +144,7 @@ func (c *conn) send(payload []byte, wish order) (n int, err error) {
 		}
 		err = c.pair.Send(nil, []nd.SGE{message}, flags)
 	}
-	c.hub.conns.pool.put(b)
+	c.group.pool.put(b)
 	return c.posted(n, err)
 }
 
@@ -160,7 +152,7 @@ func (c *conn) send(payload []byte, wish order) (n int, err error) {
 func (out *outbound) room() int { return min(out.window, out.orders[out.oldest].size()) }
 
 func (c *conn) sendBuffer(payload int) (*buffer, error) {
-	return c.hub.conns.pool.get(min(orderFor(max(min(payload, c.out.room()), minOrder.size())), maxOrder))
+	return c.group.pool.get(min(orderFor(max(min(payload, c.out.room()), minOrder.size())), maxOrder))
 }
 
 // spend accounts for a message, and returns its header.
@@ -172,7 +164,13 @@ func (c *conn) spend(s send, payload int, wish order) header {
 	out.oldest++
 	out.credits--
 	out.window -= payload
-	out.announced, c.in.owed = out.flags, header{}
+	out.announced, c.in.owed, c.in.confirmation = out.flags, header{}, confirmationNone
+	if payload > 0 {
+		out.lastPayload, out.unconfirmed = out.posted, true
+		if !out.peer.confirms {
+			c.scheduleReview()
+		}
+	}
 	return h
 }
 
@@ -188,7 +186,7 @@ func (c *conn) posted(n int, err error) (int, error) {
 func (c *conn) retireSends() {
 	for out, silent := &c.out, true; silent; out.retired++ {
 		s := &out.sends[out.retired%sendDepth]
-		c.hub.conns.pool.put(s.buffer)
+		c.group.pool.put(s.buffer)
 		silent, *s = s.silent, send{}
 	}
 }

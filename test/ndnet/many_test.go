@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -87,11 +88,12 @@ func postEcho(client *http.Client, url, protocol string, body []byte) error {
 	return err
 }
 
-func liveHeap() int {
+// liveBytes counts the heap and the pools, which lie outside it.
+func liveBytes() int {
 	runtime.GC()
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	return int(memory.HeapAlloc)
+	return int(memory.HeapAlloc) + int(ndnet.ReadStats().RegisteredBytes)
 }
 
 func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
@@ -102,12 +104,12 @@ func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
 			pairs = 40 // connecting is slow under emulation
 		}
 		l := on.listen(t)
-		heap, goroutines := liveHeap(), runtime.NumGoroutine()
+		heap, goroutines := liveBytes(), runtime.NumGoroutine()
 		var clients, servers []net.Conn
 		for range pairs {
 			clients, servers = append(clients, on.dial(t, l.Addr().String())), append(servers, accept(t, l))
 		}
-		if used := (liveHeap() - heap) / (2 * pairs); used > bytesPerEnd {
+		if used := (liveBytes() - heap) / (2 * pairs); used > bytesPerEnd {
 			t.Errorf("an idle end takes %d bytes, want at most %d", used, bytesPerEnd)
 		}
 		fixture.Eventually(t, func() error {

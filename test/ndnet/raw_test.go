@@ -74,6 +74,11 @@ func (p *rawPeer) awaitRequest() {
 	fixture.Must(p.t, p.listener.GetConnectionRequest(fixture.Context(p.t), p.connector))
 }
 
+func (p *rawPeer) accept(hello string) {
+	p.awaitRequest()
+	fixture.Must(p.t, p.connector.Accept(fixture.Context(p.t), p.pair, cm.Params{PrivateData: []byte(hello)}))
+}
+
 // connect returns the listener's private data, also after a refusal.
 func (p *rawPeer) connect(l net.Listener, hello string) (string, error) {
 	ctx := fixture.Context(p.t)

@@ -91,7 +91,7 @@ func TestCloseDeliversWithoutWaitingForRead(t *testing.T) {
 		fixture.Must(t, client.Close())
 
 		server := accept(t, l)
-		_, err := server.Write([]byte("too late"))
+		_, err := server.Write(make([]byte, 2*window)) // some may cross the news of the Close
 		wantError(t, err, "write", syscall.EPIPE, nd.ConnectionDisconnected, "peer has closed")
 		got, err := io.ReadAll(server)
 		fixture.Must(t, err)

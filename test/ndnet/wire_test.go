@@ -3,11 +3,13 @@ package ndnet
 import (
 	"errors"
 	"io"
+	"net"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -17,7 +19,7 @@ func TestWireFormat(t *testing.T) {
 		l, peer := on.listen(t), newRawPeer(t, on)
 		answer, err := peer.connect(l, "ndnet\x09"+rawHello[6:]+"more fields")
 		fixture.Must(t, err)
-		fixture.Equal(t, "the hello", answer[:12], "ndnet\x01\x10\x0a\x00\x00\x10\x00")
+		fixture.Equal(t, "the hello", answer[:13], "ndnet\x01\x10\x0a\x00\x00\x10\x00\x01")
 
 		conn := accept(t, l)
 		peer.send("\x01\x04\x06\x00\x00\x00\x00\x00ping")
@@ -62,25 +64,72 @@ func TestViolationsEndTheConnection(t *testing.T) {
 	})
 }
 
-func TestCloseGivesUpOnASilentPeer(t *testing.T) {
-	t.Parallel() // it only waits
-	on := target{fixture.Targets()[0]}
-	l := on.listen(t)
-	_, err := newRawPeer(t, on).connect(l, rawHello)
-	fixture.Must(t, err)
-	wantError(t, accept(t, l).Close(), "close", syscall.ETIMEDOUT, nd.IOTimeout, "did not confirm")
+// rawPipe connects a raw peer that has granted its Receives.
+func (on target) rawPipe(t *testing.T, config *ndnet.ListenConfig, hello string) (net.Conn, *rawPeer) {
+	t.Helper()
+	l, peer := created(config.Listen(t.Context(), "tcp", on.anyPort()))(t), newRawPeer(t, on)
+	defer l.Close()
+	created(peer.connect(l, hello))(t)
+	peer.send(grant(4))
+	return accept(t, l), peer
 }
+
+// grant is a message that returns credits for Receives of 64 bytes.
+func grant(credits byte) string { return string([]byte{0, credits, 6, 0, 0, 0, 0, 0}) }
+
+// confirmingHello is of a peer that confirms payload by its credits.
+const confirmingHello = rawHello + "\x01"
 
 func TestCloseReportsAConnectionThatBreaksMeanwhile(t *testing.T) {
 	on := target{fixture.Targets()[0]}
-	l, peer := on.listen(t), newRawPeer(t, on)
-	_, err := peer.connect(l, rawHello)
-	fixture.Must(t, err)
-	peer.send("\x00\x04\x06\x00\x00\x00\x00\x00") // grants its Receives
-	closed := fixture.Go(t, accept(t, l).Close)
+	conn, peer := on.rawPipe(t, on.config(), rawHello)
+	write(t, conn, []byte("data"))
+	closed := fixture.Go(t, conn.Close)
+	peer.receive()
 	peer.receive() // the news of the Close
 	peer.send("short")
-	if closed() == nil {
-		t.Error("Close succeeded, though the peer never confirmed")
-	}
+	wantError(t, closed(), "close", syscall.ECONNRESET, nd.ConnectionAborted, "may lack")
+}
+
+func TestPayloadIsConfirmedUnasked(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		_, peer := on.rawPipe(t, on.config(), confirmingHello)
+		peer.send(grant(0) + "data")
+		fixture.Equal(t, "the confirmation", peer.receive(), "\x00\x02\x0a\x00\x00\x00\x00\x00")
+	})
+}
+
+func TestCloseAwaitsTheCreditsOfAConfirmingPeer(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		for _, confirms := range []bool{true, false} {
+			conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider, Linger: fixture.Patience}, confirmingHello)
+			write(t, conn, []byte("data"))
+			closed := fixture.Go(t, conn.Close)
+			fixture.Equal(t, "the payload", peer.receive()[8:], "data")
+			fixture.Equal(t, "the flags before the confirmation", peer.receive()[0], 1)
+			if confirms {
+				peer.send(grant(1))
+				fixture.Equal(t, "the flags after it", peer.receive()[0], 3)
+			}
+			fixture.Must(t, peer.connector.Disconnect(fixture.Context(t)))
+			if err := closed(); confirms {
+				fixture.Must(t, err)
+			} else {
+				on.wantReset(t, err, "close")
+			}
+		}
+	})
+}
+
+// Such a peer returns credits only once it owes half of them.
+func TestIdlePeerIsPromptedIfItDoesNotConfirm(t *testing.T) {
+	t.Parallel() // it only waits
+	on := target{fixture.Targets()[0]}
+	conn, peer := on.rawPipe(t, on.config(), rawHello)
+	write(t, conn, []byte("data"))
+	peer.receive()
+	fixture.Equal(t, "the prompt", peer.receive(), strings.Repeat("\x00", 8))
+	peer.send(grant(2) + "x")
+	created(conn.Read(make([]byte, 1)))(t)
+	fixture.Must(t, conn.Close())
 }

@@ -1,0 +1,107 @@
+package ndnet
+
+import "time"
+
+// This file decides when to send a message without payload.
+
+const (
+	// confirmDelay is how long a confirmation waits for an answer to ride on.
+	confirmDelay = 2 * time.Millisecond
+	// reviewInterval is how often Receives shrink to what the peer has lately written.
+	reviewInterval = 2 * time.Second
+)
+
+// report sends what the peer needs to hear.
+func (c *conn) report() {
+	out := &c.out
+	for c.ended == nil && out.announced&flagClosed == 0 {
+		// The peer disconnects at this flag, so it has to confirm first, if it can.
+		if c.closed && (!out.unconfirmed || !out.peer.confirms) {
+			out.flags |= flagClosed
+		}
+		if !c.shouldReport() {
+			return
+		}
+		if _, err := c.send(nil, 0); err != nil {
+			c.end(lost(err))
+		}
+	}
+}
+
+// shouldReport keeps the last credit for giving credits back, so that the two
+// sides cannot wait for each other.
+func (c *conn) shouldReport() bool {
+	in, out := &c.in, &c.out
+	switch {
+	case in.owed.receives >= receiveDepth/2:
+		return out.canSend(0)
+	case in.owed.window >= window/4, out.flags != out.announced, in.confirmation == confirmationDue:
+		return out.canSend(1)
+	case in.messages < c.promptUntil && c.needsAnswers():
+		// The peer must answer once it owes half of its credits.
+		return 2*out.outstanding() < uint(out.peer.receives) && out.canSend(1)
+	}
+	return false
+}
+
+// needsAnswers reports whether only messages of the peer can settle something: a
+// posted buffer comes back only with a message in it, and a peer that does not
+// confirm by itself does so by returning credits.
+func (c *conn) needsAnswers() bool {
+	return c.in.largestPosted() > c.in.order || !c.out.peer.confirms && c.out.unconfirmed
+}
+
+// A confirmation is the state of the duty to tell the peer that its payload has
+// arrived. Any message does that, by its credits.
+type confirmation uint8
+
+const (
+	confirmationNone confirmation = iota
+	confirmationOwed
+	confirmationDue
+)
+
+// oweConfirmation is called for a message of the peer. One that has finished
+// writing may be waiting in Close.
+func (c *conn) oweConfirmation(hasPayload bool) {
+	in := &c.in
+	switch {
+	case !c.out.peer.confirms, !hasPayload && in.confirmation == confirmationNone:
+	case in.finished:
+		in.confirmation = confirmationDue
+	default:
+		in.confirmation = max(in.confirmation, confirmationOwed)
+		if !c.confirmScheduled {
+			c.confirmScheduled = true
+			c.group.confirmations.add(c)
+		}
+	}
+}
+
+func (c *conn) confirm() {
+	c.confirmScheduled = false
+	if c.in.confirmation == confirmationOwed {
+		c.in.confirmation = confirmationDue
+		c.report()
+	}
+}
+
+func (c *conn) scheduleReview() {
+	if !c.reviewScheduled {
+		c.reviewScheduled = true
+		c.group.reviews.add(c)
+	}
+}
+
+// review shrinks the Receives that the peer has not needed since the last review,
+// and prompts it for the messages that this side still needs.
+func (c *conn) review() {
+	c.reviewScheduled = false
+	in := &c.in
+	in.order, in.wish = max(in.wish, minOrder), 0
+	if in.order > minOrder {
+		c.scheduleReview()
+	}
+	c.promptUntil = in.messages + receiveDepth
+	c.report()
+}

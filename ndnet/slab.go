@@ -1,0 +1,77 @@
+package ndnet
+
+import (
+	"os"
+
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+const (
+	minOrder order = 10
+	maxOrder order = 16
+
+	// A slab has this much payload, unless that would make more than maxSlabBuffers.
+	slabPayload    = 256 << 10
+	maxSlabBuffers = 64
+	cacheLine      = 64
+)
+
+// stride is the distance between buffers. Each header ends a cache line, so that
+// the payload is aligned for copying.
+func (o order) stride() int { return cacheLine + o.size() }
+
+func (o order) buffersPerSlab() int { return min(slabPayload>>o, maxSlabBuffers) }
+
+func (o order) slabSize() int {
+	page := os.Getpagesize()
+	return (o.stride()*o.buffersPerSlab() + page - 1) / page * page
+}
+
+// A buffer holds one message. It belongs to the pool or to one connection.
+type buffer struct {
+	bytes      []byte // a header, and room for a payload of the order
+	token      nd.LocalToken
+	order      order
+	slab       *slab // nil if the buffer is not registered
+	start, end int   // of the unread payload in bytes
+	next       *buffer
+}
+
+func (b *buffer) header() *[headerSize]byte { return (*[headerSize]byte)(b.bytes) }
+
+// A slab is one registration, cut into buffers of one order.
+type slab struct {
+	memory []byte
+	region *mr.MemoryRegion
+	lent   int
+	unused bool // it has left the pool
+}
+
+func newSlab(a *adapter.Adapter, size int) (*slab, error) {
+	region, err := a.CreateMemoryRegion()
+	if err != nil {
+		return nil, err
+	}
+	memory, err := allocatePages(size)
+	if err != nil {
+		region.Close()
+		return nil, err
+	}
+	if err := region.Register(memory, nd.MRAllowLocalWrite); err != nil {
+		region.Close()
+		freePages(memory)
+		return nil, err
+	}
+	counters.registeredBytes.Add(int64(size))
+	return &slab{memory: memory, region: region}, nil
+}
+
+func freeSlabs(slabs []*slab) {
+	for _, s := range slabs {
+		s.region.Close() // fails only if the device is gone, and frees it even so
+		counters.registeredBytes.Add(-int64(len(s.memory)))
+		freePages(s.memory)
+	}
+}

@@ -1,0 +1,53 @@
+package ndnet
+
+import "sync/atomic"
+
+// Stats describes all ndnet connections of this process. Those that use plain TCP
+// are not counted.
+type Stats struct {
+	_ [0]func() // not comparable, so that it can gain any field
+
+	// Connections is how many are open, waiting for Accept or still closing.
+	Connections int64
+	// Closing is how many of them are finishing in the background after their Close.
+	Closing int64
+	// RegisteredBytes is the size of their pools of buffers. On a card it counts
+	// against the locked-memory limit.
+	RegisteredBytes int64
+
+	// The rest only grow.
+
+	// Established counts the connections that were made, by dialing or listening.
+	Established uint64
+	// CreditStalls counts the times that a Write waited for the peer's process to
+	// take earlier messages. Any fast stream has some.
+	CreditStalls uint64
+	// WindowStalls counts the times that a Write waited for the peer's program to Read.
+	WindowStalls uint64
+	// BufferShortages counts the times that a connection made do with a smaller or
+	// unregistered buffer, because of MaxPoolBytes or the locked-memory limit.
+	BufferShortages uint64
+	// LossyCloses counts the closed connections whose peer may lack the end of the
+	// data, whether Close reported that or had returned before.
+	LossyCloses uint64
+}
+
+var counters struct {
+	connections, closing, registeredBytes                                 atomic.Int64
+	established, creditStalls, windowStalls, bufferShortages, lossyCloses atomic.Uint64
+}
+
+// ReadStats returns the present figures. It takes no lock, so they may be of
+// slightly different moments.
+func ReadStats() Stats {
+	return Stats{
+		Connections:     counters.connections.Load(),
+		Closing:         counters.closing.Load(),
+		RegisteredBytes: counters.registeredBytes.Load(),
+		Established:     counters.established.Load(),
+		CreditStalls:    counters.creditStalls.Load(),
+		WindowStalls:    counters.windowStalls.Load(),
+		BufferShortages: counters.bufferShortages.Load(),
+		LossyCloses:     counters.lossyCloses.Load(),
+	}
+}
