@@ -1,0 +1,117 @@
+package addrspace
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+)
+
+const (
+	unmapped     flaw = "is not mapped"
+	inaccessible flaw = "is mapped without access (PROT_NONE)"
+	readOnly     flaw = "is mapped read-only"
+	pastFile     flaw = "lies past the end of the file that it maps"
+)
+
+// A Checker checks memory. It is safe for concurrent use.
+type Checker struct {
+	fd int // answers queries; -1 if the kernel does not
+}
+
+// Open returns a checker, which may hold a descriptor until Close.
+func Open() *Checker { return &Checker{fd: openForQueries()} }
+
+// Close must not run beside Check.
+func (c *Checker) Close() {
+	if c.fd >= 0 {
+		_ = unix.Close(c.fd)
+		c.fd = -1
+	}
+}
+
+// Check names a byte of buffer that does not allow the access, if there is one.
+func (c *Checker) Check(buffer []byte, need Access) error {
+	if c.fd >= 0 {
+		return checkMappings(buffer, need, c.query)
+	}
+	// Reading the list takes as long as populating several dozen pages.
+	const fewPages = 16
+	if len(buffer) <= fewPages*os.Getpagesize() && populate(buffer, need) == 0 {
+		return nil
+	}
+	if list, err := readList(cpu.Address(buffer), cpu.Address(buffer)+uint64(len(buffer))); err == nil {
+		return checkMappings(buffer, need, list.next)
+	}
+	return checkWithoutProc(buffer, need)
+}
+
+// A mapping is a range of addresses whose pages are alike.
+type mapping struct {
+	start, end uint64
+	allows     Access
+	hasFile    bool
+}
+
+// checkMappings checks buffer against the mappings that next returns: the first one
+// that ends after an address, or the zero mapping.
+func checkMappings(buffer []byte, need Access, next func(address uint64) mapping) error {
+	start := cpu.Address(buffer)
+	for offset := 0; offset < len(buffer); {
+		address := start + uint64(offset)
+		m := next(address)
+		switch {
+		case address < m.start || address >= m.end:
+			return unmapped.at(offset)
+		case m.allows == 0:
+			return inaccessible.at(offset)
+		case need == Write && m.allows&Write == 0:
+			return readOnly.at(offset)
+		}
+		offset = int(min(m.end-start, uint64(len(buffer))))
+		if m.hasFile && !canRead(&buffer[offset-1]) { // if the file reaches that, it has all before
+			return pastFile.at(offset - 1)
+		}
+	}
+	return nil
+}
+
+// checkWithoutProc finds holes, and any other flaw in the first or the last page.
+func checkWithoutProc(buffer []byte, need Access) error {
+	if onPages(unix.SYS_MSYNC, buffer, unix.MS_ASYNC) == unix.ENOMEM { // it does nothing else
+		return errors.New("some of them are not mapped")
+	}
+	if err := checkEnds(buffer); err != nil || need != Write || !canPopulate() {
+		return err
+	}
+	for _, offset := range [...]int{0, len(buffer) - 1} {
+		if populate(buffer[offset:][:1], Write) == unix.EINVAL {
+			return readOnly.at(offset)
+		}
+	}
+	return nil
+}
+
+// Before Linux 5.14, populate fails for any memory.
+var canPopulate = sync.OnceValue(func() bool { return populate(knownWritable[:], Write) == 0 })
+
+var knownWritable [1]byte
+
+// populate readies the pages of buffer for an access, without changing them.
+func populate(buffer []byte, need Access) unix.Errno {
+	if need == Write {
+		return onPages(unix.SYS_MADVISE, buffer, unix.MADV_POPULATE_WRITE)
+	}
+	return onPages(unix.SYS_MADVISE, buffer, unix.MADV_POPULATE_READ)
+}
+
+// onPages makes a system call on the pages that hold buffer.
+func onPages(call uintptr, buffer []byte, argument uintptr) unix.Errno {
+	start := uintptr(cpu.Address(buffer))
+	before := start % uintptr(os.Getpagesize())
+	_, _, errno := unix.Syscall(call, start-before, before+uintptr(len(buffer)), argument)
+	return errno
+}
