@@ -37,6 +37,7 @@ type conn struct {
 	// Until so many messages have arrived, the peer may be prompted for more.
 	promptUntil                       uint64
 	confirmScheduled, reviewScheduled bool
+	postedWhenScheduled               uint // out.posted, when the confirmation was
 }
 
 // newConn returns a connection with its Receives posted. It takes over connector,

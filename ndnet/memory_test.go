@@ -45,7 +45,7 @@ func held(c *conn) (posted, queued int) {
 		posted += b.order.size()
 	}
 	for b := c.in.first; b != nil; b = b.next {
-		queued += b.order.size()
+		queued += len(b.bytes) - headerSize
 	}
 	return posted, queued
 }

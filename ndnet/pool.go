@@ -175,7 +175,6 @@ func (p *pool) put(b *buffer) {
 	if b == nil {
 		return
 	}
-	b.next = nil
 	if b.slab == nil {
 		unregistered[b.order].Put(b)
 		return

@@ -23,6 +23,7 @@ type inbound struct {
 	wish     order                 // the highest since the last review
 
 	first, last *buffer // with unread payload
+	own         buffer  // serves as the first, so that short requests and answers need no pool
 	unread      int
 	finished    bool // the peer will write no more
 
@@ -31,7 +32,7 @@ type inbound struct {
 }
 
 func (c *conn) postFirstReceives() (err error) {
-	c.in.order = minOrder
+	c.in.order, c.in.own.bytes = minOrder, make([]byte, headerSize+minOrder.size())
 	for i := range c.in.posted {
 		if c.in.posted[i], err = c.group.pool.get(minOrder); err != nil {
 			return err
@@ -78,12 +79,8 @@ func (in *inbound) take(p []byte, pool *pool) (n int) {
 	for b := in.first; b != nil && n < len(p); b = in.first {
 		copied := copy(p[n:], b.bytes[b.start:b.end])
 		if n, b.start = n+copied, b.start+copied; b.start == b.end {
-			in.first = b.next
-			pool.put(b)
+			in.dequeue(pool)
 		}
-	}
-	if in.first == nil {
-		in.last = nil
 	}
 	in.unread -= n
 	in.owed.window += uint32(n)
@@ -192,7 +189,11 @@ func (in *inbound) spare() int {
 
 // pack queues a copy of payload.
 func (in *inbound) pack(payload []byte, pool *pool) {
-	if len(payload) > in.spare() {
+	switch {
+	case len(payload) <= in.spare():
+	case in.first == nil && len(payload) <= minOrder.size():
+		in.enqueue(&in.own, headerSize)
+	default:
 		in.enqueue(pool.getForUnread(max(orderFor(len(payload)), unreadOrder)), headerSize)
 	}
 	if last := in.last; last != nil {
@@ -210,13 +211,23 @@ func (in *inbound) enqueue(b *buffer, length int) {
 	in.last = b
 }
 
+func (in *inbound) dequeue(pool *pool) {
+	b := in.first
+	in.first, b.next = b.next, nil
+	if in.first == nil {
+		in.last = nil
+	}
+	if b != &in.own {
+		pool.put(b)
+	}
+}
+
 func (in *inbound) releaseBuffers(pool *pool) {
 	for _, b := range in.posted {
 		pool.put(b)
 	}
-	for b := in.first; b != nil; b = in.first {
-		in.first = b.next
-		pool.put(b)
+	for in.first != nil {
+		in.dequeue(pool)
 	}
 	*in = inbound{}
 }

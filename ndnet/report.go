@@ -71,16 +71,24 @@ func (c *conn) oweConfirmation(hasPayload bool) {
 		in.confirmation = confirmationDue
 	default:
 		in.confirmation = max(in.confirmation, confirmationOwed)
-		if !c.confirmScheduled {
-			c.confirmScheduled = true
-			c.group.confirmations.add(c)
-		}
+		c.scheduleConfirmation()
+	}
+}
+
+func (c *conn) scheduleConfirmation() {
+	if !c.confirmScheduled {
+		c.confirmScheduled, c.postedWhenScheduled = true, c.out.posted
+		c.group.confirmations.add(c)
 	}
 }
 
 func (c *conn) confirm() {
 	c.confirmScheduled = false
-	if c.in.confirmation == confirmationOwed {
+	switch {
+	case c.in.confirmation != confirmationOwed:
+	case c.out.posted != c.postedWhenScheduled: // it is owed for a later message
+		c.scheduleConfirmation()
+	default:
 		c.in.confirmation = confirmationDue
 		c.report()
 	}
