@@ -3,7 +3,7 @@ package ndnet
 import "sync/atomic"
 
 // Stats describes all ndnet connections of this process. Those that use plain TCP
-// are not counted.
+// count only in the fields that say so.
 type Stats struct {
 	_ [0]func() // not comparable, so that it can gain any field
 
@@ -19,6 +19,9 @@ type Stats struct {
 
 	// Established counts the connections that were made, by dialing or listening.
 	Established uint64
+	// DialedTCP counts the dials that fell back to plain TCP, and AcceptedTCP the
+	// plain TCP clients that listeners took.
+	DialedTCP, AcceptedTCP uint64
 	// CreditStalls counts the times that a Write waited for the peer's process to
 	// take earlier messages. Any fast stream has some.
 	CreditStalls uint64
@@ -33,8 +36,9 @@ type Stats struct {
 }
 
 var counters struct {
-	connections, closing, registeredBytes                                 atomic.Int64
-	established, creditStalls, windowStalls, bufferShortages, lossyCloses atomic.Uint64
+	connections, closing, registeredBytes                    atomic.Int64
+	established, dialedTCP, acceptedTCP                      atomic.Uint64
+	creditStalls, windowStalls, bufferShortages, lossyCloses atomic.Uint64
 }
 
 // ReadStats returns the present figures. It takes no lock, so they may be of
@@ -45,6 +49,8 @@ func ReadStats() Stats {
 		Closing:         counters.closing.Load(),
 		RegisteredBytes: counters.registeredBytes.Load(),
 		Established:     counters.established.Load(),
+		DialedTCP:       counters.dialedTCP.Load(),
+		AcceptedTCP:     counters.acceptedTCP.Load(),
 		CreditStalls:    counters.creditStalls.Load(),
 		WindowStalls:    counters.windowStalls.Load(),
 		BufferShortages: counters.bufferShortages.Load(),
