@@ -20,31 +20,44 @@ const (
 	OpNop = OpWrite + 1
 )
 
+// An SGE is a part of a request's memory, as verbs describes it. It does not keep
+// that memory alive: the region does, for as long as Key works.
+type SGE struct {
+	Address uint64
+	Length  uint32
+	Key     Key
+}
+
 // A Request is a work request. It and all that it points to belong to the
 // provider from the post until its completion, or until the queue pair has
-// drained. The provider changes only Next, Status, Solicited, and the Length of a
+// drained. The provider changes only Next, Mark, the outcome, and the Length of a
 // Receive that it has filled.
 type Request struct {
 	// Next links the requests of one post or run, and is nil in the last.
 	Next *Request
-	// SGEs has no empty entry. An inline request has at most one, which points
-	// to a copy of the data and has no token.
-	SGEs   []nd.SGE
+	// SGList may have empty entries, whose address and key mean nothing. An inline
+	// request has one entry, which names a copy of the data and has no key.
+	SGList []SGE
 	Length int    // the sum of the SGEs
-	Window Window // for OpBind and OpInvalidate
+	Mark   uint64 // for the provider's own use
 
-	RemoteAddress uint64 // for OpRead and OpWrite
-	RemoteKey     Key
-
-	// Slot is below the queue's depth, and unique among its outstanding
-	// requests. A queue pair's queues use their slots in turn.
-	Slot  uint32
 	Flags nd.OpFlags
 	Op    Opcode
 
 	// The outcome. Status is nd.Success at the post.
 	Solicited bool // a Receive that the peer solicited, or may have
 	Status    nd.Status
+
+	// Slot is below the queue's depth, and unique among its outstanding
+	// requests. A queue pair's queues use their slots in turn.
+	Slot uint32
+
+	RemoteAddress uint64 // for OpRead and OpWrite
+	RemoteKey     Key
+	Window        Window // for OpBind and OpInvalidate
+
+	// Deprecated: SGList has the request's memory.
+	SGEs []nd.SGE
 }
 
 // A Completion is the outcome of a work request.

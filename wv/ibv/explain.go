@@ -76,14 +76,17 @@ func (d *device) findBadBuffer(request *wv.Request) string {
 	if request.Flags&nd.OpInline != 0 {
 		return ""
 	}
-	for i, sge := range request.SGEs {
-		r := d.regions.find(wv.Key(sge.MemoryRegionToken))
-		if r == nil {
-			return fmt.Sprintf("the token %#x of SGE %d names no registered region", uint32(sge.MemoryRegionToken), i)
+	for i, sge := range request.SGList {
+		if sge.Length == 0 {
+			continue
 		}
-		if _, inside := cpu.Within(r.buffer, verbs.Address(sge.Buffer), len(sge.Buffer)); !inside {
+		r := d.regions.find(sge.Key)
+		if r == nil {
+			return fmt.Sprintf("the token %#x of SGE %d names no registered region", uint32(sge.Key), i)
+		}
+		if _, inside := cpu.Within(r.buffer, sge.Address, int(sge.Length)); !inside {
 			return fmt.Sprintf("the %d bytes at %#x of SGE %d are not within its region's %d bytes at %#x",
-				len(sge.Buffer), verbs.Address(sge.Buffer), i, len(r.buffer), verbs.Address(r.buffer))
+				sge.Length, sge.Address, i, len(r.buffer), verbs.Address(r.buffer))
 		}
 		if (request.Op == wv.OpReceive || request.Op == wv.OpRead) && r.access&verbs.AccessLocalWrite == 0 {
 			return fmt.Sprintf("the region of SGE %d was registered without MRAllowLocalWrite", i)

@@ -50,22 +50,23 @@ func (q *queuePair) repostReceives() {
 
 // stageReceive fills in the receiver's SGEs, and returns their count.
 func (d *device) stageReceive(receiver *verbs.Receiver, request *wv.Request) int {
-	copySGEs(receiver.SGEs, request.SGEs)
-	if len(request.SGEs) == 0 && d.traits.siw { // which refuses a Receive without any
+	count := copySGEs(receiver.SGEs, request.SGList)
+	if count == 0 && d.traits.siw { // which refuses a Receive without any
 		return 1
 	}
-	return len(request.SGEs)
+	return count
 }
 
-func copySGEs(to []verbs.SGE, from []nd.SGE) {
-	if len(from) == 0 {
-		to[0] = verbs.SGE{} // irdma reads the first whatever the count
+// copySGEs leaves out empty SGEs, which some devices read as 2 GiB, and returns the count of the others.
+func copySGEs(to []verbs.SGE, from []wv.SGE) (count int) {
+	to[0] = verbs.SGE{} // irdma reads the first whatever the count
+	for _, sge := range from {
+		if sge.Length > 0 {
+			to[count].Address, to[count].Length, to[count].Key = sge.Address, sge.Length, uint32(sge.Key)
+			count++
+		}
 	}
-	to = to[:len(from)]
-	for i := range from {
-		sge := &from[i]
-		to[i].Address, to[i].Length, to[i].Key = verbs.Address(sge.Buffer), uint32(len(sge.Buffer)), uint32(sge.MemoryRegionToken)
-	}
+	return count
 }
 
 func (q *queuePair) completeReceive(number uint32, c *verbs.Completion) {

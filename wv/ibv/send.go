@@ -148,8 +148,7 @@ func (s *sendQueue) stage(r *wv.Request, count int, decided *signal) (rest *wv.R
 		if slot.Opcode = verbs.OpSend; r.Op != wv.OpSend {
 			slot.Opcode, slot.RemoteAddress, slot.RemoteKey = verbs.OpWrite, r.RemoteAddress, uint32(r.RemoteKey)
 		}
-		slot.ID, slot.SGECount = newID(sendWork, s.next), int32(len(r.SGEs))
-		copySGEs(slot.SGEs, r.SGEs)
+		slot.ID, slot.SGECount = newID(sendWork, s.next), int32(copySGEs(slot.SGEs, r.SGList))
 		p := s.at(s.next)
 		p.request, p.signal = r, signal
 		s.next++

@@ -1,7 +1,7 @@
 package iwarp
 
 import (
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -86,7 +86,7 @@ func (l *link) deliver(rest []byte) bool {
 		if sink == nil {
 			return false
 		}
-		sink.CopyFrom(rest, cpu.Local)
+		sink.CopyFrom(rest, sglist.Local)
 		switch {
 		case op != opWrite && s.control.last():
 			l.finishMessage(op)

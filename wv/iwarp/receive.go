@@ -5,7 +5,7 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -255,7 +255,7 @@ func (l *link) beginDirect(staged []byte, header int) bool {
 	if sink == nil {
 		return false
 	}
-	sink.CopyFrom(staged[header:], cpu.Local)
+	sink.CopyFrom(staged[header:], sglist.Local)
 	r.direct, r.placed = true, len(staged)-header
 	r.count(bodySize(staged))
 	if l.crc {

@@ -9,6 +9,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -95,25 +96,29 @@ func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
 
 // readOrWrite is putRecord for a request that a loan may allow, whose next chunk it then
 // copies itself. What no loan allows goes through the ring, for the peer to serve or refuse.
-func (l *ringLink) readOrWrite(m *soft.Message) int {
+func (l *ringLink) readOrWrite(m *soft.Message) bool {
 	b, offset := l.loanFor(m.Request)
 	if b == nil || m.Done != l.copied { // a request that began in the ring must finish there
 		m.Done, l.copied = m.Done-l.copied, 0 // one whose loan has gone starts over
 		return l.putRecord(&l.writers[requests], m)
 	}
 	if l.pair.HasUnacked() && (!l.readAck(requests) || l.pair.HasUnacked()) {
-		return 0 // it must not overtake them
+		l.writers[requests].awaitAll() // it must not overtake them
+		return false
 	}
 	size := min(m.Length-m.Done, directChunk)
+	if !l.spend(size) {
+		return false
+	}
 	remote := b.memory[offset+uint64(m.Done):][:size]
 
 	atomic.StoreUint64(&l.mine.copying, b.mark)
 	cpu.Sync()
 	live := b.isLive()
 	if live && m.Op == wv.OpRead {
-		m.CopyFrom(remote, cpu.Local)
+		m.CopyFrom(remote, sglist.Local)
 	} else if live {
-		m.CopyTo(remote, cpu.Local)
+		m.CopyTo(remote, sglist.Local)
 	}
 	cpu.Sync()
 	// A lender that gives up after this look finds the copy whole.
@@ -128,5 +133,5 @@ func (l *ringLink) readOrWrite(m *soft.Message) int {
 		l.pair.Performed()
 	}
 	l.copied = m.Done
-	return size
+	return true
 }

@@ -78,8 +78,7 @@ func (l *slotLink) Receive() (moved bool) {
 		}
 		cpu.Sync()
 		atomic.StoreUint64(&l.mine.consumed[0], uint64(l.consumed.Add(1)))
-		l.unannounced = newAcks
-		l.announce()
+		l.announce(newAcks)
 		moved = true
 	}
 	if moved && l.passive {
@@ -99,7 +98,7 @@ func (l *slotLink) take(s *slot, h slotHeader) bool {
 	case k == kindBundle:
 		return l.takeBundle(s, h)
 	case k == kindRead:
-		return l.place(h.inVersion2(), (*[targetSize]byte)(s.body[:]), nil)
+		return l.placeRDMA(h.inVersion2(), (*[targetSize]byte)(s.body[:]), nil)
 	case k.hasTarget():
 		data = data[targetSize:]
 	}
@@ -110,7 +109,19 @@ func (l *slotLink) take(s *slot, h slotHeader) bool {
 		l.malformed("a slot claims %d bytes, and has room for %d", h.length(), len(data))
 		return false
 	}
-	return l.place(h.inVersion2(), (*[targetSize]byte)(s.body[:]), data[:h.length()])
+	if k == kindSend {
+		return l.placeSend(h.inVersion2(), data[:h.length()])
+	}
+	return l.placeRDMA(h.inVersion2(), (*[targetSize]byte)(s.body[:]), data[:h.length()])
+}
+
+// placeSend also counts the Sends, which a farewell names in this version.
+func (l *slotLink) placeSend(h header, data []byte) bool {
+	done := l.pair.DeliverSend(data, h.copyMode(), h&lastFlag != 0, h&solicitedFlag != 0)
+	if done && h&lastFlag != 0 {
+		l.messages++
+	}
+	return done
 }
 
 func (l *slotLink) takeBundle(s *slot, h slotHeader) bool {
@@ -120,7 +131,7 @@ func (l *slotLink) takeBundle(s *slot, h slotHeader) bool {
 		return false
 	}
 	for ; l.unbundled < count; l.unbundled++ {
-		if !l.place(header(kindSend)<<kindShift|lastFlag, nil, s.body[l.unbundled*size:][:size]) {
+		if !l.placeSend(lastFlag, s.body[l.unbundled*size:][:size]) {
 			return false
 		}
 	}

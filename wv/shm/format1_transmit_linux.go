@@ -8,6 +8,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -65,7 +66,7 @@ func (l *slotLink) putSlot(m *soft.Message) bool {
 		le.PutUint32(data, offset)
 		h, data = h|slotBulkFlag, room
 	}
-	m.CopyTo(data, cpu.Local)
+	m.CopyTo(data, sglist.Local)
 	if k == kindSend && m.Flags&nd.OpSendAndSolicitEvent != 0 {
 		h |= slotSolicitedFlag
 	}
@@ -78,8 +79,7 @@ func (l *slotLink) putSlot(m *soft.Message) bool {
 	h |= slotHeader(len(data))<<slotLengthShift | slotHeader(uint16(l.consumed.Load()))<<slotAckShift | slotHeader(uint16(l.produced))
 	cpu.Sync()
 	atomic.StoreUint64(&s.header, uint64(h))
-	l.unannounced = newRequests
-	l.announce()
+	l.announce(newRequests)
 	return true
 }
 

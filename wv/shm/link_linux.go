@@ -19,11 +19,10 @@ import (
 // A link is the part of a soft.Link that is the same in every version: the socket,
 // wake-ups, loans and the end. A ringLink or a slotLink adds the way of the data.
 type link struct {
-	pair        *soft.QueuePair
-	mine, peer  *side
-	unannounced news // published since the last announce
-	fence       atomic.Uint32
-	isPolled    bool
+	pair       *soft.QueuePair
+	mine, peer *side
+	fence      atomic.Uint32
+	isPolled   bool
 
 	// What has arrived: whole Sends and Writes in version 1, Reads, and whole responses.
 	messages, reads, responses uint32
@@ -101,12 +100,15 @@ func (l *link) Wake() {
 }
 
 // announce wakes the peer if it sleeps for news that this side has published.
-func (l *link) announce() {
-	l.fence.Add(1) // between the publishing and the look at whether the peer sleeps
-	if news(l.peer.asleep.Load())&l.unannounced != 0 {
+func (l *link) announce(published news) {
+	if l.peerSleepsFor(published) {
 		l.wakePeer()
 	}
-	l.unannounced = 0
+}
+
+func (l *link) peerSleepsFor(published news) bool {
+	l.fence.Add(1) // between the publishing and the look
+	return news(l.peer.asleep.Load())&published != 0
 }
 
 var wakePacket = []byte{byte(packetWake)}

@@ -1,20 +1,14 @@
 package shm
 
 import (
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// place acts on one fragment, in any version, and reports whether it is done with.
-// Target counts only if the kind has one, and of h only the kind and the flags do.
-func (l *link) place(h header, target *[targetSize]byte, data []byte) bool {
+// placeRDMA acts on a fragment of a Write, Read or response, in any version, and reports whether
+// it is done with. Target counts only if the kind has one, and of h only the kind and the flags do.
+func (l *link) placeRDMA(h header, target *[targetSize]byte, data []byte) bool {
 	switch h.kind() {
-	case kindSend:
-		done := l.pair.DeliverSend(data, h.copyMode(), h&lastFlag != 0, h&solicitedFlag != 0)
-		if done && h&lastFlag != 0 {
-			l.messages++
-		}
-		return done
 	case kindWrite:
 		return l.placeWrite(parseTarget(target), data, h)
 	case kindRead:
@@ -57,9 +51,9 @@ func (l *link) placeWrite(target soft.Target, data []byte, h header) bool {
 	return true
 }
 
-func (h header) copyMode() cpu.CopyMode {
+func (h header) copyMode() sglist.Mode {
 	if h&uncachedFlag != 0 {
-		return cpu.Uncached
+		return sglist.Uncached
 	}
-	return cpu.Prefetch
+	return sglist.Prefetch
 }

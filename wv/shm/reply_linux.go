@@ -29,10 +29,10 @@ func (r *reply) expect() {
 // await returns once from has a record, or after a short while.
 func (r *reply) await(from *reader) {
 	position := uint64(from.position.Load())
-	next, lines := from.ring.at(position), from.ring.likelyLines(position, from.lastSize)
+	next, first, size := from.ring.at(position), &from.ring[position%ringSize], likelySize(from.lastSize)
 	r.due.Store(0)
 	for range replyLooks {
-		cpu.WillRead(lines)
+		cpu.WillRead(first, size)
 		if next.load().isAt(position) {
 			r.backoff.Won()
 			return

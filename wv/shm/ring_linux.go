@@ -48,6 +48,11 @@ func (r *ring) at(position uint64) *record {
 	return (*record)(unsafe.Pointer(&r[position%ringSize&^(lineSize-1)]))
 }
 
+// bytes returns a part of the record, which the caller has found to be within the ring.
+func (r *record) bytes(offset uint64, length int) []byte {
+	return (*[maxLength]byte)(unsafe.Add(unsafe.Pointer(r), offset))[:length:length]
+}
+
 func (r *record) load() header { return header(atomic.LoadUint64(&r.header)) }
 
 // A header has, from the lowest bit: the tag of its position (32 bits), the
@@ -60,6 +65,7 @@ type header uint64
 const (
 	lengthShift = 32
 	kindShift   = 52
+	maxLength   = 1<<(kindShift-lengthShift) - 1
 
 	lastFlag      header = 1 << 56 // the fragment ends its message
 	solicitedFlag header = 1 << 57
@@ -72,14 +78,8 @@ const (
 func tagOf(position uint64) header { return header(uint32(position) | 1) }
 
 func (h header) isAt(position uint64) bool { return uint32(h) == uint32(tagOf(position)) }
-func (h header) length() int               { return int(h >> lengthShift & (1<<(kindShift-lengthShift) - 1)) }
+func (h header) length() int               { return int(h >> lengthShift & maxLength) }
 func (h header) kind() kind                { return kind(h >> kindShift & 0xf) }
-
-// recordSize returns the size of a record whose fragment starts with its second line.
-func recordSize(length uint64) uint64 { return (length + 2*lineSize - 1) &^ (lineSize - 1) }
-
-// nextLap returns the first position from this one on that starts a lap.
-func nextLap(position uint64) uint64 { return (position + ringSize - 1) &^ (ringSize - 1) }
 
 // dataOffset returns where a fragment lies in its record, if it fits in the first line.
 func (k kind) dataOffset() uint64 {
@@ -89,15 +89,25 @@ func (k kind) dataOffset() uint64 {
 	return lineSize - bodySize
 }
 
+// layOut returns where a fragment starts in its record, and the size of that.
+func layOut(offset uint64, length int) (start, size uint64) {
+	if offset+uint64(length) <= lineSize {
+		return offset, lineSize
+	}
+	return lineSize, (uint64(length) + 2*lineSize - 1) &^ (lineSize - 1)
+}
+
+// nextLap returns the first position from this one on that starts a lap.
+func nextLap(position uint64) uint64 { return (position + ringSize - 1) &^ (ringSize - 1) }
+
 // maxLikely is the longest record whose lines are best moved together with its header's.
 const maxLikely = 768
 
-// likelyLines returns the lines to prefetch for a record that is about to be written or
-// read, if it is as long as the last. Those of a long one travel after its header.
-func (r *ring) likelyLines(position, lastSize uint64) []byte {
-	offset := position % ringSize
+// likelySize returns how much to prefetch of a record that is about to be written or
+// read, if it is as long as the last. The lines of a long one travel after its header.
+func likelySize(lastSize uint64) uint64 {
 	if lastSize > maxLikely {
-		lastSize = 0
+		return lineSize
 	}
-	return r[offset:min(offset+max(lastSize, lineSize), ringSize)]
+	return lastSize
 }

@@ -39,10 +39,11 @@ type ringLink struct {
 func newRingLink(shared *area, r role) (*ringLink, *link) {
 	l := &ringLink{link: link{mine: &shared.sides[r].side, peer: &shared.sides[1-r].side}}
 	for s := range l.readers {
-		l.writers[s].stream = stream(s)
+		l.readers[s].stream, l.writers[s].stream = stream(s), stream(s)
 		l.readers[s].consumed = &l.mine.consumed[s]
 		l.readers[s].ring, l.writers[s].ring = &shared.rings[1-r][s], &shared.rings[r][s]
 	}
+	l.writers[requests].news, l.writers[responses].news = newRequests, newResponses
 	l.onTrim = l.trimRings
 	return l, &l.link
 }
@@ -102,19 +103,18 @@ func (l *ringLink) readAcks() bool {
 // readAck looks at the peer's consumed, and reports whether that has news.
 func (l *ringLink) readAck(s stream) bool {
 	position := atomic.LoadUint64(&l.peer.consumed[s])
-	return position > uint64(l.writers[s].acked.Load()) && l.acknowledge(s, position)
+	return position > uint64(l.writers[s].acked.Load()) && l.acknowledge(&l.writers[s], position)
 }
 
 // acknowledge frees a ring up to a later position than before, unless that is false.
-func (l *ringLink) acknowledge(s stream, position uint64) bool {
-	w := &l.writers[s]
+func (l *ringLink) acknowledge(w *writer, position uint64) bool {
 	if position > w.produced {
 		l.malformed("the peer claims to have taken %d bytes of %d", position, w.produced)
 		return false
 	}
 	cpu.Sync()
 	w.acked.Store(int64(position))
-	if s == requests {
+	if w.stream == requests {
 		l.pair.Acknowledged(position)
 	}
 	return true

@@ -3,8 +3,8 @@ package shm
 import (
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -20,35 +20,35 @@ const (
 // otherwise slower than a trip through memory. The system may move them at any time.
 type storeChoice struct {
 	fragments uint
-	mode      cpu.CopyMode
+	mode      sglist.Mode
 	// The time for a MiB in the last two trials. The lower counts, since one may have been interrupted.
 	cached, uncached [2]time.Duration
 }
 
-// fill copies the next bytes of m to a long fragment.
+// fill copies the next bytes of m to a long fragment, and does not pass them.
 func (c *storeChoice) fill(data []byte, m *soft.Message) {
 	c.fragments++
 	switch c.fragments % timingInterval {
 	case 1:
-		c.cached = [...]time.Duration{timeCopy(data, m, cpu.Local), c.cached[0]}
+		c.cached = [...]time.Duration{timeCopy(data, m, sglist.Local), c.cached[0]}
 	case 2:
-		c.uncached = [...]time.Duration{timeCopy(data, m, cpu.Uncached), c.uncached[0]}
+		c.uncached = [...]time.Duration{timeCopy(data, m, sglist.Uncached), c.uncached[0]}
 		c.choose()
 	default:
-		m.CopyTo(data, c.mode)
+		sglist.Gather(data, m.SGList, m.Done, c.mode)
 	}
 }
 
 // choose favours ordinary stores, because the others also slow the reader down.
 func (c *storeChoice) choose() {
-	c.mode = cpu.Local
+	c.mode = sglist.Local
 	if cached := min(c.cached[0], c.cached[1]); 2*cached > 3*min(c.uncached[0], c.uncached[1]) {
-		c.mode = cpu.Uncached
+		c.mode = sglist.Uncached
 	}
 }
 
-func timeCopy(data []byte, m *soft.Message, mode cpu.CopyMode) time.Duration {
+func timeCopy(data []byte, m *soft.Message, mode sglist.Mode) time.Duration {
 	start := spin.Now()
-	m.CopyTo(data, mode)
+	sglist.Gather(data, m.SGList, m.Done, mode)
 	return (spin.Now() - start) << 20 / time.Duration(len(data))
 }

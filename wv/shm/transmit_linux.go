@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"math"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,6 +8,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -38,6 +38,7 @@ const (
 type writer struct {
 	ring   *ring
 	stream stream
+	news   news // that its records are to a sleeping reader
 	// Positions.
 	produced   uint64
 	acked      cpu.Hint // changes only under the lock
@@ -48,6 +49,8 @@ type writer struct {
 	trimmed    uint64 // what produced was when the trim timer last looked
 }
 
+func (w *writer) hasUnacked() bool { return w.produced != uint64(w.acked.Load()) }
+
 func (w *writer) awaitsAcks() bool { return w.awaited.Load() > w.acked.Load() }
 
 // awaitAll has the link ready, or woken, for every acknowledgement that is due.
@@ -56,130 +59,105 @@ func (w *writer) awaitAll() { w.awaited.Store(int64(w.produced)) }
 // limit returns the last position that is free for a header.
 func (w *writer) limit() uint64 { return uint64(w.acked.Load()) + ringSize - lineSize }
 
-// A recordForm is what the records of one kind of message have in common.
-type recordForm struct {
-	header     header
-	dataOffset uint64
-	lengthMask uint64 // a Read carries no data
-	hasTarget  bool
-	news       news
-}
-
-var recordForms = func() (forms [8]recordForm) {
-	for op, k := range kinds {
-		forms[op] = recordForm{header(k)<<kindShift | lastFlag, k.dataOffset(), math.MaxUint64, k.hasTarget(), newRequests}
-	}
-	forms[wv.OpRead].lengthMask, forms[soft.OpResponse].news = 0, newResponses
-	return forms
-}()
-
 // Transmit implements soft.Link.
 func (l *ringLink) Transmit(*wv.Request) (moved bool) {
+	w := &l.writers[requests]
+	if l.reply.takesTurns { // the reader is spinning on these
+		cpu.WillWrite(&w.ring[w.produced%ringSize], likelySize(w.lastSize))
+	}
 	if l.peer.farewell.Load() != 0 {
 		l.noticeFarewell()
 		return false
 	}
-	if w := &l.writers[requests]; l.reply.takesTurns { // the reader is spinning on these
-		cpu.WillWrite(w.ring.likelyLines(w.produced, w.lastSize))
-	}
 	l.budget = transmitBudget
+	before := w.produced
 	for l.pair.HasRequests() {
-		var n int
-		switch m := l.pair.NextRequest(); {
-		case m == nil: // a Bind, say, which waits for the requests before it
-		case m.Op == wv.OpSend || len(l.borrowed) == 0 && l.copied == 0:
-			n = l.putRecord(&l.writers[requests], m)
-		default:
-			n = l.readOrWrite(m)
+		m := l.pair.NextRequest()
+		if m == nil { // a Bind, say, which waits for the requests before it
+			w.awaitAll()
+			break
 		}
-		if !l.spend(requests, n) {
+		if m.Op == wv.OpSend || len(l.borrowed) == 0 && l.copied == 0 {
+			if !l.putRecord(w, m) {
+				break
+			}
+		} else if !l.readOrWrite(m) {
 			break
 		}
 	}
-	if l.pair.HasResponses() {
-		l.transmitResponses()
+	moved = w.produced != before
+	if moved && l.peerSleepsFor(newRequests) {
+		l.wakePeer()
 	}
-	if l.unannounced != 0 {
-		l.announce()
-	}
-	return l.budget < transmitBudget
+	return l.pair.HasResponses() && l.transmitResponses() || moved || l.budget < transmitBudget
 }
 
-func (l *ringLink) transmitResponses() {
-	for {
-		m := l.pair.NextResponse()
-		if m == nil || !l.spend(responses, l.putRecord(&l.writers[responses], m)) {
-			return
+func (l *ringLink) transmitResponses() (moved bool) {
+	for m := l.pair.NextResponse(); m != nil && l.putRecord(&l.writers[responses], m); m = l.pair.NextResponse() {
+		moved = true
+	}
+	if moved {
+		l.announce(newResponses)
+	}
+	return moved
+}
+
+// spend counts bytes that the pass is about to move, and reports whether it may.
+// Otherwise it makes sure of another pass.
+func (l *ringLink) spend(bytes int) bool {
+	if l.budget <= 0 {
+		l.pair.Again()
+		return false
+	}
+	l.budget -= bytes
+	return true
+}
+
+// putRecord sends the next fragment of m, and reports whether it could.
+func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
+	h, start, length := lastFlag, kindSend.dataOffset(), m.Length-m.Done
+	if m.Op == wv.OpSend {
+		h |= header(m.Flags&nd.OpSendAndSolicitEvent) * (solicitedFlag / header(nd.OpSendAndSolicitEvent))
+	} else {
+		h, start = h|header(kindOf(m))<<kindShift, kindOf(m).dataOffset()
+		if m.Op == wv.OpRead {
+			length = 0
 		}
 	}
-}
-
-// spend counts bytes that a stream has moved, which are 0 if it must wait, and reports
-// whether it may go on. Otherwise it makes sure of another pass.
-func (l *ringLink) spend(s stream, bytes int) bool {
-	l.budget -= bytes
-	if bytes == 0 {
-		l.writers[s].awaitAll()
-	} else if l.budget <= 0 {
-		l.pair.Again()
+	start, size := layOut(start, length)
+	next := w.produced + size
+	if next > w.planned || length > minFragment {
+		if h, length, next = l.plan(w, m.Length, h, length, size); next == 0 {
+			return false
+		}
 	}
-	return bytes > 0 && l.budget > 0
-}
-
-// putRecord sends the next fragment of m. It returns the size of the record, or 0
-// if that must wait for room.
-func (l *ringLink) putRecord(w *writer, m *soft.Message) int {
-	form := &recordForms[m.Op%8]
-	h, length := form.header, uint64(m.Length-m.Done)&form.lengthMask
-	start, next := form.dataOffset, w.produced+lineSize
-	if start+length > lineSize {
-		start, next = lineSize, w.produced+recordSize(length)
-	}
-	if next <= w.planned && length <= minFragment {
-		h |= header(length) << lengthShift
-	} else if h, next = l.plan(w, m, start == lineSize); next == 0 {
-		return 0
-	}
-	if m.Flags&nd.OpSendAndSolicitEvent != 0 {
-		h |= solicitedFlag
-	}
-	position := w.produced
-	h |= tagOf(position)
-	if uint64(w.acked.Load()) == position && h&lastFlag != 0 {
+	ring, position := w.ring, w.produced
+	h |= header(length)<<lengthShift | tagOf(position)
+	if !w.hasUnacked() && h&lastFlag != 0 {
 		h |= loneFlag
 	}
-	if stale := w.ring.at(next); stale.load().isAt(next) {
+	if stale := ring.at(next); stale.load().isAt(next) {
 		stale.header = 0
 	}
-	w.produced = next
-	rec := w.ring.at(position)
-	if form.hasTarget {
+	rec := ring.at(position)
+	w.produced, w.lastSize = next, start+uint64(length)
+	if m.Op == wv.OpWrite || m.Op == wv.OpRead {
 		putTarget(rec.body[:], m)
 	}
-	from := position%ringSize + start
-	to := from + uint64(h.length())
-	if data := w.ring[from:to:to]; len(data) < minTimedFragment {
-		m.CopyTo(data, cpu.Local)
+	if length < minTimedFragment {
+		sglist.Gather(rec.bytes(start, length), m.SGList, m.Done, sglist.Local)
 	} else {
-		l.stores.fill(data, m)
+		l.stores.fill(rec.bytes(start, length), m)
 	}
 	rec.ack = uint64(l.readers[requests].position.Load())
 	cpu.Sync()
 	cpu.Publish(&rec.header, uint64(h))
 
-	w.lastSize = to - position%ringSize
-	if w.prefetched < w.produced+w.lastSize+lineSize {
-		w.prefetch()
-	}
-	l.unannounced |= form.news
 	switch {
 	case h&lastFlag == 0:
-		l.announce() // the peer can start on this fragment
-	case m.Op == soft.OpResponse:
-		l.pair.EmittedResponse()
-	case m.Op == wv.OpRead:
-		l.pair.EmittedRead()
-	default:
+		m.Done += h.length()
+		l.announce(w.news) // the peer can start on this fragment
+	case m.Op == wv.OpSend || m.Op == wv.OpWrite:
 		if m.Flags&nd.OpSilentSuccess == 0 {
 			w.awaitAll()
 		}
@@ -187,38 +165,42 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) int {
 		if h&loneFlag != 0 && l.reply.takesTurns && l.isPolled && !l.pair.HasPolledNeighbour() {
 			l.reply.expect()
 		}
+	default:
+		l.pair.EmittedMessage(m, 0)
 	}
-	return int(w.lastSize)
+	if w.prefetched < w.produced+w.lastSize+lineSize {
+		w.prefetch()
+	}
+	return true
 }
 
-// plan decides on a record that is long, or would end beyond w.planned. It returns the
-// header and the position of the next, which is 0 if the ring has no room.
-func (l *ringLink) plan(w *writer, m *soft.Message, outgrowsBody bool) (header, uint64) {
-	form, position, offset := &recordForms[m.Op%8], w.produced, w.produced%ringSize
-	h, length, next := form.header, uint64(m.Length-m.Done)&form.lengthMask, position+lineSize
-	if outgrowsBody {
-		if limit := min(fragmentSize(m.Length), ringSize-lineSize-offset); length > limit {
-			h, length = h&^lastFlag, limit
-		}
-		next = position + recordSize(length)
+// plan revises the flags, the length and the size of a record that is long, or would end beyond
+// w.planned. For the size it returns the position of the next, or 0 if the record must wait.
+func (l *ringLink) plan(w *writer, messageLength int, h header, length int, size uint64) (_ header, _ int, next uint64) {
+	position, offset := w.produced, w.produced%ringSize
+	if limit := min(fragmentSize(messageLength), ringSize-lineSize-offset); size > lineSize+limit {
+		h, length, size = h&^lastFlag, int(limit), lineSize+limit
 	}
-	h |= header(length) << lengthShift
-	if m.Length > maxCached {
+	if messageLength > maxCached {
 		h |= uncachedFlag
 	}
-	size := next - position
-	isLight := uint64(w.acked.Load()) == position && h&lastFlag != 0 && offset+size >= max(lightLap, 3*size)
+	next = position + size
+	isLight := !w.hasUnacked() && h&lastFlag != 0 && offset+size >= max(lightLap, 3*size)
 	if isLight || offset+size == ringSize-lineSize {
 		h, next = h|wrapFlag, nextLap(next)
 	}
 	if next > w.limit() && (!l.readAck(w.stream) || next > w.limit()) {
-		return 0, 0
+		w.awaitAll()
+		return 0, 0, 0
+	}
+	if !l.spend(int(size)) {
+		return 0, 0, 0
 	}
 	w.planned = min(w.limit(), next+lightLap, nextLap(next+1)-2*lineSize)
 	if offset+size > 2*lightLap && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
-	return h, next
+	return h, length, next
 }
 
 func fragmentSize(messageLength int) uint64 {
@@ -231,7 +213,7 @@ func (w *writer) prefetch() {
 	from := max(w.prefetched, w.produced+lineSize)
 	to := min(w.produced+min(w.lastSize, maxWriteAhead)&^(lineSize-1)+minWriteAhead, w.limit()+lineSize, nextLap(from+1))
 	if from < to {
-		cpu.WillWrite(w.ring[from%ringSize:][:to-from])
+		cpu.WillWrite(&w.ring[from%ringSize], to-from)
 		w.prefetched = to
 	}
 }
@@ -240,7 +222,7 @@ func (w *writer) prefetch() {
 func (l *ringLink) trimRings() {
 	l.readAcks()
 	for s := range l.writers {
-		if w := &l.writers[s]; w.trimmed != w.produced || uint64(w.acked.Load()) != w.produced {
+		if w := &l.writers[s]; w.trimmed != w.produced || w.hasUnacked() {
 			w.trimmed = w.produced
 			l.trim.Start(l.pair, trimTime, l.onTrim)
 		} else {

@@ -63,8 +63,8 @@ func errOversize(count, length int, sgeLimitName string, maxSge, maxLength int) 
 }
 
 // admit decides whether the initiator queue takes a request. The lock is held.
-func (p *Pair) admit(op wv.Opcode, sges []nd.SGE, flags nd.OpFlags) error {
-	if err := p.config.check(op, len(sges), lengthOf(sges), flags); err != nil {
+func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
+	if err := p.config.check(op, count, length, flags); err != nil {
 		return p.refuse(op, err)
 	}
 	if !p.sends.credits.available() && p.state == connected && p.flagsUsed&nd.OpSilentSuccess != 0 {
@@ -87,8 +87,7 @@ func (p *Pair) admit(op wv.Opcode, sges []nd.SGE, flags nd.OpFlags) error {
 }
 
 // admitReceive is admit for the receive queue.
-func (p *Pair) admitReceive(sges []nd.SGE) error {
-	count, length := len(sges), lengthOf(sges)
+func (p *Pair) admitReceive(count, length int) error {
 	switch c := &p.config; {
 	case c.SRQ != nil:
 		return p.refuse(wv.OpReceive, fault.New(nd.InvalidDeviceRequest,
@@ -108,7 +107,7 @@ func (p *Pair) admitReceive(sges []nd.SGE) error {
 // held, but not during the poll, which takes it itself.
 func (p *Pair) collectSilent() {
 	p.postChain()
-	p.progress(p.sends.cq, nil)
+	p.progress(p.sends.cq, nil, 0)
 	if !p.sends.credits.available() {
 		p.mu.Unlock()
 		defer p.mu.Lock()

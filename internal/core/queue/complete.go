@@ -6,8 +6,8 @@ import (
 )
 
 // progress has the provider move the pair's work. Results for polled go straight into
-// results if they can, and it returns how many did. The lock is held.
-func (p *Pair) progress(polled *CompletionQueue, results []nd.Result) (count int, moved bool) {
+// results if they can, from results[count] on, and it returns the new count. The lock is held.
+func (p *Pair) progress(polled *CompletionQueue, results []nd.Result, count int) (_ int, moved bool) {
 	initiated, received, moved := p.device.Progress()
 	results = results[:polled.bypassRoom(len(results))]
 	// Initiator requests go first, so that a Send's result precedes that of its answer.
@@ -16,7 +16,8 @@ func (p *Pair) progress(polled *CompletionQueue, results []nd.Result) (count int
 			initiated = w.settle(initiated)
 		}
 		if w.cq == polled {
-			initiated, count = w.retire(initiated, results)
+			w.credits.free -= count
+			initiated, count = w.retire(initiated, results, count)
 			w.credits.free += count
 		}
 		if initiated != nil {
@@ -25,13 +26,13 @@ func (p *Pair) progress(polled *CompletionQueue, results []nd.Result) (count int
 	}
 	if w := &p.receives; received != nil {
 		if w.cq == polled {
-			rest, taken := w.retire(received, results[count:])
+			rest, after := w.retire(received, results, count)
 			if w.srq != nil {
-				w.srq.recycle(received, taken, taken)
+				w.srq.recycle(received, after-count, after-count)
 			} else {
-				w.credits.free += taken
+				w.credits.free += after - count
 			}
-			received, count = rest, count+taken
+			received, count = rest, after
 		}
 		if received != nil {
 			w.cq.store(w, received)

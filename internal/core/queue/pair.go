@@ -2,6 +2,7 @@ package queue
 
 import (
 	"errors"
+	"math"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -45,7 +46,6 @@ type Pair struct {
 
 	sends, receives workQueue
 	first, last     *wv.Request // the chain that is posted, but not yet given to the provider
-	inline          []byte      // InlineSize bytes for each slot of sends
 	flagsUsed       nd.OpFlags  // by any request so far
 	readLimit       int
 
@@ -69,12 +69,11 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 		p := &Pair{
 			adapter: adapter,
 			config:  config,
-			inline:  make([]byte, config.InitiatorDepth*config.InlineSize),
 			ended:   make(chan struct{}),
 		}
-		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge)
-		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge)
-		p.receives.srq = config.SRQ
+		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge, config.InlineSize)
+		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge, 0)
+		p.receives.srq, p.receives.lengthMask = config.SRQ, math.MaxInt
 		if err := p.createDevice(); err != nil {
 			close(p.ended)      // a queue that it has joined may be closing
 			_ = p.leaveQueues() // the failure to create is the one to report

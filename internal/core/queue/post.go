@@ -11,29 +11,32 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFla
 	p.mu.Lock()
 	// Admit is called only if it might refuse. Sizes are checked as the slot is filled.
 	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%8].allowed != 0 {
-		if err := p.admit(op, sges, flags); err != nil {
+		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
+	p.flagsUsed |= flags
 	s := p.sends.tail
 	s.Op, s.Flags, s.RemoteAddress, s.RemoteKey = op, flags, address, memory.Key(token)
 	s.Next, s.context = nil, context
-	var fits bool
-	if flags&nd.OpInline != 0 {
-		fits = p.copyInline(s, sges)
-	} else {
-		fits = len(sges) <= cap(s.SGEs) && s.copySGEs(sges) <= p.config.MaxTransferLength
+	var excess int
+	switch {
+	case flags&nd.OpInline != 0:
+		excess = s.copyInline(sges[:len(sges):len(sges)]) - len(s.inline)
+	case len(sges) <= cap(s.SGList):
+		excess = s.copySGEs(sges) - p.config.MaxTransferLength
+	default:
+		excess, s.Length = 1, lengthOf(sges)
 	}
-	if !fits {
-		s.dropReferences()
-		err := p.admit(op, sges, flags)
+	if excess > 0 {
+		s.context = nil
+		err := p.admit(s.Op, len(sges), s.Length, s.Flags)
 		p.mu.Unlock()
 		return err
 	}
 	p.sends.push(s)
-	p.flagsUsed |= flags
-	if p.mustHold(s) {
+	if s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil {
 		p.hold(s)
 	} else {
 		p.device.PostSend(&s.Request, &s.Request)
@@ -46,19 +49,19 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFla
 func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	p.mu.Lock()
 	s := p.receives.tail
-	if p.state >= stopping || p.receives.credits.free == 0 || len(sges) > cap(s.SGEs) {
-		if err := p.admitReceive(sges); err != nil {
+	if p.state >= stopping || p.receives.credits.free == 0 || len(sges) > cap(s.SGList) {
+		if err := p.admitReceive(len(sges), lengthOf(sges)); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
+	s.Next, s.context = nil, context
 	if s.copySGEs(sges) > p.config.MaxTransferLength {
-		s.dropReferences()
-		err := p.admitReceive(sges)
+		s.context = nil
+		err := p.admitReceive(len(s.SGList), s.Length)
 		p.mu.Unlock()
 		return err
 	}
-	s.Next, s.context = nil, context
 	p.receives.push(s)
 	if p.state < stopping {
 		p.device.PostReceive(&s.Request)
@@ -86,7 +89,7 @@ func (p *Pair) Invalidate(context any, window *memory.Window, flags nd.OpFlags) 
 func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare func() (*memory.Binding, error)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.admit(op, nil, flags); err != nil {
+	if err := p.admit(op, 0, 0, flags); err != nil {
 		return err
 	}
 	binding, err := prepare()
@@ -95,7 +98,7 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 	}
 	s := p.sends.tail
 	p.sends.push(s)
-	s.Op, s.Length, s.Flags, s.SGEs = op, 0, flags, s.SGEs[:0]
+	s.Op, s.Length, s.Flags, s.SGList = op, 0, flags, s.SGList[:0]
 	s.Next, s.context, s.windowOp = nil, context, op
 	p.sends.unsettled++
 	p.flagsUsed |= flags
@@ -112,26 +115,20 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 	return nil
 }
 
-// mustHold reports whether s cannot go to the provider now, as a run of one.
-func (p *Pair) mustHold(s *slot) bool {
-	return s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil
-}
-
 // hold adds s to the chain, and posts that unless s is deferred.
 func (p *Pair) hold(s *slot) {
 	switch {
-	case p.state == drained:
-		p.cancelOutstanding()
-	case p.state == stopping || p.malformed != nil:
-		p.postChain() // s stays behind, until the drain cancels it
-	case s.Flags&nd.OpDefer == 0:
+	case p.state < stopping && p.malformed == nil:
 		p.link(s)
-		p.postChain()
-	default:
-		p.link(s)
-		if !p.sends.chained || !p.receives.chained {
+		if s.Flags&nd.OpDefer == 0 {
+			p.postChain()
+		} else if !p.sends.chained || !p.receives.chained {
 			p.announceChain()
 		}
+	case p.state == drained:
+		p.cancelOutstanding()
+	default:
+		p.postChain() // s stays behind, until the drain cancels it
 	}
 }
 

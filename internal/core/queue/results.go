@@ -25,9 +25,9 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 		ready, next, providerMoved := c.device.PollNext(step)
 		moved = moved || providerMoved
 		if o, _ := ready.(*owner); o != nil && o.mu.TryLock() { // or else another caller is at it
-			n, pairMoved := (*Pair)(o).progress(c, results[count:])
+			count, providerMoved = (*Pair)(o).progress(c, results, count)
 			o.mu.Unlock()
-			count, moved = count+n, moved || pairMoved || n > 0
+			moved = moved || providerMoved
 		}
 		if next == 0 {
 			break
@@ -82,7 +82,7 @@ func (c *CompletionQueue) store(w *workQueue, run *wv.Request) {
 
 // retireUntaken is retire for results that the program does not have yet.
 func (w *workQueue) retireUntaken(run *wv.Request, results []nd.Result) (rest *wv.Request, count int) {
-	rest, count = w.retire(run, results)
+	rest, count = w.retire(run, results, 0)
 	if w.srq != nil {
 		w.srq.recycle(run, count, 0)
 	}

@@ -10,11 +10,12 @@ import (
 )
 
 // A slot is one request, from its post until it becomes a result. While it is
-// free, it points to nothing of the program's.
+// free, it holds no context, so that the garbage collector may have that.
 type slot struct {
 	wv.Request
 	context   any
-	following *slot // the next in its queue's ring, or in an SRQ's free list
+	following *slot  // the next in its queue's ring, or in an SRQ's free list
+	inline    []byte // room for the bytes of an inline request
 
 	// Only settle needs these.
 	binding  *memory.Binding
@@ -25,53 +26,42 @@ type slot struct {
 // slotOf returns the slot of a request that was posted.
 func slotOf(r *wv.Request) *slot { return (*slot)(unsafe.Pointer(r)) }
 
-// newSlots returns count slots in a ring, numbered from first, each with room for its SGEs.
-func newSlots(first, count, maxSge int) []slot {
-	slots, sges := make([]slot, count), make([]nd.SGE, count*maxSge)
+// newSlots returns count slots in a ring, numbered from first, each with room for its
+// SGEs and inline bytes.
+func newSlots(first, count, maxSge, inlineSize int) []slot {
+	slots, sges, inline := make([]slot, count), make([]wv.SGE, count*maxSge), make([]byte, count*inlineSize)
 	for i := range slots {
 		slots[i].Slot, slots[i].following = uint32(first+i), &slots[(i+1)%count]
-		slots[i].SGEs = sges[i*maxSge : i*maxSge : (i+1)*maxSge]
+		slots[i].SGList, slots[i].inline = sges[i*maxSge:i*maxSge:(i+1)*maxSge], inline[i*inlineSize:][:inlineSize]
 	}
 	return slots
 }
 
-// copySGEs takes SGEs for which the slot has room, and returns their length. It leaves
-// out empty ones, which some devices read as 2 GiB.
+// copySGEs takes SGEs for which the slot has room, and returns their length.
 func (s *slot) copySGEs(sges []nd.SGE) (length int) {
-	own, n := s.SGEs[:len(sges)], 0
+	list := s.SGList[:len(sges)]
+	s.SGList = s.SGList[:len(sges)]
 	for i := range sges {
-		if from := &sges[i]; len(from.Buffer) > 0 {
-			// By field, because a wide load would stall on the caller's fresh stores.
-			to := &own[n]
-			to.MemoryRegionToken, to.Buffer = from.MemoryRegionToken, from.Buffer
-			n, length = n+1, length+len(from.Buffer)
-		}
+		from, to := &sges[i], &list[i]
+		to.Address, to.Length, to.Key = cpu.Address(from.Buffer), uint32(len(from.Buffer)), wv.Key(from.MemoryRegionToken)
+		length += len(from.Buffer)
 	}
-	s.SGEs, s.Length = s.SGEs[:n], length
+	s.Length = length
 	return length
 }
 
-// copyInline gathers the request's bytes in the pair's own memory, and makes that its
-// only SGE. It reports whether they fit.
-func (p *Pair) copyInline(s *slot, sges []nd.SGE) bool {
-	length := lengthOf(sges)
-	if length > p.config.InlineSize {
-		return false
-	}
-	s.SGEs, s.Length = s.SGEs[:min(length, 1)], length
-	if length > 0 {
-		store := p.inline[int(s.Slot)*p.config.InlineSize:][:length]
-		s.SGEs[0].MemoryRegionToken, s.SGEs[0].Buffer = 0, store
-		cpu.Gather(store, sges, 0, cpu.Local)
-	}
-	return true
-}
-
-// dropReferences lets the garbage collector have what the request pointed to.
-func (s *slot) dropReferences() {
-	s.context = nil
-	sges := s.SGEs
+// copyInline gathers the request's bytes in the slot, as far as they fit, and makes
+// those its only SGE. It returns the length of all.
+func (s *slot) copyInline(sges []nd.SGE) int {
+	s.Length = 0
 	for i := range sges {
-		sges[i].Buffer = nil
+		at := s.Length
+		s.Length += len(sges[i].Buffer)
+		if uint(at) < uint(len(s.inline)) {
+			copy(s.inline[at:], sges[i].Buffer)
+		}
 	}
+	s.SGList = s.SGList[:1]
+	s.SGList[0] = wv.SGE{Address: cpu.Address(s.inline), Length: uint32(s.Length)}
+	return s.Length
 }

@@ -55,7 +55,7 @@ func NewSharedReceiveQueue(adapter *device.Adapter, depth, maxSge, threshold int
 func (s *SharedReceiveQueue) setDepth(depth int) {
 	s.credits.free += depth - s.depth
 	s.depth, s.full = depth, nil
-	added := newSlots(s.slots, max(depth-s.slots, 0), s.maxSge)
+	added := newSlots(s.slots, max(depth-s.slots, 0), s.maxSge, 0)
 	for i := range added {
 		added[i].following, s.free = s.free, &added[i]
 	}
@@ -96,7 +96,7 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 		s.posted++
 		s.credits.free--
 	} else {
-		next.dropReferences()
+		next.context = nil
 		err = named(wv.OpReceive, err)
 	}
 	s.mu.Unlock()

@@ -15,9 +15,10 @@ type workQueue struct {
 	credits         credits
 	srq             *SharedReceiveQueue
 
-	cq      *CompletionQueue
-	context any  // the pair's, for results
-	chained bool // cq knows that the pair may hold a deferred chain
+	cq         *CompletionQueue
+	context    any  // the pair's, for results
+	lengthMask int  // only a Receive's result has its length
+	chained    bool // cq knows that the pair may hold a deferred chain
 
 	// While this is above 0, even runs that are in order and have succeeded need settle.
 	unsettled int
@@ -27,8 +28,8 @@ type workQueue struct {
 	fullErrors [wv.OpNop]error // kept, because programs post until they get one
 }
 
-func (w *workQueue) init(cq *CompletionQueue, context any, depth, maxSge int) {
-	w.cq, w.context, w.credits.free, w.slots = cq, context, depth, newSlots(0, depth, maxSge)
+func (w *workQueue) init(cq *CompletionQueue, context any, depth, maxSge, inlineSize int) {
+	w.cq, w.context, w.credits.free, w.slots = cq, context, depth, newSlots(0, depth, maxSge, inlineSize)
 	if depth > 0 {
 		w.tail = &w.slots[0]
 	}
@@ -56,26 +57,22 @@ func (w *workQueue) errFull(op wv.Opcode) error {
 	return w.fullErrors[op]
 }
 
-// retire turns a settled run into results, as far as those fit, and frees its slots.
-// It returns the rest of the run, and the count of the results. The slots of an SRQ
-// must be recycled then.
-func (w *workQueue) retire(run *wv.Request, results []nd.Result) (rest *wv.Request, count int) {
+// retire turns a settled run into results, from results[count] on and as far as those
+// fit, and frees its slots. It returns the rest of the run, and the new count. The slots
+// of an SRQ must be recycled then.
+func (w *workQueue) retire(run *wv.Request, results []nd.Result, count int) (rest *wv.Request, _ int) {
 	for ; run != nil && uint(count) < uint(len(results)); run = run.Next {
 		s := slotOf(run)
 		w.retired++
-		if s.hasResult() {
-			result := &results[count]
-			count++
-			length := s.Length
-			if s.Op != wv.OpReceive {
-				length = 0
-			}
-			result.Status, result.RequestType, result.BytesTransferred = s.Status, nd.RequestType(s.Op), length
-			result.QueuePairContext, result.RequestContext = w.context, s.context
-		} else {
+		if !s.hasResult() {
 			w.credits.free++
+			s.context = nil
+			continue
 		}
-		s.dropReferences()
+		result := &results[count]
+		count++
+		result.Status, result.RequestType, result.BytesTransferred = s.Status, nd.RequestType(s.Op), s.Length&w.lengthMask
+		result.QueuePairContext, result.RequestContext, s.context = w.context, s.context, nil
 	}
 	return run, count
 }

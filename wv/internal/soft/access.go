@@ -11,14 +11,13 @@ import (
 // A checkedRegion is a region that a pair has found to allow an access. It holds until
 // the next Deregister, so the usual check of a token needs no lookup.
 type checkedRegion struct {
-	token      nd.LocalToken
+	key        wv.Key
 	start, end uint64
 }
 
-func (c *checkedRegion) covers(sges []nd.SGE) bool {
-	for i := range sges {
-		sge := &sges[i]
-		if start := cpu.Address(sge.Buffer); sge.MemoryRegionToken != c.token || start < c.start || start+uint64(len(sge.Buffer)) > c.end {
+func (c *checkedRegion) covers(list []wv.SGE) bool {
+	for i := range list {
+		if sge := &list[i]; sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
 			return false
 		}
 	}
@@ -27,12 +26,11 @@ func (c *checkedRegion) covers(sges []nd.SGE) bool {
 
 // forgetRegions drops all that refers to memory which may be deregistered now.
 func (q *QueuePair) forgetRegions() {
-	q.lastSource, q.lastSink = checkedRegion{}, checkedRegion{}
-	q.write.sge[0].Buffer, q.response.sge[0].Buffer = nil, nil
+	q.lastSource, q.lastSink, q.checked = checkedRegion{}, checkedRegion{}, 0
 }
 
 // invalidSGE returns the first SGE of r that its token does not cover, or nil.
-func (q *QueuePair) invalidSGE(r *wv.Request) *nd.SGE {
+func (q *QueuePair) invalidSGE(r *wv.Request) *wv.SGE {
 	if r.Flags&nd.OpInline != 0 {
 		return nil
 	}
@@ -40,15 +38,18 @@ func (q *QueuePair) invalidSGE(r *wv.Request) *nd.SGE {
 	if r.Op == wv.OpReceive || r.Op == wv.OpRead {
 		need, checked = localWrite, &q.lastSink
 	}
-	for i := range r.SGEs {
-		sge := &r.SGEs[i]
-		g := q.find(wv.Key(sge.MemoryRegionToken))
+	for i := range r.SGList {
+		sge, one := &r.SGList[i], r.SGList[i:i+1]
+		if sge.Length == 0 || checked.covers(one) {
+			continue
+		}
+		g := q.find(sge.Key)
 		if g == nil || g.local&need == 0 {
 			return sge
 		}
 		start := cpu.Address(g.buffer)
-		*checked = checkedRegion{sge.MemoryRegionToken, start, start + uint64(len(g.buffer))}
-		if !checked.covers(r.SGEs[i : i+1]) {
+		*checked = checkedRegion{sge.Key, start, start + uint64(len(g.buffer))}
+		if !checked.covers(one) {
 			return sge
 		}
 	}
@@ -56,17 +57,17 @@ func (q *QueuePair) invalidSGE(r *wv.Request) *nd.SGE {
 }
 
 // explainSGE says what is wrong with an invalid SGE of r.
-func (q *QueuePair) explainSGE(r *wv.Request, sge *nd.SGE) error {
-	op, g := nd.RequestType(r.Op), q.find(wv.Key(sge.MemoryRegionToken))
-	switch {
-	case g == nil || g.local == 0:
+func (q *QueuePair) explainSGE(r *wv.Request, sge *wv.SGE) error {
+	op, g := nd.RequestType(r.Op), q.find(sge.Key)
+	if g == nil || g.local == 0 {
 		return fault.New(nd.AccessViolation,
-			"a %v has the token %#x, which names no registered region of this adapter", op, sge.MemoryRegionToken)
-	case cpu.Contains(g.buffer, sge.Buffer):
+			"a %v has the token %#x, which names no registered region of this adapter", op, nd.LocalToken(sge.Key))
+	}
+	if _, inside := cpu.Within(g.buffer, sge.Address, int(sge.Length)); inside {
 		return fault.New(nd.AccessViolation, "a %v points into a region that was registered without MRAllowLocalWrite", op)
 	}
 	return fault.New(nd.AccessViolation, "a %v has %d bytes at %#x, which are not within its region's %d bytes at %#x",
-		op, len(sge.Buffer), cpu.Address(sge.Buffer), len(g.buffer), cpu.Address(g.buffer))
+		op, sge.Length, sge.Address, len(g.buffer), cpu.Address(g.buffer))
 }
 
 // A Target is the memory that a peer's Read or Write names.

@@ -3,11 +3,10 @@ package soft
 import (
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/internal/fifo"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
 // inbound is the state of a pair's receiving half. Each method here that returns
@@ -15,7 +14,7 @@ import (
 type inbound struct {
 	// Receives stay in one list from their post to their report. One of an SRQ
 	// joins it when a Send needs it.
-	receives   fifo.Queue
+	receives   requestList
 	lastFilled *wv.Request // or nil
 	srq        *sharedReceiveQueue
 
@@ -24,9 +23,7 @@ type inbound struct {
 	write   remoteMessage
 
 	lacksReceive bool
-	lackingSince time.Duration
-	lackingAfter uint64 // the count of filled Receives then
-	filled       uint64
+	lackingSince time.Duration // 0 once a Receive has been posted for the Send
 	receiveTimer Timer
 	awaitsSRQ    bool // is among its waiters; guarded by its lock
 }
@@ -41,7 +38,7 @@ func (q *QueuePair) SendOffset() int { return q.receive.Done }
 
 // addReceive appends a Receive, which has no Next.
 func (q *QueuePair) addReceive(r *wv.Request) {
-	q.receives.Append(r, r)
+	q.receives.append(r, r)
 	if q.receive.Request == nil {
 		q.receive.Request = r
 	}
@@ -79,21 +76,20 @@ func (q *QueuePair) PlaceSend(length int) *Message {
 // isChecked reports whether the next Receive is known to take length more bytes.
 func (q *QueuePair) isChecked(length int) bool {
 	r := q.receive.Request
-	return r != nil && length <= r.Length-q.receive.Done && q.lastSink.covers(r.SGEs)
+	return r != nil && length <= r.Length-q.receive.Done && q.lastSink.covers(r.SGList)
 }
 
-// DeliverSend places the next bytes of the arriving Send, and completes its Receive
-// after the last. It fails as PlaceSend does.
-func (q *QueuePair) DeliverSend(data []byte, mode cpu.CopyMode, last, solicited bool) bool {
+// DeliverSend is PlaceSend, the copy, and Received if data ends the Send.
+func (q *QueuePair) DeliverSend(data []byte, mode sglist.Mode, last, solicited bool) bool {
 	if !q.isChecked(len(data)) && q.PlaceSend(len(data)) == nil {
 		return false
 	}
-	r, offset := q.receive.Request, q.receive.Done
+	offset := q.receive.Done
 	q.receive.Done += len(data)
+	sglist.Scatter(data, q.receive.SGList, offset, mode)
 	if last {
 		q.Received(solicited)
 	}
-	cpu.Scatter(data, r.SGEs, offset, mode) // nobody hears of the Receive before the pass is over
 	return true
 }
 
@@ -102,15 +98,14 @@ func (q *QueuePair) Received(solicited bool) {
 	r := q.receive.Request
 	r.Length, r.Solicited = q.receive.Done, solicited
 	q.traffic.received.count(r.Length)
-	q.receive.Done, q.filled = 0, q.filled+1
+	q.receive.Done = 0
 	q.lastFilled, q.receive.Request = r, r.Next
 }
 
 // takeFilled removes the Receives that have completed, and returns them as a run.
 func (q *QueuePair) takeFilled() (first *wv.Request) {
 	if last := q.lastFilled; last != nil {
-		first = q.receives.First
-		q.receives.First, last.Next, q.lastFilled = last.Next, nil, nil
+		first, q.lastFilled = q.receives.cutAfter(last), nil
 	}
 	return first
 }
@@ -125,8 +120,8 @@ func (q *QueuePair) awaitReceive() {
 		return
 	}
 	now := spin.Now()
-	if q.lackingSince == 0 || q.lackingAfter != q.filled { // it is another Send than last time
-		q.lackingSince, q.lackingAfter = now, q.filled
+	if q.lackingSince == 0 {
+		q.lackingSince = now
 	}
 	if left := receiveWait - (now - q.lackingSince); left > 0 {
 		q.receiveTimer.Start(q, left, func() {}) // its pass comes back here
@@ -160,7 +155,7 @@ func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Message
 		q.Refuse(UnexpectedResponse, "%d bytes arrived for an empty Read, as from Linux's siw while it is sending; read one byte instead", length)
 	case offset != uint64(m.Done) || length > r.Length-m.Done || last && length < r.Length-m.Done:
 		q.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, r.Length, m.Done)
-	case q.lastSink.covers(r.SGEs) || q.Recheck(r):
+	case q.lastSink.covers(r.SGList) || q.Recheck(r):
 		m.Request = r
 		return m
 	}
@@ -171,7 +166,7 @@ func (q *QueuePair) PlaceResponse(offset uint64, length int, last bool) *Message
 func (q *QueuePair) Responded() {
 	r := q.oldestRead
 	q.traffic.received.count(q.read.Done)
-	q.read.Done, q.marks[r.Slot] = 0, 0
+	q.read.Done, r.Mark = 0, 0
 	q.unreported.Store(1)
 	q.readCount--
 	if q.readCount > 0 {
@@ -200,5 +195,6 @@ func (q *QueuePair) dropInbound() {
 		q.srq.leave(q)
 	}
 	q.receiveTimer.Stop()
-	q.receives, q.receive, q.lacksReceive = fifo.Queue{}, Message{}, false
+	q.receives.clear()
+	q.receive, q.lacksReceive = Message{}, false
 }

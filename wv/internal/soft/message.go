@@ -1,8 +1,8 @@
 package soft
 
 import (
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
 // OpResponse is the Op of the answer to a peer's Read, which is otherwise like a Write.
@@ -18,24 +18,24 @@ type Message struct {
 // Take passes and returns the next bytes: at least one, and at most limit. The
 // message must have some left.
 func (m *Message) Take(limit int) []byte {
-	sges, offset := m.SGEs, m.Done
-	for offset >= len(sges[0].Buffer) {
-		sges, offset = sges[1:], offset-len(sges[0].Buffer)
+	list, offset := m.SGList, m.Done
+	for offset >= int(list[0].Length) {
+		list, offset = list[1:], offset-int(list[0].Length)
 	}
-	piece := sges[0].Buffer[offset:]
+	piece := sglist.Bytes(&list[0])[offset:]
 	piece = piece[:min(len(piece), limit)]
 	m.Done += len(piece)
 	return piece
 }
 
 // CopyTo fills dst with the next bytes, of which there must be enough. The last lands last.
-func (m *Message) CopyTo(dst []byte, mode cpu.CopyMode) {
-	cpu.Gather(dst, m.SGEs, m.Done, mode)
+func (m *Message) CopyTo(dst []byte, mode sglist.Mode) {
+	sglist.Gather(dst, m.SGList, m.Done, mode)
 	m.Done += len(dst)
 }
 
 // CopyFrom is CopyTo in the other direction.
-func (m *Message) CopyFrom(src []byte, mode cpu.CopyMode) {
-	cpu.Scatter(src, m.SGEs, m.Done, mode)
+func (m *Message) CopyFrom(src []byte, mode sglist.Mode) {
+	sglist.Scatter(src, m.SGList, m.Done, mode)
 	m.Done += len(src)
 }

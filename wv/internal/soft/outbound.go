@@ -5,7 +5,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/internal/fifo"
 )
 
 // unanswered is the mark of a Read that awaits its response.
@@ -14,11 +13,11 @@ const unanswered = math.MaxUint64
 // outbound is the state of a pair's initiator requests. They stay in one list from
 // their post to their report, and complete in its order.
 type outbound struct {
-	requests fifo.Queue
+	requests requestList
 	waiting  Message // the first that is not Emitted yet; its Request may be nil
+	checked  int     // how many from there on are known to be free to go
 
-	// A request that is Emitted has completed once acked has reached its mark.
-	marks           []uint64 // by slot
+	// A request that is Emitted has completed once acked has reached its Mark.
 	lastMark, acked uint64
 
 	oldestRead           *wv.Request // that awaits its response
@@ -40,8 +39,8 @@ func (q *QueuePair) SetBacklog(backlog bool) { q.backlog = backlog }
 
 // Inject adds the link's own request, before any of the owner's is posted.
 func (q *QueuePair) Inject(r *wv.Request) {
-	q.signal, q.waiting.Request, r.Slot = r, r, uint32(len(q.marks)-1)
-	q.requests.Push(r)
+	q.signal, q.waiting.Request = r, r
+	q.requests.append(r, r)
 	if r.Op == wv.OpWrite {
 		q.traffic.sent.messages-- // Emitted will count it, and it is not the program's
 	}
@@ -50,22 +49,18 @@ func (q *QueuePair) Inject(r *wv.Request) {
 // NextRequest returns the request to transmit, with its memory checked, or nil.
 // It is the same one until Emitted.
 func (q *QueuePair) NextRequest() *Message {
-	r := q.waiting.Request
-	if r == nil {
-		return nil
-	}
-	// Nothing but its memory can hold up a Send or Write while no Read is outstanding.
-	if (r.Op == wv.OpSend || r.Op == wv.OpWrite) && q.readCount == 0 && (r.Flags&nd.OpInline != 0 || q.lastSource.covers(r.SGEs)) {
+	if q.checked > 0 {
 		return &q.waiting
 	}
-	return q.checkRequest(r)
+	return q.checkRequest()
 }
 
-func (q *QueuePair) checkRequest(r *wv.Request) *Message {
-	switch {
-	case r.Op != wv.OpSend && r.Op != wv.OpWrite && r.Op != wv.OpRead:
+func (q *QueuePair) checkRequest() *Message {
+	switch r := q.waiting.Request; {
+	case r == nil || r.Op != wv.OpSend && r.Op != wv.OpWrite && r.Op != wv.OpRead:
 	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op == wv.OpRead && q.readCount >= q.readLimit):
 	case q.invalidSGE(r) == nil: // or else runLocal fails it in its turn
+		q.checked = 1
 		return &q.waiting
 	}
 	return nil
@@ -83,7 +78,8 @@ func (q *QueuePair) Recheck(r *wv.Request) bool {
 // advance goes on to the next request, and gives this one its mark.
 func (q *QueuePair) advance(mark uint64) {
 	r := q.waiting.Request
-	q.waiting.Done, q.marks[r.Slot] = 0, mark
+	q.waiting.Done, r.Mark = 0, mark
+	q.checked--
 	q.waiting.Request = r.Next
 }
 
@@ -125,15 +121,15 @@ func (q *QueuePair) Acknowledged(mark uint64) {
 // returns them as a run.
 func (q *QueuePair) takeCompleted() *wv.Request {
 	q.unreported.Store(0)
-	first, waiting, marks, acked := q.requests.First, q.waiting.Request, q.marks, q.acked
+	first, waiting, acked := q.requests.first, q.waiting.Request, q.acked
 	var last *wv.Request
-	for r := first; r != waiting && marks[r.Slot] <= acked; r = r.Next {
+	for r := first; r != waiting && r.Mark <= acked; r = r.Next {
 		last = r
 	}
 	if last == nil {
 		return nil
 	}
-	q.requests.First, last.Next = last.Next, nil
+	q.requests.cutAfter(last)
 	if first == q.signal {
 		return first.Next
 	}
@@ -160,15 +156,15 @@ func (q *QueuePair) runLocal() bool {
 			return false
 		}
 	}
-	q.advance(0)
+	q.waiting.Request, r.Mark = r.Next, 0
 	q.unreported.Store(1)
 	return true
 }
 
 // oldestRequest returns the oldest request that has not completed, or nil.
 func (q *QueuePair) oldestRequest() *wv.Request {
-	r := q.requests.First
-	for r != q.waiting.Request && q.marks[r.Slot] <= q.acked {
+	r := q.requests.first
+	for r != q.waiting.Request && r.Mark <= q.acked {
 		r = r.Next
 	}
 	return r
@@ -177,8 +173,8 @@ func (q *QueuePair) oldestRequest() *wv.Request {
 // InTransit returns the oldest request that the link has begun, and that is
 // neither Acknowledged nor awaits a response, or nil.
 func (q *QueuePair) InTransit() *wv.Request {
-	r := q.requests.First
-	for r != q.waiting.Request && (q.marks[r.Slot] <= q.acked || r.Op == wv.OpRead) {
+	r := q.requests.first
+	for r != q.waiting.Request && (r.Mark <= q.acked || r.Op == wv.OpRead) {
 		r = r.Next
 	}
 	if r == q.waiting.Request && q.waiting.Done == 0 {
@@ -202,7 +198,7 @@ func (q *QueuePair) OutstandingRead(skip uint32) *wv.Request {
 // readAfter returns the next unanswered Read, which exists.
 func (q *QueuePair) readAfter(r *wv.Request) *wv.Request {
 	r = r.Next
-	for q.marks[r.Slot] != unanswered {
+	for r.Mark != unanswered {
 		r = r.Next
 	}
 	return r

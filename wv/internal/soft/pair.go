@@ -83,7 +83,8 @@ type QueuePair struct {
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
 	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, keys: &d.keys}
-	q.marks = make([]uint64, config.InitiatorDepth+1) // one more, for the link's signal
+	q.requests.clear()
+	q.receives.clear()
 	q.response.init(OpResponse)
 	q.write.init(wv.OpWrite)
 	q.srq, _ = config.SRQ.(*sharedReceiveQueue)

@@ -12,6 +12,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
 // A fakeEnd is the owner and the link of one queue pair. As a link it takes three
@@ -75,7 +76,7 @@ func (e *fakeEnd) Transmit(*wv.Request) (moved bool) {
 	for m := e.pair.NextMessage(); m != nil; m = e.pair.NextMessage() {
 		e.onPiece()
 		piece := make([]byte, min(3, m.Length-m.Done))
-		m.CopyTo(piece, cpu.Local)
+		m.CopyTo(piece, sglist.Local)
 		e.taken, moved = append(e.taken, piece...), true
 		if m.Done == m.Length {
 			e.emitted++
@@ -97,9 +98,10 @@ func (e *fakeEnd) sges(text string) (wv.Region, []nd.SGE) {
 func (e *fakeEnd) post(op wv.Opcode, sges []nd.SGE) *wv.Request {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	r := &wv.Request{Op: op, SGEs: sges, Slot: e.nextSlot}
+	r := &wv.Request{Op: op, Slot: e.nextSlot}
 	for _, sge := range sges {
 		r.Length += len(sge.Buffer)
+		r.SGList = append(r.SGList, wv.SGE{Address: cpu.Address(sge.Buffer), Length: uint32(len(sge.Buffer)), Key: wv.Key(sge.MemoryRegionToken)})
 	}
 	e.nextSlot++
 	e.pair.PostSend(r, r)

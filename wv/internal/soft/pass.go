@@ -7,9 +7,14 @@ import (
 
 // PostSend implements wv.QueuePair.
 func (q *QueuePair) PostSend(first, last *wv.Request) {
-	q.requests.Append(first, last)
+	q.requests.append(first, last)
 	if q.waiting.Request == nil {
 		q.waiting.Request = first
+		// Nothing but its memory can hold up a Send or Write that has no fence.
+		for r := first; r != nil && (r.Op == wv.OpSend || r.Op == wv.OpWrite) && r.Flags&nd.OpReadFence == 0 &&
+			(r.Flags&nd.OpInline != 0 || q.lastSource.covers(r.SGList)); r = r.Next {
+			q.checked++
+		}
 	}
 	q.link.Transmit(first)
 	// On a polled pair, the next poll takes what has completed, in one run with what follows.
@@ -24,6 +29,7 @@ func (q *QueuePair) PostSend(first, last *wv.Request) {
 func (q *QueuePair) PostReceive(request *wv.Request) {
 	q.addReceive(request)
 	if q.lacksReceive {
+		q.lackingSince = 0
 		q.requestPass()
 	}
 }

@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -27,15 +28,15 @@ type responder struct {
 type remoteMessage struct {
 	Message
 	request wv.Request
-	sge     [1]nd.SGE
+	sge     [1]wv.SGE
 }
 
 func (m *remoteMessage) init(op wv.Opcode) {
-	m.Request, m.request.Op, m.request.SGEs = &m.request, op, m.sge[:]
+	m.Request, m.request.Op, m.request.SGList = &m.request, op, m.sge[:]
 }
 
 func (m *remoteMessage) use(memory []byte) *Message {
-	m.sge[0].Buffer, m.request.Length = memory, len(memory)
+	m.sge[0], m.request.Length = wv.SGE{Address: cpu.Address(memory), Length: uint32(len(memory))}, len(memory)
 	return &m.Message
 }
 

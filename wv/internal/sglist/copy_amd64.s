@@ -3,7 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-#define SGE_SIZE 32
+#define SGE_SIZE 16
 // How far ahead a copy fetches its source.
 #define AHEAD 512
 
@@ -43,7 +43,7 @@
 	JZ      return              \
 sge:                            \
 	MOVQ    (R8), PIECE         \
-	MOVQ    8(R8), CX           \
+	MOVL    8(R8), CX           \
 	ADDQ    $SGE_SIZE, R8       \
 	ADDQ    R9, PIECE           \
 	SUBQ    R9, CX              \
@@ -142,59 +142,30 @@ uncached:                       \
 	SFENCE                      \
 	JMP     last128
 
-// func Gather(dst []byte, sges []nd.SGE, offset int, mode CopyMode)
-TEXT ·Gather(SB), NOSPLIT, $0-57
+// func gather(dst *byte, size int, list *wv.SGE, offset int, mode Mode)
+TEXT ·gather(SB), NOSPLIT, $0-33
 	CMPB    ·hasAVX2(SB), $0
 	JE      portable
-	MOVQ    dst_base+0(FP), DI
-	MOVQ    dst_len+8(FP), R10
-	MOVQ    sges_base+24(FP), R8
-	MOVQ    offset+48(FP), R9
-	MOVBLZX mode+56(FP), R11
+	MOVQ    dst+0(FP), DI
+	MOVQ    size+8(FP), R10
+	MOVQ    list+16(FP), R8
+	MOVQ    offset+24(FP), R9
+	MOVBLZX mode+32(FP), R11
 	WALK(SI, DI)
 
 portable:
 	JMP ·gatherInGo(SB)
 
-// func Scatter(src []byte, sges []nd.SGE, offset int, mode CopyMode)
-TEXT ·Scatter(SB), NOSPLIT, $0-57
+// func scatter(src *byte, size int, list *wv.SGE, offset int, mode Mode)
+TEXT ·scatter(SB), NOSPLIT, $0-33
 	CMPB    ·hasAVX2(SB), $0
 	JE      portable
-	MOVQ    src_base+0(FP), SI
-	MOVQ    src_len+8(FP), R10
-	MOVQ    sges_base+24(FP), R8
-	MOVQ    offset+48(FP), R9
-	MOVBLZX mode+56(FP), R11
+	MOVQ    src+0(FP), SI
+	MOVQ    size+8(FP), R10
+	MOVQ    list+16(FP), R8
+	MOVQ    offset+24(FP), R9
+	MOVBLZX mode+32(FP), R11
 	WALK(DI, SI)
 
 portable:
 	JMP ·scatterInGo(SB)
-
-// func WillWrite(lines []byte)
-TEXT ·WillWrite(SB), NOSPLIT, $0-24
-	MOVQ lines_base+0(FP), AX
-	MOVQ lines_len+8(FP), CX
-
-line:
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
-	ADDQ $64, AX
-	SUBQ $64, CX
-	JG   line
-	RET
-
-// func Pause()
-TEXT ·Pause(SB), NOSPLIT, $0-0
-	PAUSE
-	RET
-
-// func WillRead(lines []byte)
-TEXT ·WillRead(SB), NOSPLIT, $0-24
-	MOVQ lines_base+0(FP), AX
-	MOVQ lines_len+8(FP), CX
-
-line:
-	PREFETCHT0 (AX)
-	ADDQ       $64, AX
-	SUBQ       $64, CX
-	JG         line
-	RET

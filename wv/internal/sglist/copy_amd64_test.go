@@ -1,11 +1,11 @@
 //go:build !race
 
-package cpu
+package sglist
 
 import "testing"
 
 func TestCopiesWorkWithoutAVX2(t *testing.T) {
 	defer func(had bool) { hasAVX2 = had }(hasAVX2)
 	hasAVX2 = false
-	checkCopies(t, Gather, Scatter)
+	checkCopies(t)
 }
