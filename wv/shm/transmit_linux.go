@@ -30,8 +30,10 @@ const (
 
 	// transmitBudget bounds a pass.
 	transmitBudget = 2 << 20
-	// A ring that has been idle this long gives its pages back, if it has more than a light lap's.
-	trimTime = 250 * time.Millisecond
+	// A ring that has been idle this long gives its pages back, if a plan has found it
+	// beyond minTrimmed. Light traffic is planned once a lap, and so pays no more often.
+	trimTime   = 250 * time.Millisecond
+	minTrimmed = 4 << 10
 )
 
 // A writer fills one of our rings.
@@ -197,7 +199,7 @@ func (l *ringLink) plan(w *writer, messageLength int, h header, length int, size
 		return 0, 0, 0
 	}
 	w.planned = min(w.limit(), next+lightLap, nextLap(next+1)-2*lineSize)
-	if offset+size > 2*lightLap && !l.trim.Running() {
+	if offset+size > minTrimmed && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
 	return h, length, next
