@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/addrspace"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
@@ -54,6 +55,7 @@ type Device struct {
 	local    netip.Addr
 	info     nd.AdapterInfo
 	keys     keyTable
+	mappings *addrspace.Checker
 	watchdog watchdog
 	counters counters
 	serving  sync.WaitGroup
@@ -88,6 +90,7 @@ func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, 
 		AdapterFlags:               nd.AdapterInOrderDMA | nd.AdapterMultiEngine | nd.AdapterCQResize | nd.AdapterLoopbackConnections,
 	}}
 	d.keys.init()
+	d.mappings = addrspace.Open()
 	return d, nil
 }
 
@@ -100,8 +103,10 @@ func (d *Device) Addresses() ([]netip.Addr, error) {
 	return ifi.Addresses, err
 }
 
-// Quiesce waits for the engine's goroutines, once every queue pair is closed.
+// Quiesce waits for the engine's goroutines and frees its descriptor, once every queue
+// pair and region is closed.
 func (d *Device) Quiesce() {
 	d.watchdog.stop()
 	d.serving.Wait()
+	d.mappings.Close()
 }

@@ -3,6 +3,8 @@ package soft
 import (
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/base/addrspace"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/internal/sealed"
@@ -20,18 +22,30 @@ type region struct {
 
 // Register implements wv.Device.
 func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
+	if err := d.checkMapped(buffer, flags); err != nil {
+		return nil, err
+	}
 	r := &region{device: d}
 	g := &r.grant
 	g.local = localRead
 	if flags&nd.MRAllowLocalWrite != 0 {
-		if isReadOnly(buffer) {
-			return nil, fault.New(nd.AccessViolation, "the buffer is mapped read-only, and must be writable for %v", flags)
-		}
 		g.local |= localWrite
 	}
 	r.key = d.prepare(g, buffer, flags&nd.MRAllowRemoteRead != 0, flags&nd.MRAllowRemoteWrite == nd.MRAllowRemoteWrite)
 	g.key.Store(uint32(r.key))
 	return r, nil
+}
+
+// checkMapped refuses memory whose pages a card's driver could not pin.
+func (d *Device) checkMapped(buffer []byte, flags nd.MRFlags) error {
+	need, adjective := addrspace.Read, "readable"
+	if flags&nd.MRAllowLocalWrite != 0 {
+		need, adjective = addrspace.Write, "writable"
+	}
+	if err := d.mappings.Check(buffer, need); err != nil {
+		return fault.Wrap(err, nd.AccessViolation, "the %d bytes at %#x must be mapped and %s", len(buffer), cpu.Address(buffer), adjective)
+	}
+	return nil
 }
 
 // prepare fills g, and reserves a key for it.

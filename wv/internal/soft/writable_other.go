@@ -1,5 +1,0 @@
-//go:build !linux
-
-package soft
-
-func isReadOnly([]byte) bool { return false }
