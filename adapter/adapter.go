@@ -19,6 +19,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/logqueue"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -33,7 +34,7 @@ type Adapter struct {
 // that is not this host's is [nd.InvalidAddress]; [ResolveAddress] finds the
 // local address that leads to a peer.
 func Open(local netip.Addr, options ...Option) (*Adapter, error) {
-	inner, err := open(local.Unmap(), options)
+	inner, err := open(netif.Canonical(local), options)
 	if err != nil {
 		return nil, fault.In("Open", err)
 	}

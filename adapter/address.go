@@ -36,14 +36,15 @@ func addressList(flags nd.QueryFlags) ([]netip.Addr, error) {
 
 // addressesOf lists, once each, the addresses that the providers claim.
 func addressesOf(providers []wv.Provider) (list []netip.Addr, err error) {
+	listed := map[netip.Addr]bool{}
 	for _, provider := range providers {
 		addresses, err := provider.Addresses()
 		if err != nil {
 			return nil, err
 		}
 		for _, address := range addresses {
-			if !slices.Contains(list, address) {
-				list = append(list, address)
+			if !listed[address] {
+				list, listed[address] = append(list, address), true
 			}
 		}
 	}
@@ -54,7 +55,7 @@ func addressesOf(providers []wv.Provider) (list []netip.Addr, err error) {
 // remote, as NdResolveAddress does. It sends nothing, and ignores ND_PROVIDER.
 func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 	const op = "ResolveAddress"
-	if remote = remote.Unmap(); !remote.IsValid() || remote.IsUnspecified() || remote.IsMulticast() {
+	if remote = netif.Canonical(remote); !remote.IsValid() || remote.IsUnspecified() || remote.IsMulticast() {
 		return netip.Addr{}, fault.In(op, fault.New(nd.InvalidAddress, "%v is not the address of a host", remote))
 	}
 	source, err := netif.Source(remote)
@@ -73,7 +74,7 @@ func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 func CheckAddress(local netip.Addr) error {
 	settings, err := newSettings(nil)
 	if err == nil {
-		_, err = settings.choose(local.Unmap())
+		_, err = settings.choose(netif.Canonical(local))
 	}
 	return fault.In("CheckAddress", err)
 }

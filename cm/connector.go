@@ -12,6 +12,7 @@ package cm
 
 import (
 	"context"
+	"net"
 	"net/netip"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -76,6 +77,23 @@ func (c *Connector) CompleteConnect(ctx context.Context) error {
 
 // CompleteConnectAsync starts a CompleteConnect that completes ov.
 func (c *Connector) CompleteConnectAsync(ov *nd.Overlapped) error { return c.inner().Complete(ov) }
+
+// ReadConnectionRequest takes the place of [Listener.GetConnectionRequest] for a
+// program that accepts TCP connections itself, as one does that shares its port
+// with another protocol. It reads an iWARP request from conn into the connector,
+// for as long as ctx allows. An iWARP client speaks first, and begins with the 16
+// bytes "MPA ID Req Frame", which the program may peek at but must not read.
+//
+// The call takes over conn, and closes it if it fails; the connector is then unused
+// again. Any adapter of the provider iwarp will do, and the others report
+// [nd.NotSupported]. A client of another protocol is [nd.ConnectionRefused].
+func (c *Connector) ReadConnectionRequest(ctx context.Context, conn *net.TCPConn) error {
+	err := c.await(ctx, "ReadConnectionRequest", func(ov *nd.Overlapped) error { return c.inner().ReadRequest(conn, ov) })
+	if err != nil && conn != nil {
+		_ = conn.Close()
+	}
+	return err
+}
 
 // Accept answers the request that the connector holds, and returns when the
 // connection is established. It fails with [nd.ConnectionAborted] if the peer gave

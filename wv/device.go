@@ -2,7 +2,9 @@ package wv
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
+	"net"
 	"net/netip"
 	"time"
 
@@ -80,6 +82,9 @@ type Device interface {
 	// CreateConnector does the same for an outgoing connection. With port 0
 	// the provider picks one.
 	CreateConnector(local netip.AddrPort) (Connector, error)
+	// ReadRequest reads a request from a connection that the program has accepted,
+	// or fails with nd.NotSupported. It takes over conn only if it succeeds.
+	ReadRequest(ctx context.Context, conn *net.TCPConn) (Acceptor, error)
 
 	// Close returns, in bounded time, once nothing of the device is left.
 	Close() error

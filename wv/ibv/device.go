@@ -60,7 +60,7 @@ func newDevice(options wv.Options, owner wv.DeviceOwner) *device {
 func (d *device) Info() nd.AdapterInfo { return d.info }
 
 func (d *device) Addresses() ([]netip.Addr, error) {
-	_, owned, err := survey(func(p sysfs.Port) bool { return p.Device == d.name && p.Number == int(d.port) }, anyAddress)
+	_, owned, err := survey(func(p sysfs.Port) bool { return p.Device == d.name && p.Number == int(d.port) }, sysfs.HostAddresses)
 	return owned, err
 }
 

@@ -3,7 +3,9 @@
 package ibv
 
 import (
+	"context"
 	"errors"
+	"net"
 	"net/netip"
 	"sync/atomic"
 
@@ -95,4 +97,8 @@ func (l *listener) Close() error {
 	defer l.device.children.Done()
 	l.device.manager.listeners.remove(l.id)
 	return l.device.freed("a listener", l.id.Destroy())
+}
+
+func (d *device) ReadRequest(context.Context, *net.TCPConn) (wv.Acceptor, error) {
+	return nil, fault.New(nd.NotSupported, "a device takes requests only through a listener; use the provider iwarp")
 }

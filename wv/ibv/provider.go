@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -27,12 +28,12 @@ type provider struct{ sealed.Impl }
 func (provider) Name() string { return "ibv" }
 
 func (provider) Addresses() ([]netip.Addr, error) {
-	_, owned, err := survey(anyPort, anyAddress)
+	_, owned, err := survey(anyPort, sysfs.HostAddresses)
 	return owned, err
 }
 
 func (provider) Claim(local netip.Addr) error {
-	ports, owned, err := survey(anyPort, func(ip netip.Addr) bool { return ip == local.Unmap() })
+	ports, owned, err := survey(anyPort, func() ([]sysfs.Address, error) { return sysfs.HostAddress(netif.Canonical(local)) })
 	switch {
 	case err != nil:
 		return err
@@ -45,21 +46,20 @@ func (provider) Claim(local netip.Addr) error {
 }
 
 func (provider) Open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (wv.Device, error) {
-	return open(local.Unmap(), options, owner)
+	return open(netif.Canonical(local), options, owner)
 }
 
-func anyPort(sysfs.Port) bool    { return true }
-func anyAddress(netip.Addr) bool { return true }
+func anyPort(sysfs.Port) bool { return true }
 
-// survey returns the wanted ports, and the wanted addresses that they own. It
+// survey returns the wanted ports, and the candidates that they own. It
 // fails rather than overlook a device, whose address would then go to software.
-func survey(wantPort func(sysfs.Port) bool, wantAddress func(netip.Addr) bool) (ports []sysfs.Port, owned []netip.Addr, err error) {
+func survey(wantPort func(sysfs.Port) bool, listCandidates func() ([]sysfs.Address, error)) (ports []sysfs.Port, owned []netip.Addr, err error) {
 	shortage := sysfs.System.Survey(func(tree sysfs.Tree) {
 		ports = slices.DeleteFunc(tree.Ports(), func(p sysfs.Port) bool { return !wantPort(p) })
 		if len(ports) > 0 {
 			var candidates []sysfs.Address
-			candidates, err = sysfs.HostAddresses()
-			owned = sysfs.Owned(ports, slices.DeleteFunc(candidates, func(a sysfs.Address) bool { return !wantAddress(a.IP) }))
+			candidates, err = listCandidates()
+			owned = sysfs.Owned(ports, candidates)
 		}
 	})
 	if err = cmp.Or(shortage, err); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/softcm"
@@ -94,7 +95,7 @@ func (c *initiator) abandon(conn net.Conn) {
 
 func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, error) {
 	dialer := net.Dialer{
-		LocalAddr:       net.TCPAddrFromAddrPort(c.source),
+		LocalAddr:       net.TCPAddrFromAddrPort(netif.ForNet(c.source)),
 		Timeout:         c.device.silenceLimit(),
 		KeepAlive:       -1, // KeepAliveConfig alone decides.
 		KeepAliveConfig: c.device.keepAlive(),
@@ -102,7 +103,7 @@ func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 			return errors.Join(prepareDial(raw, c.source.Port()), tune(raw, remote.Addr()))
 		},
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", remote.String())
+	conn, err := dialer.DialContext(ctx, "tcp", netif.ForNet(remote).String())
 	status := fault.SystemStatus(err)
 	switch {
 	case err == nil:

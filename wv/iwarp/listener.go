@@ -1,14 +1,17 @@
 package iwarp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/softcm"
@@ -18,7 +21,7 @@ func (t transport) Listen(address netip.AddrPort) (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: t.device.keepAlive()}
 	config.Control = func(_, _ string, raw syscall.RawConn) error { return tune(raw, address.Addr()) }
 	config.SetMultipathTCP(false) // iWARP cards know only TCP.
-	socket, err := config.Listen(context.Background(), "tcp", address.String())
+	socket, err := config.Listen(context.Background(), "tcp", netif.ForNet(address).String())
 	if fault.SystemStatus(err) == nd.SharingViolation {
 		return nil, fault.New(nd.SharingViolation, "the TCP port is in use; choose another, or 0 for any")
 	} else if err != nil {
@@ -47,6 +50,45 @@ func (t transport) ReadRequest(conn net.Conn) (_ softcm.Responder, valid bool) {
 		return nil, false
 	}
 	return &responder{connection{device: t.device}, request}, err == nil && request.unacceptable() == nil
+}
+
+func (d *device) ReadRequest(ctx context.Context, conn *net.TCPConn) (wv.Acceptor, error) {
+	if err := d.configure(conn); err != nil {
+		return nil, fault.System(err, "cannot use the TCP connection")
+	}
+	stop := interrupt(ctx, conn)
+	request, err := readHello(conn, requestKey)
+	var explained *nd.Error
+	switch {
+	case !stop():
+		return nil, fault.Interrupted(ctx)
+	case errors.As(err, &explained):
+		return nil, err
+	case err != nil:
+		return nil, fault.As(nd.ConnectionAborted, "the peer left before its MPA request was complete", fault.System(err, ""))
+	}
+	r := &responder{connection{device: d}, request}
+	if err := request.unacceptable(); err != nil {
+		_ = r.SendReject(conn, nil) // A peer that has left needs no answer.
+		return nil, err
+	}
+	return softcm.NewAcceptor(transport{d}, r, conn), nil
+}
+
+// configure makes a connection of the program's like one from a listener of the device.
+func (d *device) configure(conn *net.TCPConn) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	// As in package net, a system may lack one of these options.
+	_ = conn.SetNoDelay(true)
+	if config := d.keepAlive(); config.Enable {
+		_ = conn.SetKeepAliveConfig(config)
+	} else {
+		_ = conn.SetKeepAlive(false)
+	}
+	return cmp.Or(conn.SetDeadline(time.Time{}), tune(raw, netif.AddrPort(conn.LocalAddr()).Addr()))
 }
 
 // A responder is the passive side of MPA.

@@ -29,6 +29,10 @@ func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {
 	return softcm.NewListener(transport{d}, local)
 }
 
+func (d *device) ReadRequest(context.Context, *net.TCPConn) (wv.Acceptor, error) {
+	return nil, fault.New(nd.NotSupported, "shm does not run over TCP; use the provider iwarp")
+}
+
 // ReadRequest has every invalid request rejected, which tells the client our versions.
 func (t transport) ReadRequest(client net.Conn) (_ softcm.Responder, valid bool) {
 	conn, _ := client.(*net.UnixConn)

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -44,7 +45,7 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 		if err = c.expect(nd.ConnectionActive, unused); err != nil {
 			return err
 		}
-		remote = netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
+		remote = netip.AddrPortFrom(netif.Canonical(remote.Addr()), remote.Port())
 		local, err := c.source(remote)
 		if err != nil {
 			return err

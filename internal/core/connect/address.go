@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // ownAddresses returns the adapter's addresses that a Bind to local means.
 func ownAddresses(adapter *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
-	local = local.Unmap()
+	local = netif.Canonical(local)
 	switch {
 	case !local.IsValid():
 		return nil, fault.New(nd.InvalidAddress, "the address is the zero netip.AddrPort")

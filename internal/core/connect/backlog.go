@@ -25,11 +25,8 @@ func (l *Listener) GetRequest(c *Connector, ov *nd.Overlapped) error {
 		case l.backlog == 0:
 			return fault.New(nd.InvalidDeviceState, "the listener is not listening; call Listen first")
 		}
-		if err := c.expect(nd.ConnectionActive, unused); err != nil {
+		if err := c.expectRoomForRequest(); err != nil {
 			return err
-		}
-		if c.bound.IsValid() {
-			return fault.New(nd.AddressAlreadyAssociated, "the connector is bound to %v, and so can only Connect", c.bound)
 		}
 		c.update(func() { c.state, c.awaited = listening, awaitedRequest{l, ov} })
 		l.waiters.Add(opGetRequest, ov, c)
@@ -67,10 +64,7 @@ func (l *Listener) match() {
 	for len(l.requests) > 0 && l.waiters.Len() > 0 {
 		request, c := l.requests[0], l.waiters.Oldest()
 		l.requests[0], l.requests = nil, l.requests[1:]
-		c.update(func() {
-			c.state, c.passive, c.awaited = requested, request, awaitedRequest{}
-			c.recordPeer(request, request.Offer(), l.adapter.Info.MaxInboundReadLimit, l.adapter.Info.MaxOutboundReadLimit)
-		})
+		c.hold(request)
 		l.waiters.FinishOldest(1, nil)
 	}
 }

@@ -2,6 +2,7 @@ package soft
 
 import (
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,6 +54,7 @@ type Device struct {
 
 	traits   Traits
 	local    netip.Addr
+	link     netif.Interface
 	info     nd.AdapterInfo
 	keys     keyTable
 	mappings *addrspace.Checker
@@ -67,7 +69,7 @@ func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, 
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{Options: options, traits: traits, local: address, info: nd.AdapterInfo{
+	d := &Device{Options: options, traits: traits, local: address, link: ifi, info: nd.AdapterInfo{
 		InfoVersion:                nd.Version2,
 		AdapterId:                  uint64(traits.ID)<<32 | uint64(ifi.Index),
 		MaxRegistrationSize:        maxRegistration,
@@ -99,8 +101,13 @@ func (d *Device) Info() nd.AdapterInfo { return d.info }
 
 // Addresses implements wv.Device.
 func (d *Device) Addresses() ([]netip.Addr, error) {
-	ifi, err := netif.InterfaceOf(d.local)
-	return ifi.Addresses, err
+	addresses, err := d.link.Addresses()
+	if err == nil && !slices.Contains(addresses, d.local) {
+		if _, missing := netif.Find(d.local); missing == nil { // as is one of 127.0.0.0/8
+			addresses = append(addresses, d.local)
+		}
+	}
+	return addresses, err
 }
 
 // Quiesce waits for the engine's goroutines and frees its descriptor, once every queue

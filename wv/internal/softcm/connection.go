@@ -76,12 +76,17 @@ type acceptor struct {
 	conn net.Conn // nil once the request is answered
 }
 
+// NewAcceptor returns the acceptor of the request that responder has read from conn.
+func NewAcceptor(transport Transport, responder Responder, conn net.Conn) wv.Acceptor {
+	return &acceptor{Responder: responder, addresses: addressesOf(transport, conn), conn: conn}
+}
+
 // readRequest returns the acceptor of a client's request, or else closes conn
 // and returns nil.
 func readRequest(transport Transport, conn net.Conn) wv.Acceptor {
 	responder, valid := transport.ReadRequest(conn)
 	if valid {
-		return &acceptor{Responder: responder, addresses: addressesOf(transport, conn), conn: conn}
+		return NewAcceptor(transport, responder, conn)
 	}
 	if responder != nil {
 		_ = responder.SendReject(conn, nil) // A peer that has left needs no answer.

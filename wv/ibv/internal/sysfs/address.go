@@ -6,6 +6,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"github.com/netdirect-go/netdirect/internal/base/netif"
+	"github.com/netdirect-go/netdirect/nd"
 )
 
 // An Address is an IP address of this host.
@@ -24,32 +27,27 @@ type Link struct {
 // HostLinks lists this host's interfaces, but for loopback, whose addresses the
 // kernel ties to no RDMA device.
 func HostLinks() ([]Link, error) {
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return nil, err
-	}
+	interfaces, err := netif.All()
 	var links []Link
 	for _, ifi := range interfaces {
-		if ifi.Flags&net.FlagLoopback != 0 {
-			continue
+		if !ifi.Loopback {
+			links = append(links, Link{ifi.Name, ifi.Hardware, ifi.Addresses})
 		}
-		prefixes, err := ifi.Addrs()
-		if err != nil {
-			return nil, err
-		}
-		link := Link{Name: ifi.Name, Hardware: ifi.HardwareAddr}
-		for _, p := range prefixes {
-			if prefix, err := netip.ParsePrefix(p.String()); err == nil {
-				ip := prefix.Addr()
-				if ip.IsLinkLocalUnicast() {
-					ip = ip.WithZone(ifi.Name) // which leaves IPv4 alone
-				}
-				link.IPs = append(link.IPs, ip)
-			}
-		}
-		links = append(links, link)
 	}
-	return links, nil
+	return links, err
+}
+
+// HostAddress returns ip as HostAddresses would, or nothing if that lacks it.
+func HostAddress(ip netip.Addr) ([]Address, error) {
+	ifi, err := netif.Find(ip)
+	switch {
+	case nd.StatusOf(err) == nd.InvalidAddress, ifi.Loopback:
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	hardware, err := ifi.Hardware()
+	return []Address{{ip, hardware}}, err
 }
 
 // HostAddresses lists the addresses of HostLinks.
@@ -66,10 +64,16 @@ func HostAddresses() (addresses []Address, err error) {
 // Owned returns those of the candidates that one of the ports owns. It reads no
 // further once it has found them all.
 func Owned(ports []Port, candidates []Address) []netip.Addr {
-	missing := slices.Clone(candidates)
+	missing, found := slices.Clone(candidates), map[netip.Addr]bool{}
 	for _, port := range slices.SortedFunc(slices.Values(ports), func(a, b Port) int { return cmp.Compare(a.Transport, b.Transport) }) {
 		for gid := range port.GIDs {
-			missing = slices.DeleteFunc(missing, func(a Address) bool { return port.Transport.matches(gid, a) })
+			missing = slices.DeleteFunc(missing, func(a Address) bool {
+				matches := port.Transport.matches(gid, a)
+				if matches {
+					found[a.IP] = true
+				}
+				return matches
+			})
 			if len(missing) == 0 {
 				break
 			}
@@ -77,7 +81,7 @@ func Owned(ports []Port, candidates []Address) []netip.Addr {
 	}
 	var owned []netip.Addr
 	for _, candidate := range candidates {
-		if !slices.ContainsFunc(missing, func(a Address) bool { return a.IP == candidate.IP }) {
+		if found[candidate.IP] {
 			owned = append(owned, candidate.IP)
 		}
 	}

@@ -5,12 +5,12 @@ package verbs
 import (
 	"bytes"
 	"encoding/binary"
-	"net"
 	"net/netip"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 )
 
 // CreateEventChannel opens the connection manager.
@@ -127,7 +127,8 @@ func sockaddrOf(address netip.AddrPort) *sockaddr {
 	if ip := address.Addr().Unmap(); ip.Is4() {
 		s.family, s.ip4 = unix.AF_INET, ip.As4()
 	} else {
-		s.family, s.ip6, s.scope = unix.AF_INET6, ip.As16(), scopeOf(ip.Zone())
+		// An unknown zone gives 0, which the kernel refuses where it needs one.
+		s.family, s.ip6, s.scope = unix.AF_INET6, ip.As16(), uint32(netif.ZoneIndex(ip.Zone()))
 	}
 	return s
 }
@@ -140,28 +141,9 @@ func (s *sockaddr) addrPort() netip.AddrPort {
 	case unix.AF_INET6:
 		ip := netip.AddrFrom16(s.ip6).Unmap()
 		if ip.IsLinkLocalUnicast() {
-			ip = ip.WithZone(zoneOf(s.scope))
+			ip = ip.WithZone(netif.ZoneName(int(s.scope)))
 		}
 		return netip.AddrPortFrom(ip, port)
 	}
 	return netip.AddrPort{}
-}
-
-// scopeOf returns 0 for an unknown zone, which the kernel refuses where it needs one.
-func scopeOf(zone string) uint32 {
-	if zone == "" {
-		return 0
-	}
-	if link, err := net.InterfaceByName(zone); err == nil {
-		return uint32(link.Index)
-	}
-	index, _ := strconv.ParseUint(zone, 10, 32)
-	return uint32(index)
-}
-
-func zoneOf(scope uint32) string {
-	if link, err := net.InterfaceByIndex(int(scope)); err == nil {
-		return link.Name
-	}
-	return ""
 }
