@@ -4,23 +4,15 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
-	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// directChunk is the longest copy that a lender may have to wait for.
+// directChunk is the longest copy that a lender may have to wait for, or move away from.
+// It is a part of the format.
 const directChunk = 1 << 20
-
-// maxBorrowed keeps offers, which cost a peer nothing, from filling the process's
-// address space.
-const maxBorrowed = 1 << 40
-
-var borrowedBytes atomic.Int64
 
 type borrower struct {
 	borrowed []*borrowing
@@ -51,21 +43,12 @@ func (l *link) borrow(offer []byte, file int) {
 	}
 	b.allows[wv.OpRead%2], b.allows[wv.OpWrite%2] = offer[2] != 0, offer[3] != 0
 	l.giveBack(func(old *borrowing) bool { return old.mark == b.mark || old.key == b.key || !old.isLive() })
-	protection := unix.PROT_READ
-	if b.allows[wv.OpWrite%2] {
-		protection |= unix.PROT_WRITE
-	}
-	if b.size > maxBorrowed || !b.isLive() || !sharedmem.IsSafeToMap(file, int(b.size)) {
+	if !b.isLive() {
 		return
 	}
-	if borrowedBytes.Add(int64(b.size)) <= maxBorrowed {
-		b.memory, _ = unix.Mmap(file, 0, int(b.size), protection, unix.MAP_SHARED)
+	if b.memory = mapLoan(file, b.size, b.allows[wv.OpWrite%2]); b.memory != nil {
+		l.borrowed = append(l.borrowed, b)
 	}
-	if b.memory == nil {
-		borrowedBytes.Add(-int64(b.size))
-		return
-	}
-	l.borrowed = append(l.borrowed, b)
 }
 
 func (l *link) giveBack(selected func(*borrowing) bool) {
@@ -73,8 +56,7 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 		if !selected(b) {
 			return false
 		}
-		borrowedBytes.Add(-int64(b.size))
-		_ = unix.Munmap(b.memory)
+		unmapLoan(b.memory)
 		return true
 	})
 }
@@ -112,6 +94,7 @@ func (l *ringLink) readOrWrite(m *soft.Message) bool {
 	}
 	remote := b.memory[offset+uint64(m.Done):][:size]
 
+	cpu.Publish(&l.mine.chunk, 1+offset+uint64(m.Done))
 	atomic.StoreUint64(&l.mine.copying, b.mark)
 	cpu.Sync()
 	live := b.isLive()

@@ -33,7 +33,8 @@ type side struct {
 	asleep   atomic.Uint32 // the news to wake this side for; the peer clears it as it does
 	_        [116]byte
 	copying  uint64 // 1 + the index of the peer's loan that this side is using, in 32 bits
-	_        [120]byte
+	chunk    uint64 // 1 + where in the loan that copy starts; 0 from a peer that does not say
+	_        [112]byte
 	loans    [maxLoans]atomic.Uint64 // the serial number of each live loan, or 0
 }
 

@@ -102,20 +102,41 @@ func (l *link) withdrawLoans() []*loan {
 func (o *loan) Withdraw() { o.link.mine.loans[o.index].Store(0) }
 
 // Settle implements sharedmem.Loan.
-func (o *loan) Settle(deadline time.Time) bool {
+func (o *loan) Settle(deadline time.Time) sharedmem.Extent {
 	defer o.settled.Store(true)
+	defer cpu.Sync()
 	const yields = 1000
 	copying, mark := &o.link.peer.copying, uint64(o.index+1)
-	for tries := 0; atomic.LoadUint64(copying) == mark && !o.link.peerGone.Load(); tries++ {
+	for tries := 0; atomic.LoadUint64(copying) == mark; tries++ {
 		switch {
 		case tries < yields:
 			spin.Yield()
+		case o.link.peerHasLeft():
+			return sharedmem.Extent{}
 		case time.Now().Before(deadline):
 			time.Sleep(time.Millisecond)
 		default:
-			return !atomic.CompareAndSwapUint64(copying, mark, abandoned)
+			atomic.CompareAndSwapUint64(copying, mark, abandoned)
+			return o.chunkInUse()
 		}
 	}
-	cpu.Sync()
-	return true
+	return sharedmem.Extent{}
+}
+
+// chunkInUse returns what the borrower's present copy may touch. If it has gone on to
+// another by now, that one has found the loan withdrawn, and any answer will do.
+func (o *loan) chunkInUse() sharedmem.Extent {
+	size := len(o.Block.Data())
+	if start := atomic.LoadUint64(&o.link.peer.chunk) - 1; start < uint64(size) {
+		return sharedmem.Extent{Start: int(start), End: int(start) + min(directChunk, size-int(start))}
+	}
+	return sharedmem.Extent{End: size}
+}
+
+// peerHasLeft reports whether the peer has shut its socket, after which it copies no more.
+// It needs no lock, since the socket stays open until all loans are settled.
+func (l *link) peerHasLeft() bool {
+	socket := [1]unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLRDHUP}}
+	_, _ = unix.Poll(socket[:], 0) // a failure reports no event
+	return socket[0].Revents&unix.POLLRDHUP != 0
 }

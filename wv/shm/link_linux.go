@@ -34,8 +34,7 @@ type link struct {
 	mapping    mapping
 	fd         int
 	watch      epoll.Watch
-	hungUp     bool        // the peer has ended the connection
-	peerGone   atomic.Bool // its socket is closed; for loans, which have no lock
+	hungUp     bool // the peer has ended the connection
 	handshake  soft.Handshake
 	passive    bool
 	rejectData []byte
@@ -69,7 +68,6 @@ func (l *link) readSocket() {
 	case errors.Is(err, unix.EAGAIN):
 	case err != nil:
 		l.hungUp = true
-		l.peerGone.Store(true)
 		return
 	case packetType(p.data[0]) == packetReady && l.passive:
 		l.handshake.Establish()
@@ -161,18 +159,23 @@ func (l *link) end(end soft.End) {
 	l.returnBorrowed()
 	l.mine.farewell.Store(uint64(f))
 	l.watch.Remove()
-	_ = unix.Shutdown(l.fd, unix.SHUT_RDWR) // a child between fork and exec has the socket too
-	_ = unix.Close(l.fd)
 	if len(loans) == 0 {
-		l.mapping.vacate()
+		l.release()
 		return
 	}
+	_ = unix.Shutdown(l.fd, unix.SHUT_WR) // the other half still tells if the peer dies
 	l.recalling.Go(func() {
 		for _, loan := range loans {
 			loan.Block.Recall(loan)
 		}
-		l.mapping.vacate()
+		l.release()
 	})
+}
+
+func (l *link) release() {
+	_ = unix.Shutdown(l.fd, unix.SHUT_RDWR) // a child between fork and exec has the socket too
+	_ = unix.Close(l.fd)
+	l.mapping.vacate()
 }
 
 // AwaitRecall implements soft.LendingLink.

@@ -52,22 +52,30 @@ func Alloc(size int) ([]byte, error) {
 
 // Free unmaps the block that starts where buffer does.
 func Free(buffer []byte) error {
-	registry.Lock()
-	defer registry.Unlock()
-	i, found := find(cpu.Address(buffer))
-	if !found {
-		return fault.New(nd.InvalidParameter,
-			"the buffer at %#x is not the start of one from Alloc, or was freed already", cpu.Address(buffer))
+	b, err := unlist(cpu.Address(buffer))
+	if err != nil {
+		return err
 	}
-	b := registry.blocks[i]
-	if b.regions > 0 {
-		return fault.New(nd.DeviceBusy, "the buffer is still registered (regions: %d); call Deregister first", b.regions)
-	}
-	registry.blocks = slices.Delete(registry.blocks, i, i+1)
+	// This takes time for each page in use, which other blocks' users need not wait for.
 	if err := b.mapping.destroy(); err != nil {
 		return fault.Wrap(err, nd.InternalError, "cannot unmap %d bytes", len(b.data))
 	}
 	return nil
+}
+
+func unlist(address uint64) (*Block, error) {
+	registry.Lock()
+	defer registry.Unlock()
+	i, found := find(address)
+	if !found {
+		return nil, fault.New(nd.InvalidParameter, "the buffer at %#x is not the start of one from Alloc, or was freed already", address)
+	}
+	b := registry.blocks[i]
+	if b.regions > 0 {
+		return nil, fault.New(nd.DeviceBusy, "the buffer is still registered (regions: %d); call Deregister first", b.regions)
+	}
+	registry.blocks = slices.Delete(registry.blocks, i, i+1)
+	return b, nil
 }
 
 // containing returns the block that holds buffer, or nil. The registry's lock is held.

@@ -16,9 +16,14 @@ type Loan interface {
 	// Withdraw lets the borrower start no further copy.
 	Withdraw()
 	// Settle ends a withdrawn loan. It waits until the deadline for a copy that
-	// is under way, and reports whether none is left.
-	Settle(deadline time.Time) bool
+	// is under way, and returns the part of the block that this may still touch.
+	Settle(deadline time.Time) Extent
 }
+
+// An Extent is a part of a block, by its offsets. The zero value is empty.
+type Extent struct{ Start, End int }
+
+func (e Extent) size() int { return e.End - e.Start }
 
 // Whole returns the block that buffer is all of, or nil. The caller has retained it.
 func Whole(buffer []byte) *Block {
@@ -98,15 +103,15 @@ func everyLoan(Loan) bool { return true }
 func (b *Block) recall(selected func(Loan) bool) {
 	b.lending.Lock()
 	defer b.lending.Unlock()
-	if !b.settle(selected) {
-		// A mapping cannot be taken back, so the block moves away from it, and
+	if exposed := b.settle(selected); len(exposed) > 0 {
+		// A mapping cannot be taken back, so these parts move away from it, and
 		// thereby from the other borrowers too.
-		b.settle(everyLoan)
-		b.mapping.makePrivate()
+		b.mapping.move(append(exposed, b.settle(everyLoan)...))
 	}
 }
 
-func (b *Block) settle(selected func(Loan) bool) (clean bool) {
+// settle ends loans, and returns what their borrowers may still touch.
+func (b *Block) settle(selected func(Loan) bool) (exposed []Extent) {
 	var withdrawn []Loan
 	for loan := range b.loans {
 		if selected(loan) {
@@ -115,10 +120,11 @@ func (b *Block) settle(selected func(Loan) bool) (clean bool) {
 			withdrawn = append(withdrawn, loan)
 		}
 	}
-	clean = true
 	deadline := time.Now().Add(patience)
 	for _, loan := range withdrawn {
-		clean = loan.Settle(deadline) && clean
+		if extent := loan.Settle(deadline); extent.size() > 0 {
+			exposed = append(exposed, extent)
+		}
 	}
-	return clean
+	return exposed
 }

@@ -2,7 +2,6 @@ package sharedmem
 
 import (
 	"os"
-	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -10,10 +9,13 @@ import (
 
 const readWrite = unix.PROT_READ | unix.PROT_WRITE
 
+var pageSize = os.Getpagesize()
+
 type mapping struct {
 	pages  []byte
-	fd     int // -1 without a file
-	shared bool
+	fd     int  // -1 without a file
+	shared bool // all pages are the file's
+	holes  int  // its part of replacedHoles
 }
 
 // NewFile returns an anonymous file of size bytes. Its size is sealed, so that
@@ -52,7 +54,7 @@ func (m *mapping) create(size int) (_ []byte, err error) {
 	if m.fd, err = NewFile("netdirect-alloc", size); err != nil {
 		return m.pages, nil //nolint:nilerr // it only cannot be lent
 	}
-	if err = m.remap(unix.MAP_SHARED); err != nil {
+	if err = m.remap(m.whole(), m.fd, unix.MAP_SHARED); err != nil {
 		_ = m.destroy()
 		return nil, err
 	}
@@ -60,38 +62,31 @@ func (m *mapping) create(size int) (_ []byte, err error) {
 	return m.pages, nil
 }
 
-func (m *mapping) remap(sharing int) error {
-	_, err := unix.MmapPtr(m.fd, 0, unsafe.Pointer(unsafe.SliceData(m.pages)), uintptr(len(m.pages)), readWrite, sharing|unix.MAP_FIXED)
+// whole returns all pages, the last one in full.
+func (m *mapping) whole() Extent { return Extent{0, len(m.pages)}.wholePages() }
+
+func (e Extent) wholePages() Extent {
+	return Extent{e.Start &^ (pageSize - 1), (e.End + pageSize - 1) &^ (pageSize - 1)}
+}
+
+// remap replaces pages in one step: with those of a file, or with fresh ones if fd is -1.
+func (m *mapping) remap(e Extent, fd, flags int) error {
+	_, err := unix.MmapPtr(fd, int64(e.Start), unsafe.Pointer(&m.pages[e.Start]), uintptr(e.size()), readWrite, flags|unix.MAP_FIXED)
 	return err
 }
 
 func (m *mapping) file() (fd int, ok bool) { return m.fd, m.shared }
 
-// makePrivate moves the memory to pages that no other process has, and loses no
-// store that this one makes meanwhile: the mapping turns copy-on-write in one
-// step, and then every page is made to copy.
-func (m *mapping) makePrivate() {
-	if !m.shared || m.remap(unix.MAP_PRIVATE|unix.MAP_NORESERVE) != nil {
-		return
-	}
-	m.shared = false
-	for at := 0; at < len(m.pages); at += os.Getpagesize() {
-		atomic.AddUint32((*uint32)(unsafe.Pointer(&m.pages[at])), 0)
-	}
-	m.dropFile()
-}
-
-// dropFile frees the file's pages, which a peer's stale mapping would keep.
-func (m *mapping) dropFile() {
-	if m.fd >= 0 {
-		wholePages := (len(m.pages) + os.Getpagesize() - 1) &^ (os.Getpagesize() - 1)
-		_ = unix.Fallocate(m.fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, int64(wholePages))
-		_ = unix.Close(m.fd)
-		m.fd = -1
-	}
+// discard frees pages of the file, which a peer's stale mapping would keep.
+func (m *mapping) discard(e Extent) {
+	_ = unix.Fallocate(m.fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(e.Start), int64(e.size()))
 }
 
 func (m *mapping) destroy() error {
-	m.dropFile()
+	if m.fd >= 0 {
+		m.discard(m.whole())
+		_ = unix.Close(m.fd)
+	}
+	replacedHoles.Add(-int64(m.holes))
 	return unix.Munmap(m.pages)
 }

@@ -6,4 +6,4 @@ package sharedmem
 type unshared struct{}
 
 func (unshared) file() (fd int, ok bool) { return -1, false }
-func (unshared) makePrivate()            {}
+func (unshared) move([]Extent)           {}

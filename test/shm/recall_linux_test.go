@@ -1,0 +1,328 @@
+package shm
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+const (
+	mib                  = 1 << 20
+	sparseSize, usedSize = 1 << 30, 4 * mib
+
+	chunkAt = copyingAt + 8 // 1 + where in the loan the copy starts, or 0 from a peer that does not say
+)
+
+var page = os.Getpagesize()
+
+// A sparseLoan is a large allocation, of which a raw peer has written a little.
+type sparseLoan struct {
+	*rawPeer
+	end           *fixture.End
+	region        *mr.MemoryRegion
+	window        *mr.MemoryWindow // nil if the region grants
+	block, mapped []byte
+	blockFile     int
+	mark          uint64
+}
+
+func lendSparse(t *testing.T, byWindow bool) *sparseLoan {
+	block, err := mr.Alloc(sparseSize)
+	fixture.Must(t, err)
+	t.Cleanup(func() { fixture.Must(t, mr.Free(block)) })
+	l := &sparseLoan{end: newEnd(t), block: block}
+	l.rawPeer = join(t, l.end)
+	granted := l.end.Register(block, nd.MRAllowRemoteWrite)
+	l.region = granted.Region
+	token := granted.Token()
+	if byWindow {
+		l.window = l.end.NewWindow()
+		fixture.Must(t, l.end.Bind(nil, l.region, l.window, block, nd.OpAllowWrite))
+		l.end.Expect(fixture.Done(nd.RequestTypeBind, nil))
+		token = l.window.GetRemoteToken()
+	}
+	l.write(granted.At(0), token, "x")
+	offer, file := l.hear()
+	l.blockFile, l.mapped, l.mark = file, l.mapFile(file, sparseSize), uint64(offer[1])+1
+	copy(l.mapped, fixture.Pattern(1, usedSize))
+	return l
+}
+
+// stall has the peer begin a copy, and stop.
+func (l *sparseLoan) stall() { l.word(ourSide + copyingAt).Store(l.mark) }
+
+// residentBytes counts the pages of memory that exist.
+func residentBytes(t *testing.T, memory []byte) int {
+	resident := make([]byte, len(memory)/page)
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&memory[0])), uintptr(len(memory)), uintptr(unsafe.Pointer(&resident[0])))
+	if errno != 0 {
+		t.Fatal(errno)
+	}
+	return bytes.Count(resident, []byte{1}) * page
+}
+
+// expectSparse allows for huge pages.
+func (l *sparseLoan) expectSparse(t *testing.T) {
+	t.Helper()
+	if resident := residentBytes(t, l.block); resident > sparseSize/8 {
+		t.Fatalf("%d MiB are resident, and %d were in use", resident/mib, usedSize/mib)
+	}
+}
+
+// isShared reports whether a store of the peer's reaches the block.
+func (l *sparseLoan) isShared(offset int) bool {
+	before := l.block[offset]
+	l.mapped[offset] = ^before
+	return l.block[offset] != before
+}
+
+var waysToTakeBack = map[string]struct {
+	byWindow bool
+	takeBack func(*sparseLoan) error
+}{
+	"Deregister":     {false, func(l *sparseLoan) error { return l.region.Deregister() }},
+	"region Close":   {true, func(l *sparseLoan) error { return l.region.Close() }},
+	"window Close":   {true, func(l *sparseLoan) error { return l.window.Close() }},
+	"adapter Close":  {false, func(l *sparseLoan) error { return l.end.Adapter.Close() }},
+	"Close and then": {false, func(l *sparseLoan) error { return errors.Join(l.end.Close(), l.region.Deregister()) }},
+	"Invalidate": {true, func(l *sparseLoan) error {
+		defer l.end.Next(nd.RequestTypeInvalidate) // which the peer's death may cancel
+		return l.end.Invalidate(nil, l.window, 0)
+	}},
+}
+
+func TestAMoveCostsOnlyThePagesInUse(t *testing.T) {
+	for name, way := range waysToTakeBack {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := lendSparse(t, way.byWindow)
+			l.block[sparseSize-1] = 7
+			l.stall()
+			fixture.Must(t, way.takeBack(l))
+
+			l.expectSparse(t)
+			fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
+			fixture.Equal(t, "the last byte", l.block[sparseSize-1], 7)
+			for _, offset := range []int{0, usedSize - 1, usedSize, sparseSize / 2, sparseSize - page - 1, sparseSize - 1} {
+				fixture.Equal(t, fmt.Sprint("whether the peer reaches byte ", offset), l.isShared(offset), false)
+			}
+		})
+	}
+}
+
+func TestOnlyTheChunkThatAStoppedPeerCopiesIsMoved(t *testing.T) {
+	for _, start := range []int{0, usedSize - 100, sparseSize - 5} {
+		t.Run(strconv.Itoa(start), func(t *testing.T) {
+			t.Parallel()
+			l := lendSparse(t, false)
+			l.word(ourSide + chunkAt).Store(uint64(start) + 1)
+			l.stall()
+			fixture.Must(t, l.region.Deregister())
+
+			l.expectSparse(t)
+			fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
+			for _, offset := range []int{start, min(start+mib, sparseSize) - 1} {
+				fixture.Equal(t, fmt.Sprint("whether the peer reaches byte ", offset), l.isShared(offset), false)
+			}
+			fixture.Equal(t, "whether the rest has stayed", l.isShared(sparseSize/2), true)
+		})
+	}
+}
+
+func TestAChunkOutsideTheLoanMovesAllOfIt(t *testing.T) {
+	for _, chunk := range []uint64{sparseSize + 1, 1 << 63, 1<<64 - 1} {
+		t.Run(fmt.Sprint(chunk), func(t *testing.T) {
+			t.Parallel()
+			l := lendSparse(t, false)
+			l.word(ourSide + chunkAt).Store(chunk)
+			l.stall()
+			fixture.Must(t, l.region.Deregister())
+			fixture.Equal(t, "whether the peer reaches the buffer", l.isShared(0) || l.isShared(sparseSize-1), false)
+		})
+	}
+}
+
+func TestAMoveLosesNoStoreOfTheProgram(t *testing.T) {
+	l := lendSparse(t, false)
+	l.stall()
+	var moved atomic.Bool
+	const stride, most = 257, 16 << 10 // in pages
+	offsetOf := func(i int) int { return usedSize + i*stride*page%(sparseSize-usedSize) }
+	stores, rounds := 0, uint32(0)
+	counter := (*atomic.Uint32)(unsafe.Pointer(&l.block[sparseSize-4]))
+	done := fixture.Go(t, func() error {
+		for ; !moved.Load(); rounds++ {
+			counter.Add(1)
+			if gaveUp := l.word(ourSide+copyingAt).Load() != l.mark; gaveUp && rounds%1024 == 0 && stores < most {
+				l.block[offsetOf(stores)] = 1
+				stores++
+			}
+		}
+		return nil
+	})
+	fixture.Must(t, l.region.Deregister())
+	moved.Store(true)
+	fixture.Must(t, done())
+	fixture.Equal(t, "the counter", counter.Load(), rounds)
+	for i := range stores {
+		if l.block[offsetOf(i)] != 1 {
+			t.Fatalf("store %d of %d is lost", i, stores)
+		}
+	}
+}
+
+func TestAMoveSurvivesWhatThePeerAndTheProgramDidToThePages(t *testing.T) {
+	l := lendSparse(t, false)
+	for name, err := range map[string]error{
+		"shrink": unix.Ftruncate(l.blockFile, 0),
+		"grow":   unix.Fallocate(l.blockFile, unix.FALLOC_FL_KEEP_SIZE, sparseSize, mib),
+		"seal":   errorOf(unix.FcntlInt(uintptr(l.blockFile), unix.F_ADD_SEALS, unix.F_SEAL_FUTURE_WRITE)),
+	} {
+		if !errors.Is(err, unix.EPERM) {
+			t.Errorf("the peer's attempt to %s the file gave %v, want EPERM", name, err)
+		}
+	}
+	fixture.Must(t, unix.Fallocate(l.blockFile, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, mib))
+	fixture.Must(t, unix.Mprotect(l.block[mib:2*mib], unix.PROT_NONE))
+	l.stall()
+	fixture.Must(t, l.region.Deregister())
+	fixture.Must(t, unix.Mprotect(l.block[mib:2*mib], unix.PROT_READ))
+	fixture.SameBytes(t, "the used part", l.block[:usedSize], append(make([]byte, mib), fixture.Pattern(1, usedSize)[mib:]...))
+}
+
+func errorOf[V any](_ V, err error) error { return err }
+
+func TestFreeGivesBackThePagesThatAPeerStillMaps(t *testing.T) {
+	var l *sparseLoan
+	var file int
+	t.Run("lent", func(t *testing.T) {
+		l = lendSparse(t, false)
+		var err error
+		file, err = unix.FcntlInt(uintptr(l.blockFile), unix.F_DUPFD_CLOEXEC, 0)
+		fixture.Must(t, err)
+		l.word(ourSide + chunkAt).Store(1)
+		l.stall()
+	})
+	defer unix.Close(file)
+	var stat unix.Stat_t
+	fixture.Must(t, unix.Fstat(file, &stat))
+	fixture.Equal(t, "the file's blocks", stat.Blocks, 0)
+}
+
+// A socket that is closed is all that a process sees of its peer's death. It is too
+// late if the wait is over by then, so one attempt that is in time is proof enough.
+func TestADeadPeerNeedsNoMove(t *testing.T) {
+	for name, way := range waysToTakeBack {
+		t.Run(name, func(t *testing.T) {
+			for range 5 {
+				l := lendSparse(t, way.byWindow)
+				l.stall()
+				died := fixture.Go(t, func() error {
+					l.await(func() bool { return l.word(theirSide+loansAt).Load() == 0 })
+					return l.conn.Close()
+				})
+				fixture.Must(t, errors.Join(way.takeBack(l), died()))
+				if l.isShared(0) {
+					return
+				}
+			}
+			t.Fatal("the buffer has moved")
+		})
+	}
+}
+
+// The peer is a real one, which is stopped until that catches it in a copy.
+func TestAStoppedProcessCostsOneChunk(t *testing.T) {
+	block, err := mr.Alloc(sparseSize)
+	fixture.Must(t, err)
+	t.Cleanup(func() { fixture.Must(t, mr.Free(block)) })
+	v := duet(t)
+	end, granted := v.connected(qp.Config{}), v.Register(block, nd.MRAllowRemoteWrite)
+	address, token := v.swapPlaces(granted.At(0), granted.Token())
+	peer := swap(v, os.Getpid())
+	if v.isClient {
+		for source := v.Filled(1, usedSize); end.Write(nil, source.All(), address+sparseSize/2, token, 0) == nil; {
+			if end.Next(nd.RequestTypeWrite).Err() != nil {
+				break
+			}
+		}
+		v.meet()
+		return
+	}
+
+	copying := areaWord(t, ourSide+copyingAt)
+	defer unix.Kill(peer, unix.SIGCONT) //nolint:errcheck // it may have ended
+	fixture.Eventually(t, func() error {
+		fixture.Must(t, unix.Kill(peer, unix.SIGSTOP))
+		fixture.Must(t, unix.Waitid(unix.P_PID, peer, new(unix.Siginfo), unix.WSTOPPED, nil))
+		if copying.Load() != 0 {
+			return nil
+		}
+		return errors.Join(errors.New("the peer is not copying"), unix.Kill(peer, unix.SIGCONT))
+	})
+	fixture.Must(t, granted.Region.Deregister())
+	if resident := residentBytes(t, block); resident > sparseSize/8 {
+		t.Errorf("%d MiB are resident, and %d were in use", resident/mib, usedSize/mib)
+	}
+	if moved := privateBytes(t, block); moved > mib+page {
+		t.Errorf("%d MiB have moved, want one chunk", moved/mib)
+	}
+
+	used := block[sparseSize/2:][:usedSize]
+	clear(used)
+	fixture.Must(t, unix.Kill(peer, unix.SIGCONT))
+	v.meet()
+	fixture.SameBytes(t, "the buffer, after the peer has gone on", used, make([]byte, usedSize))
+}
+
+// A mapping is a line of /proc/self/maps.
+type mapping struct {
+	start, end uint64
+	line       string
+}
+
+func mappings(t *testing.T) (all []mapping) {
+	text, err := os.ReadFile("/proc/self/maps")
+	fixture.Must(t, err)
+	for line := range strings.Lines(string(text)) {
+		m := mapping{line: line}
+		_, err := fmt.Sscanf(line, "%x-%x", &m.start, &m.end)
+		fixture.Must(t, err)
+		all = append(all, m)
+	}
+	return all
+}
+
+func privateBytes(t *testing.T, block []byte) (size int) {
+	start, end := mr.Address(block), mr.Address(block)+uint64(len(block))
+	for _, m := range mappings(t) {
+		if m.start < end && m.end > start && strings.Contains(m.line, " rw-p ") {
+			size += int(min(m.end, end) - max(m.start, start))
+		}
+	}
+	return size
+}
+
+// areaWord returns a word in the shared memory of the process's only connection.
+func areaWord(t *testing.T, offset int) *atomic.Uint64 {
+	for _, m := range mappings(t) {
+		if strings.Contains(m.line, "netdirect-shm") {
+			return (*atomic.Uint64)(unsafe.Add(nil, m.start+uint64(offset)))
+		}
+	}
+	t.Fatal("there is no connection")
+	return nil
+}
