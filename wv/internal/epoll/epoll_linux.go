@@ -5,9 +5,11 @@
 package epoll
 
 import (
+	"errors"
 	"os"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -67,22 +69,34 @@ func start() (*Poller, error) {
 		return nil, err
 	}
 	go p.run(raw)
+	open.add(p)
 	return p, nil
 }
 
 func (p *Poller) run(raw syscall.RawConn) {
 	defer close(p.done)
 	events := new(batch)
-	_ = raw.Read(func(uintptr) bool { // returns when the file is closed
+	serve := func(uintptr) bool {
 		for more := true; more; {
 			more = p.dispatch(events) == len(events)
 		}
 		return false
-	})
+	}
+	for errors.Is(raw.Read(serve), os.ErrDeadlineExceeded) { // which is how wake gets here
+		_ = p.file.SetReadDeadline(time.Time{})
+	}
+}
+
+// wake makes the poller's goroutine runnable if it has events. It may follow Close.
+func (p *Poller) wake() {
+	if Probe(p.fd, Readable) != 0 {
+		_ = p.file.SetReadDeadline(time.Unix(1, 0))
+	}
 }
 
 // Close stops the poller. No handler may call it.
 func (p *Poller) Close() {
+	open.remove(p)
 	p.checking.Lock()
 	p.closed = true
 	p.checking.Unlock()
@@ -97,7 +111,11 @@ func (p *Poller) Check() bool {
 		return false
 	}
 	defer p.checking.Unlock()
-	return !p.closed && p.dispatch(&p.checked) > 0
+	if !p.closed && p.dispatch(&p.checked) > 0 {
+		return true
+	}
+	open.wakeAnother(p)
+	return false
 }
 
 func (p *Poller) dispatch(events *batch) int {
