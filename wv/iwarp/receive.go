@@ -4,7 +4,9 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"syscall"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
@@ -129,6 +131,8 @@ func (l *link) fill() (n int, more bool) {
 	switch {
 	case errors.Is(err, io.EOF) && l.pair.LacksReceive():
 		r.atEOF = true
+	case errors.Is(err, syscall.EFAULT) && direct > 0:
+		l.pair.SinkFaulted(cpu.Address(pieces[0]))
 	case err != nil:
 		l.lost(err)
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/addrspace"
 )
 
 // This socket needs only package net. Two goroutines block on the connection and
@@ -182,10 +184,15 @@ func (s *socket) write(pieces [][]byte) (n int, err error) {
 	if s.writeErr != nil {
 		return 0, s.writeErr
 	}
-	for _, piece := range pieces {
-		piece = piece[:min(len(piece), portableBuffer-len(s.queued))]
-		s.queued, n = append(s.queued, piece...), n+len(piece)
+	queued := s.queued
+	if _, faulted := addrspace.Try(func() {
+		for _, piece := range pieces {
+			queued = append(queued, piece[:min(len(piece), portableBuffer-len(queued))]...)
+		}
+	}); faulted {
+		return 0, syscall.EFAULT // as from the kernel
 	}
+	s.queued, n = queued, len(queued)-len(s.queued)
 	s.changed.Broadcast()
 	return n, nil
 }

@@ -124,6 +124,7 @@ func codeFor(refusal soft.Refusal, ofRead bool) terminateCode {
 		soft.BadToken:           {codeTaggedBadKey, codeBadKey},
 		soft.WrongPair:          {codeTaggedWrongStream, codeWrongStream},
 		soft.NoRights:           {codeNoRights, codeNoRights},
+		soft.Unmapped:           {codeNoRights, codeNoRights},
 		soft.OutOfBounds:        {codeTaggedOutOfBounds, codeOutOfBounds},
 		soft.AddressWraps:       {codeTaggedWraps, codeWraps},
 		soft.UnexpectedResponse: {codeTaggedOutOfBounds, codeTaggedOutOfBounds},

@@ -1,8 +1,11 @@
 package iwarp
 
 import (
+	"errors"
 	"hash/crc32"
+	"syscall"
 
+	"github.com/netdirect-go/netdirect/internal/base/addrspace"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -120,6 +123,9 @@ func (l *link) recheck(frames []frame) bool {
 // write gives the socket what it takes of the batch, and returns how much that is.
 func (l *link) write(b *batch) int {
 	n, err := l.socket.write(b.pieces)
+	if errors.Is(err, syscall.EFAULT) && l.blameUnreadable(b) {
+		return 0
+	}
 	if err != nil {
 		// What the peer said before it left explains more than the error does.
 		l.writeErr = err
@@ -141,6 +147,27 @@ func (l *link) write(b *batch) int {
 	l.tx.written += uint64(n)
 	l.pair.Acknowledged(l.tx.written)
 	return n
+}
+
+// blameUnreadable ends the connection over the first frame whose memory has gone
+// away, and reports whether there is one.
+func (l *link) blameUnreadable(b *batch) bool {
+	frames, end := b.frames, b.written
+	for _, piece := range b.pieces {
+		for end += len(piece); frames[0].end < end; {
+			frames = frames[1:]
+		}
+		switch f := &frames[0]; {
+		case soft.IsReadable(piece):
+			continue
+		case f.request != nil:
+			l.pair.RequestFaulted(f.request)
+		default:
+			l.pair.ResponseFaulted(f.response)
+		}
+		return true
+	}
+	return false
 }
 
 // compose fills the empty batch, and reports whether there was anything to send.
@@ -252,8 +279,12 @@ func (l *link) restOfFrame() (rest []byte, whole bool) {
 		return nil, false
 	}
 	size := b.frames[0].end - b.written
-	for _, piece := range b.pieces {
-		rest = append(rest, piece[:min(len(piece), size-len(rest))]...)
+	if _, faulted := addrspace.Try(func() {
+		for _, piece := range b.pieces {
+			rest = append(rest, piece[:min(len(piece), size-len(rest))]...)
+		}
+	}); faulted {
+		return nil, false
 	}
 	return rest, true
 }

@@ -125,6 +125,9 @@ func (l *ringLink) End(end soft.End) {
 	if !end.ByPeer { // otherwise Receive has looked, and blamed by what it saw
 		l.readAcks()
 	}
+	// A fault may have ended the pass before these.
+	l.publishConsumed(&l.readers[requests])
+	cpu.Publish(&l.mine.copying, 0)
 	l.trim.Stop()
 	l.end(end)
 }

@@ -51,17 +51,23 @@ func (c *counters) remove(q *QueuePair) {
 
 // Written counts a piece of a peer's Write that has been placed.
 func (q *QueuePair) Written(bytes int, last bool) {
+	q.write.sge[0].Length = 0 // so that it is not blamed for a later fault
 	q.traffic.received.bytes += uint64(bytes)
 	if last {
 		q.traffic.received.messages++
 	}
 }
 
+// snapshot returns the open pairs, and the traffic of the others.
+func (c *counters) snapshot() (open []*QueuePair, closed traffic) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.open)), c.closed
+}
+
 // Counters implements wv.Inspector.
 func (d *Device) Counters() (nd.Counters, error) {
-	d.counters.mu.Lock()
-	total, open := d.counters.closed, slices.Collect(maps.Keys(d.counters.open))
-	d.counters.mu.Unlock()
+	open, total := d.counters.snapshot()
 	for _, q := range open {
 		q.mu.Lock()
 		total.add(&q.traffic)

@@ -73,6 +73,7 @@ type keyTable struct {
 	keyUsers *QueuePair // a list of those that have looked for a key since the last awaitPasses
 
 	awaiting sync.Mutex // held through awaitPasses
+	guards   guards
 }
 
 func (t *keyTable) init() {

@@ -25,6 +25,9 @@ func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
 	if err := d.checkMapped(buffer, flags); err != nil {
 		return nil, err
 	}
+	if !addrspace.OnHeap(buffer) {
+		d.guardPairs()
+	}
 	r := &region{device: d}
 	g := &r.grant
 	g.local = localRead

@@ -15,12 +15,7 @@ import (
 // Ready run under the queue pair's lock. It calls back the exported methods of
 // QueuePair, and stops once Ended is true.
 type Link interface {
-	// Receive and Transmit move a bounded amount, and report whether any. One that
-	// leaves work which no event will announce calls Again. Posted is the run whose
-	// post is calling, or nil. A link may hold such a run back until the next call
-	// without one, but must then be Ready soon, and call Again in Sleep.
-	Receive() bool
-	Transmit(posted *wv.Request) bool
+	Mover
 	// Ready reports cheaply, without the lock, whether a pass might find work.
 	// It may be called after End.
 	Ready() bool
@@ -30,6 +25,17 @@ type Link interface {
 	// End tells the peer and lets go of the queue pair. It must Recheck any
 	// memory that it still touches.
 	End(end End)
+}
+
+// A Mover is the part of a Link that touches registered memory. A fault there may
+// end a call at any copy, after which the link gets only End.
+type Mover interface {
+	// Receive and Transmit move a bounded amount, and report whether any. One that
+	// leaves work which no event will announce calls Again. Posted is the run whose
+	// post is calling, or nil. A link may hold such a run back until the next call
+	// without one, but must then be Ready soon, and call Again in Sleep.
+	Receive() bool
+	Transmit(posted *wv.Request) bool
 }
 
 // A LendingLink is a Link whose peer may touch memory for a short while after End.
@@ -64,6 +70,7 @@ type QueuePair struct {
 
 	mu    *sync.Mutex // the owner's; guards the rest
 	link  Link        // set once, before the pair is first polled
+	mover Mover       // the link, or its guard
 	state pairState
 	outbound
 	inbound
@@ -121,7 +128,10 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 	if err != nil {
 		return err
 	}
-	q.link, q.state, q.readLimit = link, linked, outbound
+	q.link, q.mover, q.state, q.readLimit = link, link, linked, outbound
+	if q.keys.guards.needed.Load() {
+		q.mover = guard{q}
+	}
 	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = inbound
 	q.noteRecent()

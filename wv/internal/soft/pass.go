@@ -16,7 +16,7 @@ func (q *QueuePair) PostSend(first, last *wv.Request) {
 			q.checked++
 		}
 	}
-	q.link.Transmit(first)
+	q.mover.Transmit(first)
 	// On a polled pair, the next poll takes what has completed, in one run with what follows.
 	if q.waiting.Request != nil || q.state != linked || !q.polled.Load() {
 		q.endPass()
@@ -56,12 +56,12 @@ func (q *QueuePair) pass() (moved bool) {
 	}
 	lacked := q.lacksReceive
 	q.lacksReceive = false
-	moved = q.link.Receive()
+	moved = q.mover.Receive()
 	if lacked && !q.lacksReceive && q.srq != nil {
 		q.srq.leave(q)
 	}
 	if q.waiting.Request != nil || q.responseCount > 0 || q.backlog || q.state != linked {
-		moved = q.state == linked && q.link.Transmit(nil) || moved
+		moved = q.state == linked && q.mover.Transmit(nil) || moved
 		moved = q.endPass() || moved
 	}
 	if moved || q.unreported.Load() != 0 {
@@ -74,7 +74,7 @@ func (q *QueuePair) pass() (moved bool) {
 // endPass follows a Transmit. It runs the requests that need no link, and carries out any end.
 func (q *QueuePair) endPass() (moved bool) {
 	for q.waiting.Request != nil && q.runLocal() {
-		q.link.Transmit(nil)
+		q.mover.Transmit(nil)
 		moved = true
 	}
 	if q.state == ending {
@@ -122,7 +122,7 @@ func (q *QueuePair) report() {
 // Stop implements wv.QueuePair.
 func (q *QueuePair) Stop() {
 	if q.state == linked && q.waiting.Request != nil {
-		q.link.Transmit(nil) // the posts that the link has held back
+		q.mover.Transmit(nil) // the posts that the link has held back
 	}
 	q.fail(End{}, nil, nil)
 	q.endPass()

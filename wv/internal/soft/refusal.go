@@ -25,6 +25,7 @@ const (
 	TooManyReads                      // more than the inbound limit
 	UnexpectedResponse                // data for a Read that is not outstanding
 	CannotInvalidate                  // a Send named a key that is no window of this pair
+	Unmapped                          // a Read or Write met a fault in registered memory
 )
 
 type refusalFacts struct {
@@ -47,6 +48,7 @@ func (r Refusal) facts() refusalFacts {
 		TooManyReads:       {nd.DataError, nd.DataError, "more Reads arrived than the inbound read limit allows"},
 		UnexpectedResponse: {nd.DataError, nd.DataError, "a response fitted no outstanding Read"},
 		CannotInvalidate:   {nd.AccessViolation, nd.AccessViolation, "a Send asked to invalidate a token that is no window of the connection"},
+		Unmapped:           {nd.AccessViolation, nd.AccessViolation, "the registered memory is no longer mapped for that access"},
 	}
 	if r == Accepted || int(r) >= len(table) {
 		return refusalFacts{nd.RemoteError, nd.RemoteError, "a reason that this version does not know"}
