@@ -149,8 +149,11 @@ func (c *conn) end(cause error) {
 	c.poller.unblock(&c.reader.waiter)
 	c.poller.unblock(&c.writer.waiter)
 	c.disconnectIfEnded()
-	if c.background != nil && c.background.Stop() {
+	switch {
+	case c.background != nil && c.background.Stop():
 		c.background.Reset(0)
+	case c.established && !c.closed && (c.in.largestPosted() > minOrder || c.out.holdsBuffer()):
+		c.scheduleReview() // the program's Close may be far off
 	}
 }
 

@@ -222,10 +222,15 @@ func (in *inbound) dequeue(pool *pool) {
 	}
 }
 
-func (in *inbound) releaseBuffers(pool *pool) {
+func (in *inbound) releasePosted(pool *pool) {
 	for _, b := range in.posted {
 		pool.put(b)
 	}
+	clear(in.posted[:])
+}
+
+func (in *inbound) releaseBuffers(pool *pool) {
+	in.releasePosted(pool)
 	for in.first != nil {
 		in.dequeue(pool)
 	}

@@ -105,6 +105,10 @@ func (c *conn) scheduleReview() {
 // and prompts it for the messages that this side still needs.
 func (c *conn) review() {
 	c.reviewScheduled = false
+	if c.ended != nil {
+		c.reclaimPosted()
+		return
+	}
 	in := &c.in
 	in.order, in.wish = max(in.wish, minOrder), 0
 	if in.order > minOrder {
@@ -112,4 +116,12 @@ func (c *conn) review() {
 	}
 	c.promptUntil = in.messages + receiveDepth
 	c.report()
+}
+
+// reclaimPosted takes back the buffers of the requests of a connection that has
+// ended. What is unread stays.
+func (c *conn) reclaimPosted() {
+	_ = c.pair.Flush() // it cannot fail
+	c.in.releasePosted(&c.group.pool)
+	c.out.releaseBuffers(&c.group.pool)
 }

@@ -40,9 +40,7 @@ func (s *schedule) visitAll() {
 	s.mu.Unlock()
 	for _, c := range s.due {
 		c.mu.Lock()
-		if c.ended == nil {
-			s.visit(c)
-		}
+		s.visit(c)
 		c.mu.Unlock()
 	}
 	clear(s.due)

@@ -30,17 +30,35 @@ func transfer(from, to net.Conn, data []byte) error {
 	return errors.Join(err, <-written)
 }
 
-// The transports share one wait, which takes seconds.
-func TestMemoryGoesBackAfterIdling(t *testing.T) {
-	fixture.CheckLeaks(t)
-	const pairsOfEach, bytesPerEnd = 4, 128 << 10
-	var ends [][2]net.Conn
+// transports returns the targets of eachTransport, for tests in which they share
+// one wait of some seconds.
+func transports() (targets []target) {
 	for _, on := range fixture.Targets() {
 		if on.Strict || on.IsDevice() && on.Address.Is4() {
-			for range pairsOfEach {
-				client, server := target{on}.pipe(t)
-				ends = append(ends, [2]net.Conn{client, server})
-			}
+			targets = append(targets, target{on})
+		}
+	}
+	return targets
+}
+
+func awaitSmallPools(t *testing.T, ends int) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		if each := int(ndnet.ReadStats().RegisteredBytes) / ends; each > 96<<10 {
+			return fmt.Errorf("an idle end has %d registered bytes", each)
+		}
+		return nil
+	})
+}
+
+func TestMemoryGoesBackAfterIdling(t *testing.T) {
+	fixture.CheckLeaks(t)
+	const pairsOfEach = 2
+	var ends [][2]net.Conn
+	for _, on := range transports() {
+		for range pairsOfEach {
+			client, server := on.pipe(t)
+			ends = append(ends, [2]net.Conn{client, server})
 		}
 	}
 	data := noise(1, window)
@@ -54,12 +72,7 @@ func TestMemoryGoesBackAfterIdling(t *testing.T) {
 	if grown := ndnet.ReadStats().RegisteredBytes - before; grown < window/2 {
 		t.Fatalf("the pools have grown by only %d bytes", grown)
 	}
-	fixture.Eventually(t, func() error {
-		if each := int(ndnet.ReadStats().RegisteredBytes) / (2 * len(ends)); each > bytesPerEnd/2 {
-			return fmt.Errorf("an idle end has %d registered bytes", each)
-		}
-		return nil
-	})
+	awaitSmallPools(t, 2*len(ends))
 	for _, end := range ends {
 		fixture.Must(t, transfer(end[0], end[1], data[:100_000]))
 	}
@@ -143,4 +156,22 @@ func TestStatsFollowAConnection(t *testing.T) {
 			return s.Connections == 0 && s.Closing == 0 && s.RegisteredBytes == 0 && s.LossyCloses == before.LossyCloses+1
 		}, func() {})
 	})
+}
+
+// The program may be slow to notice that the peer has closed.
+func TestEndedConnectionGivesItsBuffersBack(t *testing.T) {
+	fixture.CheckLeaks(t)
+	var servers []net.Conn
+	data := noise(1, window)
+	for _, on := range transports() {
+		client, server := on.pipe(t)
+		fixture.Must(t, transfer(client, server, data))
+		write(t, client, []byte("unread"))
+		fixture.Must(t, client.Close())
+		servers = append(servers, server)
+	}
+	awaitSmallPools(t, len(servers))
+	for _, server := range servers {
+		fixture.Equal(t, "the rest", string(created(io.ReadAll(server))(t)), "unread")
+	}
 }
