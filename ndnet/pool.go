@@ -71,13 +71,18 @@ func (p *pool) get(o order) (*buffer, error) {
 }
 
 // getForReceive is get for a buffer that may lie posted for long. Such buffers
-// leave half of the limit to the Sends that are to fill them.
-func (p *pool) getForReceive(o order) (*buffer, error) {
+// leave half of the limit to the Sends that are to fill them, and get smaller as
+// their half fills, so that the first connections do not take it all.
+func (p *pool) getForReceive(wanted order) (*buffer, error) {
+	const sharedAmong = 4 // connections, for which there must be room
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if o > minOrder && !p.allows(2*(p.largeLent+o.stride())) {
+	o := wanted
+	for o > minOrder && !p.allows(2*(p.largeLent+sharedAmong*receiveDepth*o.stride())) {
+		o--
+	}
+	if o < wanted {
 		counters.bufferShortages.Add(1)
-		o = minOrder
 	}
 	return p.takeUpTo(o)
 }
