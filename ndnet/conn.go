@@ -13,6 +13,9 @@ import (
 // A conn is a byte stream carried by Sends. Two limits pace its writer. Credits,
 // one for each posted Receive, come back as soon as the peer's process has taken
 // a message. The window, in bytes, comes back when the peer's program has read them.
+//
+// The order of locks: reading or writing; a poller's polling or a schedule's
+// visiting; a conn's mu; and then the mu of a poller, a schedule or the pool.
 type conn struct {
 	hub           *hub
 	group         *connGroup
@@ -37,7 +40,7 @@ type conn struct {
 	// Until so many messages have arrived, the peer may be prompted for more.
 	promptUntil                       uint64
 	confirmScheduled, reviewScheduled bool
-	postedWhenScheduled               uint // out.posted, when the confirmation was
+	postedWhenScheduled               uint // out.posted when confirmScheduled was set
 }
 
 // newConn returns a connection with its Receives posted. It takes over connector,
