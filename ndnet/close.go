@@ -9,8 +9,8 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// LingerInBackground, as the Linger of a [Dialer] or [ListenConfig], makes Close
-// return at once, as TCP's does. The rest of the data is delivered in the
+// LingerInBackground is a Linger for a [Dialer] or [ListenConfig] with which Close
+// returns at once, as TCP's does. The rest of the data is delivered in the
 // background, for up to a minute and while this process runs. If that fails, only
 // [Stats] tells.
 const LingerInBackground time.Duration = -1
