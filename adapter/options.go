@@ -4,7 +4,9 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
@@ -14,7 +16,8 @@ import (
 const defaultKeepAlive = 30 * time.Second
 
 // An Option changes how an adapter is chosen or behaves. Each has an
-// environment variable, which the option overrides.
+// environment variable, which the option overrides. In the variables, case and
+// surrounding spaces or quotes do not count.
 type Option func(*settings)
 
 type settings struct {
@@ -23,11 +26,11 @@ type settings struct {
 	device   wv.Options
 }
 
-// WithProvider insists on the provider "ibv", "iwarp" or "shm". The empty name
-// changes nothing. Its variable is ND_PROVIDER.
+// WithProvider insists on the provider "ibv", "iwarp" or "shm", in any case. The
+// empty name changes nothing. Its variable is ND_PROVIDER.
 func WithProvider(name string) Option {
 	return func(s *settings) {
-		if name != "" {
+		if name := plain(name); name != "" {
 			s.provider = name
 		}
 	}
@@ -62,13 +65,13 @@ func WithFirstFrameDelay(delay time.Duration) Option {
 }
 
 func newSettings(options []Option) (*settings, error) {
-	s := &settings{provider: os.Getenv("ND_PROVIDER"), device: wv.Options{KeepAlive: defaultKeepAlive}}
-	const boolean, duration = "1 or 0", "a duration such as 100ms"
+	s := &settings{provider: plain(os.Getenv("ND_PROVIDER")), device: wv.Options{KeepAlive: defaultKeepAlive}}
+	const boolean, duration = "1 or 0", "a duration with its unit, such as 100ms or 30s"
 	for _, err := range []error{
-		fromEnvironment(s, "ND_STRICT", boolean, strconv.ParseBool, WithStrict),
-		fromEnvironment(s, "ND_CRC", boolean, strconv.ParseBool, WithCRC),
-		fromEnvironment(s, "ND_KEEPALIVE", duration, time.ParseDuration, WithKeepAlive),
-		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, time.ParseDuration, WithFirstFrameDelay),
+		fromEnvironment(s, "ND_STRICT", boolean, parseSwitch, WithStrict),
+		fromEnvironment(s, "ND_CRC", boolean, parseSwitch, WithCRC),
+		fromEnvironment(s, "ND_KEEPALIVE", duration, parseDuration, WithKeepAlive),
+		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, parseDuration, WithFirstFrameDelay),
 		loggerFromEnvironment(s),
 	} {
 		if err != nil {
@@ -89,15 +92,45 @@ func newSettings(options []Option) (*settings, error) {
 
 func fromEnvironment[T bool | time.Duration](s *settings, name, expected string, parse func(string) (T, error), option func(T) Option) error {
 	text := os.Getenv(name)
-	if text == "" {
+	if plain(text) == "" {
 		return nil
 	}
-	value, err := parse(text)
+	value, err := parse(plain(text))
 	if err != nil {
 		return fault.New(nd.InvalidParameter, "%s is %q, and must be %s", name, text, expected)
 	}
 	option(value)(s)
 	return nil
+}
+
+// plain returns a setting without the capitals, spaces and quotes that come from
+// people and from files of variables.
+func plain(text string) string {
+	return strings.ToLower(strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' }))
+}
+
+func parseSwitch(text string) (bool, error) {
+	switch text {
+	case "yes", "y", "on":
+		return true, nil
+	case "no", "n", "off":
+		return false, nil
+	}
+	return strconv.ParseBool(text)
+}
+
+// parseDuration also takes spaces around a unit, and units that are spelled out.
+func parseDuration(text string) (time.Duration, error) {
+	words := strings.Fields(text)
+	for i := 1; i < len(words); i++ {
+		if unicode.IsDigit(rune(words[i-1][len(words[i-1])-1])) && unicode.IsDigit(rune(words[i][0])) {
+			return 0, strconv.ErrSyntax // "1 5s" is not 15s
+		}
+	}
+	return time.ParseDuration(strings.NewReplacer(
+		"milliseconds", "ms", "millisecond", "ms", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
+		"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h",
+	).Replace(strings.Join(words, "")))
 }
 
 func (s *settings) forDevice(local netip.Addr) wv.Options {
