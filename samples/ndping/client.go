@@ -56,6 +56,9 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) (err e
 	if s.grant = s.credits / 2; s.grant == 0 {
 		return cli.Errorf(nd.DataError, "the server grants too few credits; does it run ndping?")
 	}
+	if err := run.RequireChecking("server", data[4:]); err != nil {
+		return err
+	}
 	return run.Measure(ctx, func(round transfer.Round) error { return s.stream(ctx, round) })
 }
 

@@ -44,7 +44,8 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	if err := s.postReceives(depth); err != nil {
 		return err
 	}
-	if err := e.Accept(ctx, cm.Params{PrivateData: binary.LittleEndian.AppendUint32(nil, uint32(credits))}); err != nil {
+	terms := append(binary.LittleEndian.AppendUint32(nil, uint32(credits)), run.CheckingByte())
+	if err := e.Accept(ctx, cm.Params{PrivateData: terms}); err != nil {
 		return err
 	}
 	return s.drain(ctx, credits/2, run.Verify)

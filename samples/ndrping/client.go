@@ -29,7 +29,7 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		writeSGEs: run.SGEs,
 		readSGEs:  min(run.SGEs, e.Info.MaxReadSge),
 	}
-	if err := c.connect(ctx, max(greetingSize, run.LargestSize())); err != nil {
+	if err := c.connect(ctx, run); err != nil {
 		return err
 	}
 	if c.readSGEs < run.SGEs && (reading || run.Verify) {
@@ -53,13 +53,13 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	return e.SayGoodbye(ctx)
 }
 
-func (c *initiator) connect(ctx context.Context, memorySize int) (err error) {
+func (c *initiator) connect(ctx context.Context, run *transfer.Run) (err error) {
 	readLimit := 1 // for the Read that ends a stream of Writes
 	if reading {
 		c.depth = min(c.depth, c.Info.MaxOutboundReadLimit)
 		readLimit = c.depth
 	}
-	if c.memory, err = c.Register(memorySize, nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
+	if c.memory, err = c.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
 		return err
 	}
 	if err := c.CreateQueuePair(1, c.depth); err != nil {
@@ -68,7 +68,7 @@ func (c *initiator) connect(ctx context.Context, memorySize int) (err error) {
 	if err := c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)); err != nil {
 		return err
 	}
-	data, err := c.Connect(ctx, cm.Params{OutboundReadLimit: readLimit})
+	data, err := c.Connect(ctx, cm.Params{OutboundReadLimit: readLimit, PrivateData: []byte{run.CheckingByte()}})
 	if err != nil {
 		return err
 	}

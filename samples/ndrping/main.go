@@ -59,8 +59,12 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		return err
 	}
 
+	request, err := e.Connector.GetPrivateData()
+	if err != nil {
+		return err
+	}
 	rights := nd.OpAllowRead
-	if run.Verify || !reading {
+	if run.Verify || transfer.SaysChecking(request) || !reading {
 		rights |= nd.OpAllowWrite
 	}
 	grant, err := e.Bind(memory, rights)
@@ -72,6 +76,8 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	if err := e.QP.Send(nil, memory.SGEs(0, greetingSize, 1), 0); err != nil {
 		return err
 	}
-	_, err = e.Await(ctx, nd.RequestTypeReceive)
-	return err
+	if _, err := e.Await(ctx, nd.RequestTypeReceive); err != nil {
+		return err
+	}
+	return run.RequireChecking("client", request)
 }

@@ -5,7 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"strconv"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 )
@@ -13,7 +13,7 @@ import (
 // Flags parses a command line whose flags may come before or after its address.
 //
 // A flag is declared as the help shows it, such as "-l, --logFile FILE". Each
-// name works with one dash or two, and a single letter also as a capital.
+// name works with one dash or two and in any case, and dashes within it do not count.
 type Flags struct {
 	set       *flag.FlagSet
 	head      string
@@ -46,12 +46,20 @@ func (f *Flags) String(p *string, spelling, help string) {
 // Int declares a flag that takes a whole number, least or more.
 func (f *Flags) Int(p *int, least int, spelling, help string) {
 	f.Func(spelling, help, func(value string) error {
-		n, err := strconv.Atoi(value)
+		n, err := parseInt(value)
 		if err != nil || n < least {
-			return fmt.Errorf("want a whole number, %d or more", least)
+			return fmt.Errorf("want a whole number, %d or more, in plain digits", least)
 		}
 		*p = n
 		return nil
+	})
+}
+
+// Sizes declares --size, whose value is for [ParseSizes].
+func (f *Flags) Sizes(p *[]int, of string) {
+	f.Func("--size N[,N...]", of+" sizes, such as 8,64K,1MiB (1 to 4M, doubling)", func(list string) (err error) {
+		*p, err = ParseSizes(list)
+		return err
 	})
 }
 
@@ -73,13 +81,45 @@ func (f *Flags) declare(spelling, help string) (names []string) {
 		if !strings.HasPrefix(word, "-") {
 			continue
 		}
-		name := strings.Trim(word, "-,")
-		names = append(names, name)
-		if len(name) == 1 {
-			names = append(names, strings.ToUpper(name))
-		}
+		names = append(names, canonical(strings.TrimSuffix(word, ",")))
 	}
 	return names
+}
+
+var (
+	// Documents turn a flag's hyphens into dashes, and people paste them from there.
+	flagPattern     = regexp.MustCompile(`(?s)^\s*[-–—−]+([^=]+)(=.*)?$`)
+	attachedPattern = regexp.MustCompile(`^(-[a-zA-Z])(\d+)$`) // as in -n4
+	separators      = strings.NewReplacer("-", "", "_", "")
+)
+
+func canonical(name string) string { return separators.Replace(fold(name)) }
+
+// respell returns args with each known flag as it is declared, and its value attached.
+func (f *Flags) respell(args []string) (respelled []string) {
+	for len(args) > 0 {
+		arg := attachedPattern.ReplaceAllString(args[0], "$1=$2")
+		args = args[1:]
+		if match := flagPattern.FindStringSubmatch(arg); match != nil && f.set.Lookup(canonical(match[1])) != nil {
+			name, value := canonical(match[1]), match[2]
+			if value == "" && f.takesValue(name) && len(args) > 0 {
+				value, args = "="+args[0], args[1:]
+			}
+			for name == "size" && value != "" && len(args) > 0 && continuesSizes(value[1:], args[0]) {
+				value, args = value+" "+args[0], args[1:]
+			}
+			arg = "-" + name + value
+		}
+		if fold(arg) != "" { // a script with Windows line ends leaves a lone "\r"
+			respelled = append(respelled, arg)
+		}
+	}
+	return respelled
+}
+
+func (f *Flags) takesValue(name string) bool {
+	_, isBool := f.set.Lookup(name).Value.(interface{ IsBoolFlag() bool })
+	return !isBool
 }
 
 // Parse sets the flags and returns the address, or "" if there is none. If
@@ -89,7 +129,7 @@ func (f *Flags) Parse(args []string, w io.Writer) (address string, err error) {
 	var help bool
 	f.Bool(&help, "-h, --help", "show this text")
 	var addresses []string
-	for {
+	for args = f.respell(args); ; {
 		if err := f.set.Parse(args); err != nil {
 			return "", UsageError(err.Error())
 		}

@@ -22,7 +22,11 @@ func (e UsageError) Error() string { return string(e) }
 // Main runs a program under a context that Ctrl-C ends. It exits with 0 on
 // success, 2 after a [UsageError], and 1 after any other error.
 func Main(name string, program func(ctx context.Context, args []string) error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills at once
 
 	err := program(ctx, os.Args[1:])

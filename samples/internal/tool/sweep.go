@@ -20,10 +20,7 @@ func (s *Sweep) Declare(flags *cli.Flags, itersHelp string) {
 	for size := 1; size <= 4<<20; size *= 2 {
 		s.Sizes = append(s.Sizes, size)
 	}
-	flags.Func("--size N[,N...]", "region sizes, such as 8,64K,1MiB (1 to 4M, doubling)", func(list string) (err error) {
-		s.Sizes, err = cli.ParseSizes(list)
-		return err
-	})
+	flags.Sizes(&s.Sizes, "region")
 	flags.Int(&s.Iterations, 1, "--iters N", itersHelp)
 }
 

@@ -6,12 +6,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/netip"
 	"os"
-	"slices"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/nd"
@@ -38,17 +36,20 @@ type Run struct {
 // Main runs a program and exits.
 func Main(program Program) {
 	cli.Main(program.Name, func(ctx context.Context, args []string) error {
-		r := &Run{Provider: os.Getenv("ND_PROVIDER"), output: os.Stdout}
+		r := &Run{output: os.Stdout}
 		var logFile string
 		flags := cli.NewFlags(fmt.Sprintf("Usage: %s [flags] [ADDRESS]\n\n%s", program.Name, program.Summary))
 		if program.Flags != nil {
 			program.Flags(flags)
 		}
-		flags.Func("--provider NAME", "ibv, iwarp or shm ($ND_PROVIDER, else chosen by the address)", r.setProvider)
+		flags.Provider(&r.Provider)
 		flags.Bool(&r.json, "--json", "print one JSON object a line, and nothing else")
 		flags.String(&logFile, "-l, --logFile FILE", "print to FILE instead of standard output")
 		address, err := flags.Parse(args, os.Stdout)
 		if err != nil {
+			return err
+		}
+		if err := os.Setenv("ND_PROVIDER", r.Provider); err != nil { // for the calls that take no options
 			return err
 		}
 		if address != "" {
@@ -69,15 +70,6 @@ func Main(program Program) {
 		err = program.Run(ctx, r)
 		return cmp.Or(err, r.failure)
 	})
-}
-
-// setProvider goes through the environment, which calls without options obey too.
-func (r *Run) setProvider(name string) error {
-	if !slices.ContainsFunc(adapter.Providers(), func(p *adapter.Provider) bool { return p.Name() == name }) {
-		return errors.New("want ibv, iwarp or shm")
-	}
-	r.Provider = name
-	return os.Setenv("ND_PROVIDER", name)
 }
 
 // Open opens the adapter of the address, or else that of 127.0.0.1.

@@ -2,10 +2,8 @@ package transfer
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
@@ -53,21 +51,13 @@ func parseOptions(program *Program, args []string, help io.Writer) (Options, err
 	if program.Flags != nil {
 		program.Flags(flags)
 	}
-	flags.Func("--provider NAME", "ibv, iwarp or shm ($ND_PROVIDER, else chosen by the address)", func(name string) error {
-		if !slices.Contains([]string{"ibv", "iwarp", "shm"}, name) {
-			return errors.New("want ibv, iwarp or shm")
-		}
-		o.wantedProvider = name
-		return nil
-	})
-	flags.Func("--size N[,N...]", "message sizes, such as 8,64K,1MiB (1 to 4M, doubling)", func(list string) (err error) {
-		o.sizes, err = cli.ParseSizes(list)
-		return err
-	})
+	flags.Provider(&o.wantedProvider)
+	flags.Sizes(&o.sizes, "message")
 	flags.Int(&o.iterations, 1, "--iters N", fmt.Sprintf("iterations for each size (up to %d)", program.MaxIterations))
 	flags.Int(&o.warmup, 0, "--warmup N", fmt.Sprintf("untimed iterations of %d bytes at the start (%d)", warmupSize, defaultWarmup))
-	flags.Func("--rate GBPS", "cap what this end sends at a static rate in Gb/s, such as 2.5 or 10", func(gbps string) error {
-		return o.rate.UnmarshalText([]byte(gbps))
+	flags.Func("--rate GBPS", "cap what this end sends at a static rate in Gb/s, such as 2.5 or 10", func(gbps string) (err error) {
+		o.rate, err = cli.ParseRate(gbps)
+		return err
 	})
 	flags.Bool(&o.Verify, "--verify", "fill every message with a changing pattern, and check every byte")
 	flags.Bool(&o.alloc, "--alloc", "take buffers from mr.Alloc instead of the Go heap")

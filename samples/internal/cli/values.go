@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+// fold returns text in lower case, with single spaces and none at its ends.
+func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
+
+var (
+	groupedPattern  = regexp.MustCompile(`^\d{1,3}([,_' ]\d{3})+$`)
+	exponentPattern = regexp.MustCompile(`^\d+(\.\d+)?e\+?\d+$`)
+	groupSeparators = strings.NewReplacer(",", "", "_", "", "'", "", " ", "")
+)
+
+// parseInt reads 1000000, 1,000,000 and 1e6. It refuses 1.000 and 1k, which have two meanings.
+func parseInt(text string) (int, error) {
+	switch text = fold(text); {
+	case groupedPattern.MatchString(text):
+		text = groupSeparators.Replace(text)
+	case exponentPattern.MatchString(text):
+		if n, err := strconv.ParseFloat(text, 64); err == nil && n == math.Trunc(n) {
+			text = strconv.FormatFloat(n, 'f', 0, 64)
+		}
+	}
+	return strconv.Atoi(text)
+}
+
+var ratePattern = regexp.MustCompile(`^(\d+(?:[.,]\d)?) ?(?:g(?:b|bits?)?(?:/s|ps)?)?$`)
+
+// ParseRate reads a number of Gb/s such as 10, 2.5G or "100 Gbps", or the name of an [nd.Rate].
+func ParseRate(text string) (rate nd.Rate, err error) {
+	if strings.Contains(text, "GB/s") {
+		return rate, errors.New("GB/s would be bytes; want gigabits, as in 10 Gb/s")
+	}
+	if text = fold(text); ratePattern.MatchString(text) {
+		text = strings.ReplaceAll(ratePattern.ReplaceAllString(text, "$1"), ",", ".")
+	}
+	err = rate.UnmarshalText([]byte(text))
+	return rate, err
+}
+
+// Provider declares --provider. It sets p to that, or else to ND_PROVIDER, as the provider spells it.
+func (f *Flags) Provider(p *string) {
+	*p = providerName(os.Getenv("ND_PROVIDER"))
+	f.Func("--provider NAME", "ibv, iwarp or shm ($ND_PROVIDER, else chosen by the address)", func(text string) error {
+		name := providerName(text)
+		if name != "" && !slices.ContainsFunc(adapter.Providers(), func(p *adapter.Provider) bool { return p.Name() == name }) {
+			return errors.New("want ibv, iwarp or shm")
+		}
+		*p = cmp.Or(name, *p)
+		return nil
+	})
+}
+
+func providerName(text string) string { return strings.Trim(fold(text), `"' `) }
