@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
@@ -29,28 +29,60 @@ type draft struct {
 	folder
 	file            *os.File
 	temporary, name string
+	old             fs.FileInfo // the file that had the name at the start, or nil
 	length          uint64
 	checksum        uint32
 }
 
 func (f folder) create(name string) (*draft, error) {
-	switch {
-	case len(name) > maxName:
-		return nil, fmt.Errorf("the name is longer than %d bytes", maxName)
-	case !filepath.IsLocal(name) || name == "." || strings.ContainsAny(name, `/\`) || printable(name) != name:
-		return nil, errors.New("the name must be printable, and that of a file without a folder")
-	case strings.HasPrefix(strings.ToLower(name), draftPrefix):
-		return nil, fmt.Errorf("names that begin with %s are kept for unfinished files", draftPrefix)
+	if err := checkName(name); err != nil {
+		return nil, fmt.Errorf("%w; choose another --name", err)
 	}
-	if _, err := f.root.Lstat(name); err == nil && !f.overwrite {
-		return nil, errExists // spares the transfer; commit has the check that counts
+	old, err := f.toReplace(name) // spares the transfer; commit has the check that counts
+	if err != nil {
+		return nil, err
+	}
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600 // whoever opens it now could read all that follows
 	}
 	temporary := draftPrefix + rand.Text()
-	file, err := f.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := f.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return nil, diskError("create", err)
 	}
-	return &draft{folder: f, file: file, temporary: temporary, name: name}, nil
+	return &draft{folder: f, file: file, temporary: temporary, name: name, old: old}, nil
+}
+
+// toReplace returns the regular file that has the name, if there is one, or an error
+// if the name is not to be had.
+func (f folder) toReplace(name string) (fs.FileInfo, error) {
+	switch old, _ := f.root.Lstat(name); { // what else is wrong shows when the draft is made or named
+	case old == nil:
+		return nil, nil
+	case !f.overwrite:
+		return nil, errExists
+	case old.Mode().IsRegular():
+		return old, nil
+	case old.Mode().Type() == fs.ModeSymlink:
+		return nil, nil
+	}
+	return nil, errors.New("what has that name is not a regular file; choose another --name")
+}
+
+// inherit lets those use the draft who could use the file that it replaces, and nobody
+// else. Set-user-ID and the like do not pass to a sender's data.
+func (d *draft) inherit() error {
+	old, err := d.toReplace(d.name)
+	if old = cmp.Or(old, d.old); old == nil || err != nil {
+		return err
+	}
+	mode := old.Mode().Perm()
+	if !copyOwners(d.file, filepath.Join(d.root.Name(), d.name), old) {
+		mode &= 0o707 | mode<<3 // the group gets no more than everybody
+	}
+	_ = d.file.Chmod(mode) // not every file system has modes, and the draft's own is the safest
+	return nil
 }
 
 func (d *draft) write(piece []byte) error {
@@ -66,6 +98,9 @@ func (d *draft) commit(length uint64, checksum uint32) error {
 	defer d.discard()
 	if d.length != length || d.checksum != checksum {
 		return cli.Errorf(nd.DataError, "%d bytes with CRC32C %08x were sent, and %d with %08x arrived", length, checksum, d.length, d.checksum)
+	}
+	if err := d.inherit(); err != nil {
+		return err
 	}
 	// Without the flush, a crash could leave the name on a file that lacks its end.
 	if err := errors.Join(d.file.Sync(), d.file.Close()); err != nil {

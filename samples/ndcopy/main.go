@@ -17,7 +17,9 @@ import (
 	"context"
 	"net/netip"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 )
@@ -44,6 +46,7 @@ type options struct {
 }
 
 func main() {
+	signal.Ignore(syscall.SIGPIPE) // a report that nobody reads must not end the transfers
 	cli.Main("ndcopy", func(ctx context.Context, args []string) error {
 		o, err := parse(ctx, args)
 		switch {
@@ -65,8 +68,11 @@ func parse(ctx context.Context, args []string) (o options, err error) {
 	flags.Int(&o.count, 1, "--count N", "server: exit after N transfers (never)")
 	flags.String(&o.file, "-f, --file FILE", "client: what to send (standard input)")
 	flags.String(&o.name, "--name NAME", "client: the file's name at the server (that of FILE)")
-	flags.String(&o.provider, "--provider NAME", "ibv, iwarp or shm")
+	flags.Provider(&o.provider)
 	address, err := flags.Parse(args, os.Stdout)
+	if o.file == "-" {
+		o.file = ""
+	}
 	switch {
 	case err != nil:
 		return o, err

@@ -3,9 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
-	"strings"
 	"time"
-	"unicode"
 )
 
 // A progress is one line that rewrites itself. It is nil where there is no terminal.
@@ -49,14 +47,4 @@ func inUnits(bytes float64) string {
 		bytes, units = bytes/1024, units[1:]
 	}
 	return fmt.Sprintf("%.1f %s", bytes, units[0])
-}
-
-// printable keeps a peer's text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return '?'
-	}, text)
 }

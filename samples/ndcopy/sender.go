@@ -46,11 +46,11 @@ type sender struct {
 }
 
 func send(ctx context.Context, o options) error {
-	input, size, err := openInput(o.file)
+	input, err := openInput(ctx, o.file)
 	if err != nil {
 		return err
 	}
-	defer input.Close()
+	defer input.file.Close()
 	local, err := adapter.ResolveAddress(o.address.Addr())
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func send(ctx context.Context, o options) error {
 		return err
 	}
 	start := time.Now()
-	s.progress = newProgress(os.Stderr, size)
+	s.progress = newProgress(os.Stderr, input.size())
 	s.watch(s.queue, s.complete)
 	s.advance()
 	err = s.run(ctx)
@@ -79,19 +79,6 @@ func send(ctx context.Context, o options) error {
 	fmt.Printf("Sent %q: %d bytes, CRC32C %08x, %s/s on %s\n",
 		o.name, s.length, s.checksum, inUnits(float64(s.length)/time.Since(start).Seconds()), a.Provider())
 	return nil
-}
-
-// openInput returns a size of 0 if it is not known.
-func openInput(path string) (input *os.File, size int64, err error) {
-	if input = os.Stdin; path != "" {
-		if input, err = os.Open(path); err != nil {
-			return nil, 0, err
-		}
-	}
-	if info, err := input.Stat(); err == nil && info.Mode().IsRegular() {
-		size = info.Size()
-	}
-	return input, size, nil
 }
 
 func (s *sender) prepare(a *adapter.Adapter) (err error) {
