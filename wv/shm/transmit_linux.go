@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A message is cut into about this many fragments, within these sizes, so that
+	// A message is cut into up to this many fragments, within these sizes, so that
 	// one core copies a fragment out while the other copies the next in.
 	fragmentsPerMessage = 4
 	minFragment         = 2 << 10
@@ -205,8 +205,13 @@ func (l *ringLink) plan(w *writer, messageLength int, h header, length int, size
 	return h, length, next
 }
 
+// fragmentSize cuts a message evenly, since a short last fragment costs as much as a long one.
 func fragmentSize(messageLength int) uint64 {
-	return uint64(min(max(messageLength/fragmentsPerMessage, minFragment), maxFragment) &^ (lineSize - 1))
+	if messageLength < 2*minFragment {
+		return 2 * minFragment
+	}
+	count := uint32(min(messageLength/minFragment, fragmentsPerMessage))
+	return uint64(min(((uint32(messageLength)-1)/count+lineSize)&^(lineSize-1), maxFragment))
 }
 
 // prefetch takes back the lines that the next records need, if they are like the
