@@ -16,7 +16,7 @@ const (
 	// A message is cut into up to this many fragments, within these sizes, so that
 	// one core copies a fragment out while the other copies the next in.
 	fragmentsPerMessage = 4
-	minFragment         = 2 << 10
+	minFragment         = 4 << 10
 	maxFragment         = 32 << 10
 	// A longer message lands past the cache, as it does from a card. It would push
 	// its own start out, and each of its lines would be fetched first.
@@ -128,7 +128,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 	}
 	start, size := layOut(start, length)
 	next := w.produced + size
-	if next > w.planned || length > minFragment {
+	if next > w.planned || length >= 2*minFragment {
 		if h, length, next = l.plan(w, m.Length, h, length, size); next == 0 {
 			return false
 		}
