@@ -77,19 +77,14 @@ func (s *SharedReceiveQueue) Config() (depth, threshold int) {
 
 // Receive posts a Receive.
 func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
-	length := lengthOf(sges)
-	if maxLength := s.adapter.Info.MaxTransferLength; len(sges) > s.maxSge || length > maxLength {
-		return named(wv.OpReceive, errOversize(len(sges), length, "queue's MaxRequestSge", s.maxSge, maxLength))
-	}
 	s.mu.Lock()
-	if s.refusal != nil || !s.credits.available() {
-		err := s.refuse()
+	next := s.free
+	if s.refusal != nil || !s.credits.available() || len(sges) > cap(next.SGList) || next.copySGEs(sges) > s.adapter.Info.MaxTransferLength {
+		err := s.refuse(len(sges), lengthOf(sges))
 		s.mu.Unlock()
 		return err
 	}
-	next := s.free
 	next.Status, next.Next, next.context = nd.Success, nil, context
-	next.copySGEs(sges)
 	err := s.device.Post(&next.Request)
 	if err == nil {
 		s.free = next.following
@@ -103,7 +98,10 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	return err
 }
 
-func (s *SharedReceiveQueue) refuse() error {
+func (s *SharedReceiveQueue) refuse(count, length int) error {
+	if maxLength := s.adapter.Info.MaxTransferLength; count > s.maxSge || length > maxLength {
+		return named(wv.OpReceive, errOversize(count, length, "queue's MaxRequestSge", s.maxSge, maxLength))
+	}
 	if s.refusal != nil {
 		return named(wv.OpReceive, s.refusal)
 	}
