@@ -78,47 +78,47 @@ func TestMemoryGoesBackAfterIdling(t *testing.T) {
 	}
 }
 
+func TestStreamsGoOnAtThePoolsCap(t *testing.T) { testCappedStreams(t, 2<<20) }
+
+func TestStreamsGoOnWithTheLeastCap(t *testing.T) { testCappedStreams(t, 1) }
+
 // Every end fills its peer's window before any reads, so all want buffers at once.
-func TestStreamsGoOnAtThePoolsCap(t *testing.T) {
-	for _, limit := range []int{1, 2 << 20} {
-		t.Run(fmt.Sprint(limit), func(t *testing.T) {
-			eachTransport(t, func(t *testing.T, on target) {
-				const smallBuffers = 34 << 10
-				pairs, data := 8, noise(1, window)
-				if on.IsDevice() {
-					pairs, data = 2, data[:window/2] // small messages are slow under emulation
-				}
-				before := ndnet.ReadStats()
-				l := created((&ndnet.ListenConfig{Provider: on.Provider, MaxPoolBytes: limit}).Listen(t.Context(), "tcp", on.anyPort()))(t)
-				defer l.Close()
-				var ends []net.Conn
-				for range pairs {
-					conn, err := (&ndnet.Dialer{Provider: on.Provider, MaxPoolBytes: limit}).DialContext(t.Context(), "tcp", l.Addr().String())
-					ends = append(ends, guard(t, conn, err), accept(t, l))
-				}
-				var writes []func() error
-				for _, conn := range ends {
-					writes = append(writes, fixture.Go(t, func() error {
-						_, err := conn.Write(data)
-						return errors.Join(err, closeWrite(conn))
-					}))
-				}
-				for _, written := range writes {
-					fixture.Must(t, written())
-				}
-				now := ndnet.ReadStats()
-				if used := int(now.RegisteredBytes - before.RegisteredBytes); used > max(limit, len(ends)*smallBuffers+os.Getpagesize()*pairs) {
-					t.Errorf("%d ends have registered %d bytes", len(ends), used)
-				}
-				if now.BufferShortages == before.BufferShortages {
-					t.Error("no shortage was counted")
-				}
-				for _, conn := range ends {
-					fixture.SameBytes(t, "the stream", created(io.ReadAll(conn))(t), data)
-				}
-			})
-		})
-	}
+func testCappedStreams(t *testing.T, limit int) {
+	eachTransport(t, func(t *testing.T, on target) {
+		const smallBuffers = 34 << 10
+		pairs, data := 8, noise(1, window)
+		if on.IsDevice() {
+			pairs, data = 2, data[:window/2] // small messages are slow under emulation
+		}
+		before := ndnet.ReadStats()
+		l := created((&ndnet.ListenConfig{Provider: on.Provider, MaxPoolBytes: limit}).Listen(t.Context(), "tcp", on.anyPort()))(t)
+		defer l.Close()
+		var ends []net.Conn
+		for range pairs {
+			conn, err := (&ndnet.Dialer{Provider: on.Provider, MaxPoolBytes: limit}).DialContext(t.Context(), "tcp", l.Addr().String())
+			ends = append(ends, guard(t, conn, err), accept(t, l))
+		}
+		var writes []func() error
+		for _, conn := range ends {
+			writes = append(writes, fixture.Go(t, func() error {
+				_, err := conn.Write(data)
+				return errors.Join(err, closeWrite(conn))
+			}))
+		}
+		for _, written := range writes {
+			fixture.Must(t, written())
+		}
+		now := ndnet.ReadStats()
+		if used := int(now.RegisteredBytes - before.RegisteredBytes); used > max(limit, len(ends)*smallBuffers+os.Getpagesize()*pairs) {
+			t.Errorf("%d ends have registered %d bytes", len(ends), used)
+		}
+		if now.BufferShortages == before.BufferShortages {
+			t.Error("no shortage was counted")
+		}
+		for _, conn := range ends {
+			fixture.SameBytes(t, "the stream", created(io.ReadAll(conn))(t), data)
+		}
+	})
 }
 
 func TestStatsFollowAConnection(t *testing.T) {

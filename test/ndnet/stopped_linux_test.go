@@ -110,28 +110,24 @@ func beginClose(t *testing.T, conn net.Conn) (wait func() error) {
 }
 
 func TestCloseReportsDataThatDiedWithThePeer(t *testing.T) {
-	for name, killAndClose := range map[string]func(*testing.T, net.Conn, *exec.Cmd) error{
-		"before Close": func(t *testing.T, conn net.Conn, peer *exec.Cmd) error {
-			kill(peer)
-			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
-				t.Fatalf("Read returned %v", err)
-			}
-			return conn.Close()
-		},
-		"during Close": func(t *testing.T, conn net.Conn, peer *exec.Cmd) error {
-			closed := beginClose(t, conn)
-			kill(peer)
-			return closed()
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			eachTransport(t, func(t *testing.T, on target) {
-				conn, peer := on.stoppedPeer(t, forever)
-				write(t, conn, []byte("data"))
-				on.wantReset(t, killAndClose(t, conn, peer.Cmd), "close")
-			})
-		})
-	}
+	eachTransport(t, func(t *testing.T, on target) {
+		conn, peer := on.stoppedPeer(t, forever)
+		write(t, conn, []byte("data"))
+		kill(peer.Cmd)
+		_, err := conn.Read(make([]byte, 1))
+		on.wantReset(t, err, "read")
+		on.wantReset(t, conn.Close(), "close")
+	})
+}
+
+func TestCloseReportsAPeerThatIsKilledMeanwhile(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		conn, peer := on.stoppedPeer(t, forever)
+		write(t, conn, []byte("data"))
+		closed := beginClose(t, conn)
+		kill(peer.Cmd)
+		on.wantReset(t, closed(), "close")
+	})
 }
 
 func TestCloseInBackgroundDelivers(t *testing.T) {
