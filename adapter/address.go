@@ -56,7 +56,7 @@ func addressesOf(providers []wv.Provider) (list []netip.Addr, err error) {
 func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 	const op = "ResolveAddress"
 	if remote = netif.Canonical(remote); !remote.IsValid() || remote.IsUnspecified() || remote.IsMulticast() {
-		return netip.Addr{}, fault.In(op, fault.New(nd.InvalidAddress, "%v is not the address of a host", remote))
+		return netip.Addr{}, fault.In(op, fault.New(nd.InvalidAddress, "%v is not the address of a host; for this one, use 127.0.0.1 or ::1", remote))
 	}
 	source, err := netif.Source(remote)
 	if err == nil {

@@ -97,8 +97,9 @@ func (c *Connector) ReadConnectionRequest(ctx context.Context, conn *net.TCPConn
 
 // Accept answers the request that the connector holds, and returns when the
 // connection is established. It fails with [nd.ConnectionAborted] if the peer gave
-// up or rejected the answer. That spends the connector and ends the queue pair;
-// a wrong argument does neither.
+// up or rejected the answer. That spends the connector and ends the queue pair. A
+// wrong argument does neither, nor does a software provider's lack of descriptors
+// or memory: the peer then still waits, for another Accept or a Reject.
 func (c *Connector) Accept(ctx context.Context, pair *qp.QueuePair, params Params) error {
 	return c.await(ctx, "Accept", func(ov *nd.Overlapped) error { return c.AcceptAsync(pair, params, ov) })
 }

@@ -16,13 +16,17 @@ type Listener connect.Listener
 
 func (l *Listener) inner() *connect.Listener { return (*connect.Listener)(l) }
 
-// Bind takes a port on one of the adapter's addresses. An unspecified address
-// means all that the adapter has of that family, and port 0 a free port from
-// 49152 up. A port in use is [nd.SharingViolation]; iWARP shares TCP's ports.
+// Bind takes a port on one of the adapter's addresses, and port 0 means a free one
+// from 49152 up. A port in use is [nd.SharingViolation]; iWARP shares TCP's ports.
+//
+// An unspecified address means all of that family that the adapter has or gets
+// later, which on loopback is all of 127.0.0.0/8. One that cannot be used at
+// present is left out until it can, with a warning in the log.
 func (l *Listener) Bind(local netip.AddrPort) error { return fault.In("Bind", l.inner().Bind(local)) }
 
 // Listen starts to take requests. Up to backlog of them wait for
-// GetConnectionRequest, and more are refused; 0 means the most, 16384.
+// GetConnectionRequest, and more are refused. With 0, or the most of 16384, clients
+// of the software providers wait as TCP's do, however many they are.
 func (l *Listener) Listen(backlog int) error { return fault.In("Listen", l.inner().Listen(backlog)) }
 
 // GetLocalAddress returns the address given to Bind, with the port that it took.

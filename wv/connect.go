@@ -25,6 +25,9 @@ type Listener interface {
 	// not block, and may Reject and Close the request on the spot. Until then
 	// peers are refused.
 	Listen(deliver func(Acceptor)) error
+	// Pause says whether to leave further clients waiting, if the transport can,
+	// in place of delivering their requests. It does not block, and a lock may be held.
+	Pause(paused bool)
 	// Close frees the port. Requests already delivered live on.
 	Close() error
 }
@@ -68,7 +71,11 @@ type Acceptor interface {
 	Connection
 	// Offer returns the peer's terms.
 	Offer() Terms
-	// Accept answers with terms that are within the offer, and waits until the
+	// Prepare takes what the connection needs, so that the peer's Connect cannot
+	// succeed in vain. The terms are within the offer. It does not wait, and after
+	// a failure the queue pair is as it was, and any call may follow.
+	Prepare(qp QueuePair, terms Terms) error
+	// Accept follows Prepare with the same arguments. It answers, and waits until the
 	// connection is established, even if it has ended again by then. If the
 	// peer gives up or rejects, the status is nd.ConnectionAborted, and any
 	// private data that it sent comes along. After a failure the owner stops

@@ -77,7 +77,8 @@ type Device interface {
 	CreateWindow() (Window, error)
 
 	// CreateListener takes a port that is not 0 on one of the device's
-	// addresses, or fails with nd.SharingViolation.
+	// addresses, or fails with nd.SharingViolation. On a device with loopback
+	// addresses, 0.0.0.0 stands for those of 127.0.0.0/8 that have no listener of their own.
 	CreateListener(local netip.AddrPort) (Listener, error)
 	// CreateConnector does the same for an outgoing connection. With port 0
 	// the provider picks one.
@@ -86,7 +87,8 @@ type Device interface {
 	// or fails with nd.NotSupported. It takes over conn only if it succeeds.
 	ReadRequest(ctx context.Context, conn *net.TCPConn) (Acceptor, error)
 
-	// Close returns, in bounded time, once nothing of the device is left.
+	// Close returns, in bounded time, once nothing of the device is left. After a
+	// removal it may come early and more than once, beside calls on listeners and connections.
 	Close() error
 }
 

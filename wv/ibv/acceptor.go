@@ -28,6 +28,9 @@ func (d *device) newAcceptor(request verbs.CMEvent) *acceptor {
 
 func (a *acceptor) Offer() wv.Terms { return a.offer }
 
+// Prepare has nothing to take: the device made all with the queue pair.
+func (a *acceptor) Prepare(wv.QueuePair, wv.Terms) error { return nil }
+
 func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
 	q := pair.(*queuePair)
 	ch, err := q.holdChannel()

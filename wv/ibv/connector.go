@@ -31,6 +31,8 @@ type connector struct {
 }
 
 func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
+	d.creating.RLock()
+	defer d.creating.RUnlock()
 	e, err := d.bindConnector(local)
 	if err != nil {
 		return nil, err

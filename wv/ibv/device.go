@@ -49,12 +49,19 @@ type device struct {
 
 	gone chan struct{} // closed by the removal
 
+	// creating is shared while a listener or connector becomes a child, which may run
+	// beside the Close that follows a removal.
+	creating sync.RWMutex
+	closing  sync.Once
+	closed   chan struct{} // closed once closeErr is set
+	closeErr error
+
 	children sync.WaitGroup // library objects, some of which outlive their Close
 	work     sync.WaitGroup // goroutines that end by themselves
 }
 
 func newDevice(options wv.Options, owner wv.DeviceOwner) *device {
-	return &device{options: options, owner: owner, gone: make(chan struct{})}
+	return &device{options: options, owner: owner, gone: make(chan struct{}), closed: make(chan struct{})}
 }
 
 func (d *device) Info() nd.AdapterInfo { return d.info }
@@ -71,11 +78,15 @@ func (d *device) errRemoved() error {
 }
 
 func (d *device) Close() error {
-	freed := make(chan error, 1)
-	go func() { freed <- d.free() }()
+	d.closing.Do(func() {
+		go func() {
+			defer close(d.closed)
+			d.closeErr = d.free()
+		}()
+	})
 	select {
-	case err := <-freed:
-		return err
+	case <-d.closed:
+		return d.closeErr
 	case <-time.After(closeLimit):
 		return fault.New(nd.DeviceBusy,
 			"after %v the kernel still waits for a peer of %s; the device will close when it gives up", closeLimit, d.name)
@@ -83,6 +94,8 @@ func (d *device) Close() error {
 }
 
 func (d *device) free() error {
+	d.creating.Lock()   // Later calls see that the device is gone.
+	d.creating.Unlock() //nolint:staticcheck // It only waits for those under way.
 	d.children.Wait()
 	d.leaveSiblings()
 	var errs []error

@@ -82,6 +82,7 @@ func confirm(e *nd.AdapterEntry) {
 
 // deviceOf asks the connection manager which port Open would get for address.
 func deviceOf(address netip.Addr) (device string, port int, err error) {
+	watchRemovals()
 	channel, err := verbs.CreateEventChannel()
 	if err != nil {
 		return "", 0, err

@@ -31,6 +31,8 @@ type listener struct {
 }
 
 func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {
+	d.creating.RLock()
+	defer d.creating.RUnlock()
 	id, err := d.bind(local)
 	if err != nil {
 		return nil, err
@@ -43,6 +45,9 @@ func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {
 
 // bind returns a new ID that holds local.
 func (d *device) bind(local netip.AddrPort) (*verbs.ID, error) {
+	if d.isGone() {
+		return nil, d.errRemoved()
+	}
 	id, err := d.manager.channel.CreateID(verbs.PortSpaceConnected)
 	if err != nil {
 		return nil, d.cannot("create a connection", err)
@@ -79,6 +84,9 @@ func (l *listener) Listen(deliver func(wv.Acceptor)) error {
 	}
 	return nil
 }
+
+// Pause does nothing: a request costs no descriptor, and the kernel would refuse those that are not read.
+func (l *listener) Pause(bool) {}
 
 // offer passes on a request, or refuses it if the listener is nil for being closed.
 func (l *listener) offer(request *acceptor) {

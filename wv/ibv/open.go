@@ -49,6 +49,7 @@ func loadLibraries() error {
 
 // open leaves what it has made to Close, also when it fails.
 func (d *device) open(local netip.Addr) (err error) {
+	watchRemovals()
 	verbs.Discover()
 	if d.manager, err = openManager(d); err != nil {
 		return unusable(err, "cannot open the RDMA connection manager")

@@ -3,8 +3,11 @@
 package ibv
 
 import (
+	"context"
+	"slices"
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -49,3 +52,20 @@ func (d *device) remove() {
 		other.work.Go(func() { other.owner.Removed(other.errRemoved()) })
 	}
 }
+
+// watchRemovals runs for the life of the process, like the context that librdmacm
+// keeps on each device that it has used. The removal of a software device waits for
+// that context, also when no adapter is open to hear of it.
+var watchRemovals = sync.OnceFunc(func() {
+	changes := netif.Watch(context.Background(), netif.RDMADevices)
+	known := verbs.Devices()
+	go func() {
+		for range changes {
+			present := verbs.Devices()
+			if slices.ContainsFunc(known, func(device uintptr) bool { return !slices.Contains(present, device) }) {
+				verbs.ForgetRemovedDevices()
+			}
+			known = present
+		}
+	}()
+})

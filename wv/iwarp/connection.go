@@ -27,11 +27,12 @@ func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms
 	if err = pace(conn, terms.Rate); err != nil {
 		return nil, err
 	}
-	c.link, err = newLink(c.device, pair, conn, c.mode)
-	return c.link, err
+	if c.link, err = newLink(c.device, pair, conn, c.mode); err != nil {
+		return nil, err
+	}
+	c.link.socket.limitBackoff(c.device.silenceLimit())
+	return c.link, nil
 }
-
-func (c *connection) Discard() {}
 
 func (c *connection) Linger(ctx context.Context) error {
 	select {

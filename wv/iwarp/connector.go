@@ -124,6 +124,9 @@ func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 
 // checkReply returns why the reply does not lead to a connection, or nil.
 func (c *initiator) checkReply(conn net.Conn, request, reply *hello) error {
+	if reply.flags == rejects && reply.revision == latestRevision && len(reply.privateData) == 0 {
+		return softcm.ErrLate
+	}
 	if reply.has(rejects) {
 		return fault.New(nd.ConnectionRefused, "the peer rejected the request, or its listener is not taking any")
 	}
@@ -146,6 +149,8 @@ func (c *initiator) checkReply(conn net.Conn, request, reply *hello) error {
 	_, _ = conn.Write(appendTerminate(nil, code, nil, c.mode.crc)) // The attempt fails either way.
 	return fault.New(nd.ConnectionRefused, "the peer's MPA reply does not fit the request: %v", code)
 }
+
+func (c *initiator) Discard() {}
 
 // Complete sends the ready signal, also to a peer that did not ask for one: that
 // may send only after its first frame has arrived.

@@ -86,17 +86,18 @@ func (d *device) silenceLimit() time.Duration {
 }
 
 // keepAlive returns TCP's settings for noticing silence on an idle connection.
+// An outage may begin just before the first probe, so the probes alone span the limit.
 func (d *device) keepAlive() net.KeepAliveConfig {
 	limit := int(d.silenceLimit() / time.Second)
 	if limit == 0 {
 		return net.KeepAliveConfig{}
 	}
 	const longest = 1<<15 - 1 // that Linux takes
-	idle, interval := min(limit/2, longest), min(max(limit/10, 1), longest)
+	idle, interval := min(max(limit/6, 1), longest), min(max(limit/10, 1), longest)
 	return net.KeepAliveConfig{
 		Enable:   true,
 		Idle:     time.Duration(idle) * time.Second,
 		Interval: time.Duration(interval) * time.Second,
-		Count:    min((limit-idle)/interval, 100),
+		Count:    min((limit+interval-1)/interval, 100),
 	}
 }

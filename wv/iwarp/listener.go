@@ -14,25 +14,47 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 	"github.com/netdirect-go/netdirect/wv/internal/softcm"
 )
 
 func (t transport) Listen(address netip.AddrPort) (net.Listener, error) {
-	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: t.device.keepAlive()}
-	config.Control = func(_, _ string, raw syscall.RawConn) error { return tune(raw, address.Addr()) }
-	config.SetMultipathTCP(false) // iWARP cards know only TCP.
-	socket, err := config.Listen(context.Background(), "tcp", netif.ForNet(address).String())
-	if fault.SystemStatus(err) == nd.SharingViolation {
-		return nil, fault.New(nd.SharingViolation, "the TCP port is in use; choose another, or 0 for any")
-	} else if err != nil {
-		return nil, fault.System(err, "cannot take the TCP port")
+	socket, err := t.device.listen(address)
+	if err != nil {
+		return nil, err // and not a nil pointer in an interface
 	}
 	return socket, nil
 }
 
+var errPortInUse = fault.New(nd.SharingViolation, "the TCP port is in use; choose another, or 0 for any")
+
+// listenTCP takes a port, after prepare if that is not nil.
+func (d *device) listenTCP(address netip.AddrPort, prepare func(syscall.RawConn) error) (*net.TCPListener, error) {
+	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: d.keepAlive()}
+	config.Control = func(_, _ string, raw syscall.RawConn) (err error) {
+		if prepare != nil {
+			err = prepare(raw)
+		}
+		return cmp.Or(err, tune(raw, address.Addr()))
+	}
+	config.SetMultipathTCP(false) // iWARP cards know only TCP.
+	network := "tcp6"
+	if address.Addr().Is4() {
+		network = "tcp4"
+	}
+	socket, err := config.Listen(context.Background(), network, netif.ForNet(address).String())
+	if fault.SystemStatus(err) == nd.SharingViolation {
+		return nil, errPortInUse
+	} else if err != nil {
+		return nil, fault.System(err, "cannot take the TCP port")
+	}
+	tcp, _ := socket.(*net.TCPListener)
+	return tcp, nil
+}
+
 // tune sets up a socket that is yet to connect or listen at address.
 func tune(raw syscall.RawConn, address netip.Addr) error {
-	if !address.IsLoopback() {
+	if !address.IsLoopback() && !address.IsUnspecified() {
 		return nil
 	}
 	return raw.Control(tuneForLoopback)
@@ -43,7 +65,8 @@ func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {
 }
 
 // ReadRequest has a client that is too slow rejected with an MPA reply, since
-// silence would make it try again with revision 1.
+// silence would make it try again with revision 1. The reply lacks the flag enhanced,
+// by which an initiator knows that its request was not read.
 func (t transport) ReadRequest(conn net.Conn) (_ softcm.Responder, valid bool) {
 	request, err := readHello(conn, requestKey)
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -99,13 +122,28 @@ type responder struct {
 
 func (r *responder) Offer() wv.Terms { return r.request.terms() }
 
-func (r *responder) SendAccept(conn net.Conn, terms wv.Terms) error {
+// Destination is not needed, since an accepted socket has the address.
+func (r *responder) Destination() netip.Addr { return netip.Addr{} }
+
+func (r *responder) acceptance(terms wv.Terms) hello {
 	reply := r.request.acceptance(terms)
 	if r.device.Options.CRC {
 		reply.flags |= wantsCRC
 	}
+	return reply
+}
+
+func (r *responder) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms) (soft.Link, error) {
+	reply := r.acceptance(terms)
 	r.mode = linkMode{crc: reply.has(wantsCRC), responder: true, awaitsSignal: reply.peerToPeer}
-	if err := sendHello(conn, replyKey, &reply); err != nil {
+	return r.connection.NewLink(pair, conn, terms)
+}
+
+func (r *responder) SendAccept(terms wv.Terms) (err error) {
+	reply := r.acceptance(terms)
+	// The empty buffer of a new socket takes it whole.
+	r.link.pair.Serve(func() { _, err = r.link.socket.write([][]byte{reply.encode(replyKey)}) })
+	if err != nil {
 		return fault.As(nd.ConnectionAborted, "it gave up", fault.System(err, ""))
 	}
 	return nil

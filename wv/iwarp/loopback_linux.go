@@ -4,6 +4,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,13 +14,18 @@ import (
 // while the writer's did all of TCP's work for both.
 const loopbackBuffer = 384 << 10
 
+var largestBuffer = sync.OnceValue(func() int {
+	text, _ := os.ReadFile("/proc/sys/net/core/rmem_max")
+	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return limit
+})
+
 // tuneForLoopback must come before the socket connects or listens. It works untuned too.
 func tuneForLoopback(fd uintptr) {
 	// There is no congestion to control, and Reno spends least on that.
 	_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	// The kernel would cut the size down in silence, and a smaller one is worse than its own choice.
-	text, _ := os.ReadFile("/proc/sys/net/core/rmem_max")
-	if limit, _ := strconv.Atoi(strings.TrimSpace(string(text))); limit >= loopbackBuffer {
+	if largestBuffer() >= loopbackBuffer {
 		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, loopbackBuffer)
 	}
 }

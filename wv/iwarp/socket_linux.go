@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,10 +26,10 @@ func openPoller() (*poller, error) { return epoll.Open() }
 // A socket is a TCP connection whose calls never block, so that they can skip the
 // scheduler. The queue pair's lock guards it, except for ready.
 type socket struct {
-	fd      int
-	watch   epoll.Watch
-	peeked  int       // bytes that were read, and that the kernel still has
-	suspect time.Time // since when the peer has owed an acknowledgement
+	fd     int
+	watch  epoll.Watch
+	peeked int // bytes that were read, and that the kernel still has
+	outage outage
 }
 
 // newSocket takes over conn. It calls notify once after each arm.
@@ -165,26 +164,6 @@ func (s *socket) transferVector(call uintptr, pieces [][]byte, vector []unix.Iov
 func (s *socket) segmentSize() int {
 	size, _ := unix.GetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG) // 0 gets the floor
 	return size
-}
-
-// silentFor reports whether the kernel still has data to deliver, and whether it
-// has been trying for limit without an answer. A peer whose program is stopped
-// shuts its window, but its kernel answers.
-func (s *socket) silentFor(limit time.Duration) (owed, silent bool) {
-	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil {
-		return false, false
-	}
-	quiet := time.Duration(info.Last_ack_recv) * time.Millisecond
-	unanswered := info.Probes > 0 || info.Unacked > 0 && info.Last_data_sent <= info.Last_ack_recv
-	switch {
-	case !unanswered:
-		s.suspect = time.Time{}
-	case s.suspect.IsZero() || quiet < time.Since(s.suspect):
-		s.suspect = time.Now()
-	}
-	// The first look comes up to a quarter of the limit late.
-	return info.Unacked > 0 || info.Notsent_bytes > 0, unanswered && time.Since(s.suspect) >= limit-limit/4
 }
 
 // detach ends the socket's events, and returns what closes it in order.

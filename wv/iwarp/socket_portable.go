@@ -204,6 +204,8 @@ func (s *socket) segmentSize() int {
 	return portableSegmentSize
 }
 
+func (s *socket) limitBackoff(time.Duration) {}
+
 // silentFor leaves unacknowledged data to TCP's own patience.
 func (s *socket) silentFor(time.Duration) (owed, silent bool) { return false, false }
 

@@ -11,7 +11,7 @@ import (
 // watchSilence is called after a write. TCP's keep-alive covers only an idle
 // connection, and its user timeout would also end one whose peer is merely stopped.
 func (l *link) watchSilence() {
-	const looks = 4
+	const looks = 20
 	if limit := l.device.silenceLimit(); limit > 0 && !l.silence.Running() {
 		l.silence.Start(l.pair, limit/looks, l.onSilence)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
@@ -38,8 +39,6 @@ func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, _ wv.Terms) (w
 	return whole, err
 }
 
-func (c *connection) Discard() { c.area.vacate() }
-
 // Linger waits only for a copy that the peer is making, since a Send succeeds only
 // once the peer has it.
 func (c *connection) Linger(context.Context) error {
@@ -55,22 +54,50 @@ func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
 }
 
 func (c *initiator) Request(ctx context.Context, local, remote netip.AddrPort, terms wv.Terms) (net.Conn, wv.Terms, error) {
-	conn, err := dial(local, remote)
+	c.hello = hello{}
+	conn, trailer, err := reach(ctx, local, remote)
 	if err != nil {
 		return nil, wv.Terms{}, err
 	}
-	if err := c.exchange(ctx, conn, terms); err != nil {
+	if err := c.exchange(ctx, conn, encodeHello(packetRequest, terms, trailer...)); err != nil {
 		_ = conn.Close()
 		return nil, c.hello.terms, err
 	}
 	return conn, c.hello.terms, nil
 }
 
+var (
+	errNoListener = fault.New(nd.ConnectionRefused, "nothing listens there")
+	errQueueFull  = fault.New(nd.ConnectionRefused, "the listener's backlog is full")
+)
+
+// reach connects to the socket of remote, or else to the wildcard socket of its port,
+// and returns the request's trailer. It waits while the kernel's queue is full.
+func reach(ctx context.Context, local, remote netip.AddrPort) (_ *net.UnixConn, trailer []byte, err error) {
+	if !remote.Addr().IsLoopback() {
+		return nil, nil, fault.New(nd.NetworkUnreachable, "shm reaches only loopback addresses; open the adapter that ResolveAddress names")
+	}
+	// Only a blocked thread would be told of room in the queue.
+	const firstPause, longestPause = 10 * time.Millisecond, time.Second
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		conn, err := dial(local, remote)
+		if trailer = nil; errors.Is(err, errNoListener) && remote.Addr().Is4() {
+			trailer = remote.Addr().AsSlice()
+			conn, err = dial(local, netip.AddrPortFrom(netip.IPv4Unspecified(), remote.Port()))
+		}
+		if !errors.Is(err, errQueueFull) {
+			return conn, trailer, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, nil, fault.Interrupted(ctx)
+		}
+	}
+}
+
 // dial names our socket after the local address, which also reserves its port.
 func dial(local, remote netip.AddrPort) (*net.UnixConn, error) {
-	if !remote.Addr().IsLoopback() {
-		return nil, fault.New(nd.NetworkUnreachable, "shm reaches only loopback addresses; open the adapter that ResolveAddress names")
-	}
 	anyPort := local.Port() == 0
 	candidates := slices.Values([]uint16{local.Port()})
 	if anyPort {
@@ -78,7 +105,7 @@ func dial(local, remote netip.AddrPort) (*net.UnixConn, error) {
 	}
 	for port := range candidates {
 		source := netip.AddrPortFrom(local.Addr(), port)
-		if source == remote && anyPort {
+		if port == remote.Port() && anyPort {
 			continue
 		}
 		conn, err := net.DialUnix(network, socketName(source), socketName(remote))
@@ -87,9 +114,9 @@ func dial(local, remote netip.AddrPort) (*net.UnixConn, error) {
 			return conn, nil
 		case errors.Is(err, unix.EADDRINUSE) && anyPort:
 		case errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.EPROTOTYPE):
-			return nil, fault.New(nd.ConnectionRefused, "nothing listens there")
+			return nil, errNoListener
 		case errors.Is(err, unix.EAGAIN):
-			return nil, fault.New(nd.ConnectionRefused, "the listener's backlog is full")
+			return nil, errQueueFull
 		default:
 			return nil, fault.System(err, "cannot connect from "+source.String())
 		}
@@ -98,12 +125,12 @@ func dial(local, remote netip.AddrPort) (*net.UnixConn, error) {
 }
 
 // exchange sends the request, reads the answer, and maps the area of an accept.
-func (c *initiator) exchange(ctx context.Context, conn *net.UnixConn, terms wv.Terms) error {
+func (c *initiator) exchange(ctx context.Context, conn *net.UnixConn, request []byte) error {
 	if err := checkUser(conn); err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })()
-	_, _ = conn.Write(encodeHello(packetRequest, terms)) // If the peer has left, the read says so.
+	_, _ = conn.Write(request) // If the peer has left, the read says so.
 	p, err := awaitPacket(conn)
 	if err != nil {
 		return fault.New(nd.ConnectionRefused, "the listener went away without an answer")
@@ -113,6 +140,11 @@ func (c *initiator) exchange(ctx context.Context, conn *net.UnixConn, terms wv.T
 	switch {
 	case err != nil:
 		return err
+	case c.hello.rejectsFor(rejectedLate):
+		return softcm.ErrLate
+	case c.hello.rejectsFor(rejectedUser):
+		return fault.Wrap(os.ErrPermission, nd.ConnectionRefused,
+			"the listener, in its user namespace, cannot tell that this side runs as the same user, and shm connects no other; use the provider iwarp")
 	case c.hello.packet != packetAccept:
 		return fault.New(nd.ConnectionRefused, "the peer rejected the request, or its listener is not taking any")
 	case p.lostFile:
@@ -121,6 +153,8 @@ func (c *initiator) exchange(ctx context.Context, conn *net.UnixConn, terms wv.T
 	c.area, err = mapArea(p.file, c.hello.common())
 	return err
 }
+
+func (c *initiator) Discard() { c.area.vacate() }
 
 func (c *initiator) Complete(context.Context) error {
 	c.link.pair.Serve(func() {

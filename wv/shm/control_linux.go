@@ -6,7 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -64,11 +64,25 @@ const (
 
 // A hello is its type, "ndsm", the sender's oldest and newest version, its
 // inbound and outbound read limit, the length of the private data, and that data.
-// In an accept, both versions are the one chosen.
+// In an accept, both versions are the one chosen. A trailer may follow: the IPv4
+// destination in a request to a wildcard socket, and a rejectReason in a reject.
 type hello struct {
 	packet         packetType
 	oldest, newest version
 	terms          wv.Terms // in the view of whoever holds the hello
+	trailer        []byte
+}
+
+// A rejectReason says why a listener rejected a request that its program never saw.
+type rejectReason byte
+
+const (
+	rejectedLate rejectReason = 'L' // the request did not arrive in time
+	rejectedUser rejectReason = 'U' // the client is not known to be of the listener's user
+)
+
+func (h hello) rejectsFor(reason rejectReason) bool {
+	return h.packet == packetReject && len(h.trailer) > 0 && rejectReason(h.trailer[0]) == reason
 }
 
 const (
@@ -79,12 +93,12 @@ const (
 func (h hello) encode() []byte {
 	b := append([]byte{byte(h.packet)}, helloMagic...)
 	b = append(b, byte(h.oldest), byte(h.newest), byte(h.terms.Inbound), byte(h.terms.Outbound), byte(len(h.terms.PrivateData)))
-	return append(b, h.terms.PrivateData...)
+	return slices.Concat(b, h.terms.PrivateData, h.trailer)
 }
 
 // encodeHello returns a hello with all of our versions.
-func encodeHello(packet packetType, terms wv.Terms) []byte {
-	return hello{packet, oldestVersion, newestVersion, terms}.encode()
+func encodeHello(packet packetType, terms wv.Terms, trailer ...byte) []byte {
+	return hello{packet, oldestVersion, newestVersion, terms, trailer}.encode()
 }
 
 // common returns the newest version that we share with the sender of a parsed hello.
@@ -99,31 +113,12 @@ func parseHello(b []byte) (hello, error) {
 		Inbound:     min(int(fields[3]), soft.MaxReadLimit),
 		Outbound:    min(int(fields[2]), soft.MaxReadLimit),
 		PrivateData: append([]byte{}, b[helloSize:][:fields[4]]...),
-	}}
+	}, trailer: slices.Clone(b[helloSize+int(fields[4]):])}
 	if h.oldest > newestVersion || h.newest < oldestVersion {
 		return hello{}, fault.New(nd.ConnectionRefused, "the peer speaks versions %d to %d of the shm protocol, and this side %d to %d",
 			h.oldest, h.newest, oldestVersion, newestVersion)
 	}
 	return h, nil
-}
-
-// checkUser returns an error unless the peer runs as our user.
-func checkUser(conn *net.UnixConn) error {
-	var peer *unix.Ucred
-	raw, err := conn.SyscallConn()
-	if err == nil {
-		var optionErr error
-		err = raw.Control(func(fd uintptr) { peer, optionErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-		err = errors.Join(err, optionErr)
-	}
-	switch {
-	case err != nil:
-		return fault.System(err, "cannot tell who the peer is")
-	case int(peer.Uid) != os.Geteuid():
-		return fault.New(nd.ConnectionRefused,
-			"the peer runs as user %d and this side as %d, and shm connects only the same user; use the provider iwarp", peer.Uid, os.Geteuid())
-	}
-	return nil
 }
 
 // A packet is one that has arrived.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 	"github.com/netdirect-go/netdirect/wv/internal/softcm"
 )
 
@@ -36,45 +38,68 @@ func (d *device) ReadRequest(context.Context, *net.TCPConn) (wv.Acceptor, error)
 // ReadRequest has every invalid request rejected, which tells the client our versions.
 func (t transport) ReadRequest(client net.Conn) (_ softcm.Responder, valid bool) {
 	conn, _ := client.(*net.UnixConn)
-	r := &responder{connection{device: t.device, role: acceptorRole}}
-	if checkUser(conn) != nil {
+	r := &responder{connection: connection{device: t.device, role: acceptorRole}}
+	if err := checkUser(conn); err != nil {
+		t.device.Options.Log().Warn("request refused", "peer", addressOf(conn.RemoteAddr()), "error", err)
+		if errors.Is(err, os.ErrPermission) {
+			r.reason = []byte{byte(rejectedUser)}
+		}
 		return r, false
 	}
 	p, err := awaitPacket(conn)
 	if err != nil {
+		r.reason = []byte{byte(rejectedLate)}
 		return r, false
 	}
 	p.closeFile()
 	r.hello, err = parseHello(p.data)
-	return r, err == nil && r.hello.packet == packetRequest
+	isForWildcard := addressOf(conn.LocalAddr()).Addr().IsUnspecified()
+	return r, err == nil && r.hello.packet == packetRequest && (!isForWildcard || r.Destination().IsLoopback())
 }
 
 // A responder is the passive side of the handshake.
-type responder struct{ connection }
+type responder struct {
+	connection
+	reason []byte // the trailer of a reject
+	file   int    // the area's, from NewLink until SendAccept
+}
 
 func (r *responder) Offer() wv.Terms { return r.hello.terms }
 
-// SendAccept makes the connection's area, and sends it with our terms.
-func (r *responder) SendAccept(client net.Conn, terms wv.Terms) error {
+func (r *responder) Destination() netip.Addr {
+	address, _ := netip.AddrFromSlice(r.hello.trailer[:min(len(r.hello.trailer), net.IPv4len)])
+	return address
+}
+
+// NewLink makes the connection's area too.
+func (r *responder) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms) (link soft.Link, err error) {
 	chosen := r.hello.common()
-	file, err := sharedmem.NewFile("netdirect-shm", chosen.areaSize())
+	if r.file, err = sharedmem.NewFile("netdirect-shm", chosen.areaSize()); err != nil {
+		return nil, fault.System(err, "cannot create the connection's shared memory")
+	}
+	if r.area, err = mapArea(r.file, chosen); err == nil {
+		if link, err = r.connection.NewLink(pair, conn, terms); err == nil {
+			return link, nil
+		}
+		r.area.vacate()
+	}
+	_ = unix.Close(r.file)
+	return nil, err
+}
+
+// SendAccept sends the area with our terms.
+func (r *responder) SendAccept(terms wv.Terms) (err error) {
+	defer unix.Close(r.file)
+	chosen := r.hello.common()
+	r.link.pair.Serve(func() { err = sendPacket(r.link.fd, hello{packetAccept, chosen, chosen, terms, nil}.encode(), r.file) })
 	if err != nil {
-		return fault.System(err, "cannot create the connection's shared memory")
-	}
-	defer unix.Close(file)
-	if r.area, err = mapArea(file, chosen); err != nil {
-		return err
-	}
-	conn, _ := client.(*net.UnixConn)
-	if _, _, err = conn.WriteMsgUnix(hello{packetAccept, chosen, chosen, terms}.encode(), unix.UnixRights(file), nil); err != nil {
-		r.Discard()
 		return gaveUp(err)
 	}
 	return nil
 }
 
 func (r *responder) SendReject(conn net.Conn, privateData []byte) error {
-	if _, err := conn.Write(encodeHello(packetReject, wv.Terms{PrivateData: privateData})); err != nil {
+	if _, err := conn.Write(encodeHello(packetReject, wv.Terms{PrivateData: privateData}, r.reason...)); err != nil {
 		return gaveUp(err)
 	}
 	return nil

@@ -16,7 +16,17 @@ import (
 type provider struct{ sealed.Impl }
 
 func (provider) Addresses() ([]netip.Addr, error) {
-	all, err := netif.Addresses()
+	loopback, err := netif.InterfaceOf(netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	if nd.StatusOf(err) == nd.InvalidAddress {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return onlyLoopback(loopback.Addresses())
+}
+
+// onlyLoopback leaves out the other addresses that the loopback interface may have.
+func onlyLoopback(all []netip.Addr, err error) ([]netip.Addr, error) {
 	return slices.DeleteFunc(all, func(a netip.Addr) bool { return !a.IsLoopback() }), err
 }
 
@@ -47,6 +57,8 @@ type device struct {
 	*soft.Device
 	poller *epoll.Poller
 }
+
+func (d *device) Addresses() ([]netip.Addr, error) { return onlyLoopback(d.Device.Addresses()) }
 
 func (d *device) Close() error {
 	d.Quiesce()

@@ -9,9 +9,8 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 )
 
-// Adopt takes a connection's socket away from Go's poller, and closes conn.
+// Adopt takes a connection's socket away from Go's poller, and closes conn unless it fails.
 func Adopt(conn net.Conn) (fd int, err error) {
-	defer conn.Close()
 	socket, _ := conn.(syscall.Conn)
 	raw, err := socket.SyscallConn()
 	if err == nil {
@@ -23,5 +22,6 @@ func Adopt(conn net.Conn) (fd int, err error) {
 	if err != nil {
 		return -1, fault.System(err, "cannot take over the socket")
 	}
+	_ = conn.Close()
 	return fd, nil
 }

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -22,7 +23,11 @@ func (c *Connector) Bind(local netip.AddrPort) error {
 	if c.bound.IsValid() {
 		return fault.New(nd.AddressAlreadyAssociated, "the connector is bound to %v already", c.bound)
 	}
-	addresses, err := ownAddresses(c.adapter, local.Addr())
+	address := netif.Canonical(local.Addr())
+	err := checkOwn(c.adapter, address)
+	if address.IsUnspecified() {
+		address, err = sourceOfFamily(c.adapter, address.Is4())
+	}
 	if err != nil {
 		return err
 	}
@@ -30,7 +35,7 @@ func (c *Connector) Bind(local netip.AddrPort) error {
 	if c.adapter.Ports.Has(port) {
 		port = 0 // Windows lets a listener share its port with connectors; Linux does not.
 	}
-	local = netip.AddrPortFrom(addresses[0], port)
+	local = netip.AddrPortFrom(address, port)
 	active, err := c.adapter.Device.CreateConnector(local)
 	if err != nil {
 		return fault.About(local.String(), err)
@@ -47,7 +52,7 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 		}
 		remote = netip.AddrPortFrom(netif.Canonical(remote.Addr()), remote.Port())
 		local, err := c.source(remote)
-		if err != nil {
+		if err = cmp.Or(err, netif.CheckZone(remote.Addr())); err != nil {
 			return err
 		}
 		if terms, err = c.checkTerms(pair, terms, "MaxCallerData", c.adapter.Info.MaxCallerData); err != nil {
@@ -102,7 +107,9 @@ func (c *Connector) source(remote netip.AddrPort) (netip.AddrPort, error) {
 	switch {
 	case !to.IsValid():
 		return netip.AddrPort{}, fault.New(nd.InvalidAddress, "the destination is the zero netip.AddrPort")
-	case to.IsUnspecified() || to.IsMulticast():
+	case to.IsUnspecified():
+		return netip.AddrPort{}, fault.New(nd.BadNetworkName, "%v is not the address of a host; for this one, use 127.0.0.1 or ::1", to)
+	case to.IsMulticast():
 		return netip.AddrPort{}, fault.New(nd.BadNetworkName, "%v is not the address of a host", to)
 	case remote.Port() == 0:
 		return netip.AddrPort{}, fault.New(nd.InvalidAddress, "the destination %v has no port", remote)
@@ -112,11 +119,8 @@ func (c *Connector) source(remote netip.AddrPort) (netip.AddrPort, error) {
 	case c.bound.IsValid():
 		return c.bound, nil
 	}
-	addresses, err := familyAddresses(c.adapter, to.Is4())
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	return netip.AddrPortFrom(addresses[0], 0), nil
+	address, err := sourceOfFamily(c.adapter, to.Is4())
+	return netip.AddrPortFrom(address, 0), err
 }
 
 // Complete starts to establish an answered connection.

@@ -5,51 +5,59 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
-	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// ownAddresses returns the adapter's addresses that a Bind to local means.
-func ownAddresses(adapter *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
-	local = netif.Canonical(local)
+// inLoopbackNet reports whether address is in 127.0.0.0/8, all of which belongs to
+// an adapter that has any of it.
+func inLoopbackNet(address netip.Addr) bool { return address.Is4() && address.IsLoopback() }
+
+// checkOwn returns nil if local, which is canonical, is the adapter's or unspecified.
+func checkOwn(adapter *device.Adapter, local netip.Addr) error {
 	switch {
 	case !local.IsValid():
-		return nil, fault.New(nd.InvalidAddress, "the address is the zero netip.AddrPort")
-	case local == adapter.Local:
-		return []netip.Addr{local}, nil
-	case local.IsUnspecified():
-		return allOfFamily(adapter, local.Is4())
+		return fault.New(nd.InvalidAddress, "the address is the zero netip.AddrPort")
+	case local == adapter.Local, local.IsUnspecified(), inLoopbackNet(local) && inLoopbackNet(adapter.Local):
+		return nil
 	}
 	all, err := adapter.Device.Addresses()
-	if err != nil {
-		return nil, err
+	if err != nil || slices.Contains(all, local) || inLoopbackNet(local) && slices.ContainsFunc(all, inLoopbackNet) {
+		return err
 	}
-	if !slices.Contains(all, local) {
-		return nil, fault.New(nd.InvalidAddress, "%v is not an address of this adapter, which has %v", local, all)
-	}
-	return []netip.Addr{local}, nil
+	return fault.New(nd.InvalidAddress, "%v is not an address of this adapter, which has %v", local, some(all))
 }
 
-// familyAddresses returns at least the best of the adapter's addresses of a family.
-func familyAddresses(adapter *device.Adapter, is4 bool) ([]netip.Addr, error) {
+// some keeps a message short.
+func some(addresses []netip.Addr) []netip.Addr { return addresses[:min(len(addresses), 8)] }
+
+// sourceOfFamily returns the adapter's best address of a family to connect from.
+func sourceOfFamily(adapter *device.Adapter, is4 bool) (netip.Addr, error) {
 	if adapter.Local.Is4() == is4 {
-		return []netip.Addr{adapter.Local}, nil
+		return adapter.Local, nil
 	}
-	return allOfFamily(adapter, is4)
-}
-
-// allOfFamily puts the address that the adapter was opened with first. It leaves
-// out other link-local ones, which reach only some peers.
-func allOfFamily(adapter *device.Adapter, is4 bool) ([]netip.Addr, error) {
 	all, err := adapter.Device.Addresses()
 	if err != nil {
-		return nil, err
+		return netip.Addr{}, err
 	}
-	others := slices.DeleteFunc(slices.Clone(all), func(a netip.Addr) bool { return a == adapter.Local || a.IsLinkLocalUnicast() })
-	family := slices.DeleteFunc(append([]netip.Addr{adapter.Local}, others...), func(a netip.Addr) bool { return a.Is4() != is4 })
-	if len(family) == 0 {
-		return nil, fault.New(nd.InvalidAddress, "the adapter has no address of that family, only %v", all)
+	// A link-local one reaches only some peers.
+	if i := slices.IndexFunc(all, func(a netip.Addr) bool { return a.Is4() == is4 && !a.IsLinkLocalUnicast() }); i >= 0 {
+		return all[i], nil
 	}
-	return family, nil
+	return netip.Addr{}, fault.New(nd.InvalidAddress, "the adapter has no address of that family, only %v", some(all))
+}
+
+// membersOf returns the addresses for which a listener on local needs one of the
+// provider's. For a wildcard with loopback addresses, the first is 0.0.0.0, which
+// stands for 127.0.0.0/8.
+func membersOf(adapter *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
+	if !local.IsUnspecified() {
+		return []netip.Addr{local}, nil
+	}
+	all, err := adapter.Device.Addresses()
+	members := slices.DeleteFunc(slices.Clone(all), func(a netip.Addr) bool { return a.Is4() != local.Is4() })
+	if slices.ContainsFunc(members, inLoopbackNet) {
+		members = slices.Insert(members, 0, local)
+	}
+	return members, err
 }

@@ -67,6 +67,7 @@ func (l *Listener) match() {
 		c.hold(request)
 		l.waiters.FinishOldest(1, nil)
 	}
+	l.pauseIfFull()
 }
 
 // An awaitedRequest is the GetConnectionRequest that is to fill a connector.

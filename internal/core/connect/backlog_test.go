@@ -35,6 +35,7 @@ func (fakeDevice) CreateListener(netip.AddrPort) (wv.Listener, error) { return f
 func (fakeDevice) Close() error                                       { return nil }
 
 func (fakeListener) Listen(func(wv.Acceptor)) error { return nil }
+func (fakeListener) Pause(bool)                     {}
 func (fakeListener) Close() error                   { return nil }
 
 func (fakeRequest) Offer() wv.Terms { return wv.Terms{} }

@@ -68,8 +68,12 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 			return err
 		}
 		terms.Inbound, terms.Outbound = min(terms.Inbound, c.peer.inbound), min(terms.Outbound, c.peer.outbound)
-		c.update(func() { c.pair, c.peer.inbound, c.peer.outbound = pair, terms.Inbound, terms.Outbound })
 		passive := c.passive
+		if err := passive.Prepare(devicePair, terms); err != nil {
+			pair.Unclaim()
+			return fault.About("peer "+c.peer.remote.String(), err)
+		}
+		c.update(func() { c.pair, c.peer.inbound, c.peer.outbound = pair, terms.Inbound, terms.Outbound })
 		c.establish("Accept", ov, func(ctx context.Context) error {
 			rejectData, err := passive.Accept(ctx, devicePair, terms)
 			if err != nil {

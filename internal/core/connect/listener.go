@@ -1,11 +1,12 @@
 package connect
 
 import (
-	"errors"
+	"context"
 	"net/netip"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/internal/base/ports"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
@@ -17,18 +18,23 @@ const maxBacklog = 16384
 
 // A Listener is the inside of a listener.
 type Listener struct {
-	// setup guards listeners. It is held through Bind, Listen and Close, before mu.
+	// setup is held through Bind, Listen and every change of the members, before mu.
 	// The provider may deliver requests meanwhile.
 	setup     sync.Mutex
-	listeners []wv.Listener // the provider's, one for each address
+	following sync.WaitGroup  // a wildcard's goroutine
+	alive     context.Context // ends when the listener is closed or fails
+	end       context.CancelFunc
 
 	// mu guards the fields from local to waiters.
-	mu       sync.Mutex
-	local    netip.AddrPort
-	backlog  int                         // 0 until Listen
-	refusal  error                       // why calls fail, once the listener is closed or has failed
-	requests []wv.Acceptor               // those that wait for a connector, oldest first
-	waiters  overlapped.List[*Connector] // the pending GetConnectionRequests
+	mu        sync.Mutex
+	local     netip.AddrPort              // written under setup too
+	members   map[netip.Addr]wv.Listener  // likewise
+	backlog   int                         // 0 until Listen
+	isPatient bool                        // clients wait for room rather than being refused
+	paused    bool                        // the members leave clients waiting
+	refusal   error                       // why calls fail, once the listener is closed or has failed
+	requests  []wv.Acceptor               // those that wait for a connector, oldest first
+	waiters   overlapped.List[*Connector] // the pending GetConnectionRequests
 
 	adapter *device.Adapter
 	closer  device.Closer
@@ -36,7 +42,11 @@ type Listener struct {
 
 // NewListener makes a listener of adapter.
 func NewListener(adapter *device.Adapter) (*Listener, error) {
-	return device.Create(adapter, device.Listener, func() (*Listener, error) { return &Listener{adapter: adapter}, nil })
+	return device.Create(adapter, device.Listener, func() (*Listener, error) {
+		l := &Listener{adapter: adapter, members: map[netip.Addr]wv.Listener{}}
+		l.alive, l.end = context.WithCancel(context.Background())
+		return l, nil
+	})
 }
 
 func (l *Listener) status() (local netip.AddrPort, listening bool, refusal error) {
@@ -47,6 +57,7 @@ func (l *Listener) status() (local netip.AddrPort, listening bool, refusal error
 
 // Bind takes a port.
 func (l *Listener) Bind(local netip.AddrPort) error {
+	defer l.adapter.LogQueue.Flush()
 	l.setup.Lock()
 	defer l.setup.Unlock()
 	if bound, _, err := l.status(); err != nil {
@@ -54,56 +65,38 @@ func (l *Listener) Bind(local netip.AddrPort) error {
 	} else if bound.IsValid() {
 		return fault.New(nd.AddressAlreadyAssociated, "the listener is bound to %v already", bound)
 	}
-	addresses, err := ownAddresses(l.adapter, local.Addr())
+	local = netip.AddrPortFrom(netif.Canonical(local.Addr()), local.Port())
+	bound, err := l.takePort(local)
 	if err != nil {
+		l.logFailure(local, err)
 		return err
 	}
-	port := local.Port()
-	if port == 0 {
-		port, err = l.takeAnyPort(addresses)
-	} else {
-		err = l.takePort(addresses, port)
-	}
-	if err != nil {
-		return err
-	}
-	l.adapter.Ports.Add(port)
+	l.adapter.Ports.Add(bound.Port())
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.local = netip.AddrPortFrom(local.Addr().Unmap(), port)
+	l.local = bound
 	return nil
 }
 
-func (l *Listener) takeAnyPort(addresses []netip.Addr) (uint16, error) {
+// takePort returns local with the port that it took.
+func (l *Listener) takePort(local netip.AddrPort) (netip.AddrPort, error) {
+	if err := checkOwn(l.adapter, local.Addr()); err != nil {
+		return local, err
+	}
+	addresses, err := membersOf(l.adapter, local.Addr())
+	if err != nil {
+		return local, err
+	}
+	if local.Port() != 0 {
+		return local, l.bindMembers(local, addresses, true)
+	}
 	for port := range ports.Candidates(ports.DynamicCount, 0) {
-		err := l.takePort(addresses, port)
-		if nd.StatusOf(err) != nd.SharingViolation {
-			return port, err
+		candidate := netip.AddrPortFrom(local.Addr(), port)
+		if err := l.bindMembers(candidate, addresses, false); nd.StatusOf(err) != nd.SharingViolation {
+			return candidate, err
 		}
 	}
-	return 0, fault.New(nd.TooManyAddresses, "all ports from %d up are in use on %v", ports.FirstDynamic, addresses)
-}
-
-func (l *Listener) takePort(addresses []netip.Addr, port uint16) error {
-	for _, address := range addresses {
-		local := netip.AddrPortFrom(address, port)
-		listener, err := l.adapter.Device.CreateListener(local)
-		if err != nil {
-			_ = l.closeListeners() // The failure to bind is the one to report.
-			return fault.About(local.String()+" on provider "+l.adapter.Provider, err)
-		}
-		l.listeners = append(l.listeners, listener)
-	}
-	return nil
-}
-
-func (l *Listener) closeListeners() error {
-	var errs []error
-	for _, listener := range l.listeners {
-		errs = append(errs, listener.Close())
-	}
-	l.listeners = nil
-	return errors.Join(errs...)
+	return local, fault.New(nd.TooManyAddresses, "all ports from %d up are in use on %v", ports.FirstDynamic, local.Addr())
 }
 
 // Address returns the address that the listener is bound to.
@@ -129,17 +122,22 @@ func (l *Listener) Listen(backlog int) error {
 	if backlog < 0 {
 		return fault.Range(nd.InvalidParameter, "the backlog", backlog, 0, maxBacklog)
 	}
-	if backlog == 0 || backlog > maxBacklog {
+	isPatient := backlog == 0 || backlog >= maxBacklog
+	if isPatient {
 		backlog = maxBacklog
 	}
 	l.mu.Lock()
-	l.backlog = backlog
+	l.backlog, l.isPatient = backlog, isPatient
 	l.mu.Unlock()
-	for _, listener := range l.listeners {
-		if err := listener.Listen(l.deliver); err != nil {
-			l.Failed(err)
+	for address := range l.members {
+		if err := l.startMember(address); err != nil && !canDoWithout(l.local.Addr(), address, err) {
+			l.logFailure(l.local, err)
+			l.stop(err, err)
 			return err
 		}
+	}
+	if l.local.Addr().IsUnspecified() {
+		l.startFollowing()
 	}
 	l.adapter.Log.Info("listening", "local", l.local, "backlog", backlog)
 	return nil
@@ -148,8 +146,12 @@ func (l *Listener) Listen(backlog int) error {
 // Cancel completes every pending call as canceled.
 func (l *Listener) Cancel() { l.finishAll(overlapped.ErrCanceled) }
 
-// Failed implements device.Child.
-func (l *Listener) Failed(cause error) { l.stop(cause, cause) }
+// Failed implements device.Child. The kernel would hold up a device's removal for
+// the members and their requests, so they go without waiting for Close.
+func (l *Listener) Failed(cause error) {
+	l.stop(cause, cause)
+	go l.release() //nolint:errcheck // The device is gone.
+}
 
 // stop completes the pending calls with cause, and has later ones fail with refusal.
 func (l *Listener) stop(cause, refusal error) {
@@ -158,26 +160,34 @@ func (l *Listener) stop(cause, refusal error) {
 		l.refusal = refusal
 	}
 	l.mu.Unlock()
+	l.end()
 	l.finishAll(cause)
 }
 
 // Close frees the port, and refuses the requests that wait.
 func (l *Listener) Close() error {
 	return l.closer.Do(l.adapter, l, func() error {
-		l.setup.Lock()
-		defer l.setup.Unlock()
 		l.stop(fault.Closing("listener"), fault.Closed("listener"))
-		err := l.closeListeners()
-		l.mu.Lock()
-		local, requests := l.local, l.requests
-		l.requests = nil
-		l.mu.Unlock()
-		if local.IsValid() {
+		err := l.release()
+		l.following.Wait()
+		if local, _, _ := l.status(); local.IsValid() {
 			l.adapter.Ports.Remove(local.Port())
-		}
-		for _, request := range requests {
-			refuse(request)
 		}
 		return err
 	})
+}
+
+// release gives the provider back all that a stopped listener holds.
+func (l *Listener) release() error {
+	l.setup.Lock()
+	defer l.setup.Unlock()
+	err := l.closeMembers()
+	l.mu.Lock()
+	requests := l.requests
+	l.requests = nil
+	l.mu.Unlock()
+	for _, request := range requests {
+		refuse(request)
+	}
+	return err
 }

@@ -26,3 +26,7 @@ func (c *Connector) logEnd() {
 		c.adapter.Log.Warn("connection failed", "local", c.peer.local, "peer", c.peer.remote, "error", c.endCause)
 	}
 }
+
+func (l *Listener) logFailure(local netip.AddrPort, err error) {
+	l.adapter.Log.Warn("not listening", "local", local, "error", err)
+}

@@ -34,6 +34,10 @@ const (
 	CompletionQueue
 )
 
+// needsDevice reports whether such an object is of use after its device's removal,
+// if only to give out results or to be deregistered.
+func (k Kind) needsDevice() bool { return k != Listener && k != Connector }
+
 // A Child is an object of an adapter.
 type Child interface {
 	// Close returns only once the object is closed, whoever began to close it.
@@ -68,8 +72,9 @@ type Adapter struct {
 	removing sync.Mutex
 	removal  atomic.Pointer[error] // set under removing
 
-	mu       sync.Mutex // guards children
-	children map[Child]Kind
+	mu         sync.Mutex // guards children and dependents
+	children   map[Child]Kind
+	dependents int // the children that need the device
 }
 
 // Open opens the device that serves local.
@@ -108,6 +113,9 @@ func Create[C Child](a *Adapter, kind Kind, build func() (C, error)) (child C, e
 		}
 		a.mu.Lock()
 		a.children[child] = kind
+		if kind.needsDevice() {
+			a.dependents++
+		}
 		a.mu.Unlock()
 		if cause := a.Removal(); cause != nil {
 			child.Failed(cause)
@@ -121,7 +129,29 @@ func Create[C Child](a *Adapter, kind Kind, build func() (C, error)) (child C, e
 func (a *Adapter) Forget(child Child) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.children[child].needsDevice() {
+		a.dependents--
+	}
 	delete(a.children, child)
+	a.releaseIfRemoved()
+}
+
+// releaseIfRemoved closes a removed device once no object needs it, since the kernel
+// holds up the removal until then. The lock mu is held.
+func (a *Adapter) releaseIfRemoved() {
+	if a.dependents > 0 || a.removal.Load() == nil || a.closed.Load() {
+		return
+	}
+	go func() {
+		a.life.Lock() // which waits for the calls that began before the removal
+		a.mu.Lock()
+		isUnused := a.dependents == 0 && !a.closed.Load()
+		a.mu.Unlock()
+		a.life.Unlock()
+		if isUnused {
+			_ = a.Device.Close() // The adapter's Close reports how that went.
+		}
+	}()
 }
 
 // Removal returns why the device is gone, or nil.
@@ -144,6 +174,9 @@ func (a *Adapter) Removed(cause error) {
 	for _, child := range slices.Backward(a.inClosingOrder()) {
 		child.Failed(cause)
 	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.releaseIfRemoved()
 }
 
 // Settle returns once every object has been told of a removal that is under way.

@@ -2,8 +2,10 @@ package softcm
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
+	"time"
 
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/wv"
@@ -19,15 +21,10 @@ func addressesOf(transport Transport, conn net.Conn) addresses {
 
 func (a *addresses) Addresses() (local, peer netip.AddrPort) { return a.local, a.peer }
 
-// attach makes conn the link of pair, or else closes it.
+// attach makes conn the link of pair.
 func attach(side Side, conn net.Conn, pair wv.QueuePair, terms wv.Terms) error {
 	q := soft.Of(pair)
-	err := q.Attach(terms.Inbound, terms.Outbound, func() (soft.Link, error) { return side.NewLink(q, conn, terms) })
-	if err != nil {
-		_ = conn.Close()
-		side.Discard()
-	}
-	return err
+	return q.Attach(terms.Inbound, terms.Outbound, func() (soft.Link, error) { return side.NewLink(q, conn, terms) })
 }
 
 type connector struct {
@@ -51,14 +48,32 @@ func NewConnector(transport Transport, initiator Initiator, local netip.AddrPort
 
 func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
 	_ = c.Close() // This frees the port for the dial.
-	conn, answer, err := c.Request(ctx, c.local, remote, terms)
+	conn, answer, err := c.request(ctx, remote, terms)
 	if err != nil {
 		return answer, err
 	}
-	c.addresses = addressesOf(c.transport, conn)
+	if c.addresses = addressesOf(c.transport, conn); c.peer.Addr().IsUnspecified() {
+		c.peer = remote
+	}
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
 	answer.Rate = terms.Rate
-	return answer, attach(c.Initiator, conn, pair, answer)
+	if err = attach(c.Initiator, conn, pair, answer); err != nil {
+		_ = conn.Close()
+		c.Discard()
+	}
+	return answer, err
+}
+
+// request is Request, as often as that comes too late.
+func (c *connector) request(ctx context.Context, remote netip.AddrPort, terms wv.Terms) (net.Conn, wv.Terms, error) {
+	for {
+		began := time.Now()
+		conn, answer, err := c.Request(ctx, c.local, remote, terms)
+		// A listener of ours waits at least that long, so a quicker peer means something else.
+		if !errors.Is(err, ErrLate) || time.Since(began) < shortRequestTime {
+			return conn, answer, err
+		}
+	}
 }
 
 func (c *connector) Close() error {
@@ -73,12 +88,17 @@ type acceptor struct {
 	sealed.Impl
 	Responder
 	addresses
-	conn net.Conn // nil once the request is answered
+	conn net.Conn  // nil once it is rejected or has become a link
+	owed *wv.Terms // the answer, from Prepare until it is sent
 }
 
 // NewAcceptor returns the acceptor of the request that responder has read from conn.
 func NewAcceptor(transport Transport, responder Responder, conn net.Conn) wv.Acceptor {
-	return &acceptor{Responder: responder, addresses: addressesOf(transport, conn), conn: conn}
+	a := &acceptor{Responder: responder, addresses: addressesOf(transport, conn), conn: conn}
+	if a.local.Addr().IsUnspecified() {
+		a.local = netip.AddrPortFrom(responder.Destination(), a.local.Port())
+	}
+	return a
 }
 
 // readRequest returns the acceptor of a client's request, or else closes conn
@@ -95,13 +115,17 @@ func readRequest(transport Transport, conn net.Conn) wv.Acceptor {
 	return nil
 }
 
-func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
-	conn := a.conn
-	if err := a.SendAccept(conn, terms); err != nil {
-		return nil, err
+func (a *acceptor) Prepare(pair wv.QueuePair, terms wv.Terms) error {
+	if err := attach(a.Responder, a.conn, pair, terms); err != nil {
+		return err
 	}
-	a.conn = nil
-	if err := attach(a.Responder, conn, pair, terms); err != nil {
+	a.conn, a.owed = nil, &terms
+	return nil
+}
+
+func (a *acceptor) Accept(ctx context.Context, _ wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
+	a.owed = nil
+	if err := a.SendAccept(terms); err != nil {
 		return nil, err
 	}
 	return a.AwaitComplete(ctx)
@@ -118,6 +142,9 @@ func (a *acceptor) Reject(privateData []byte) error {
 }
 
 func (a *acceptor) Close() error {
+	if a.owed != nil { // The link has ended, so this only frees what the answer holds.
+		_ = a.SendAccept(*a.owed)
+	}
 	_ = a.Reject(nil) // A peer that has left needs no answer.
 	return nil
 }

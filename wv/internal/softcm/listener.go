@@ -35,7 +35,8 @@ type listener struct {
 
 	mu                sync.Mutex // guards the fields below
 	deliver           func(wv.Acceptor)
-	pendingHandshakes []*handshake // oldest first
+	pendingHandshakes []*handshake  // oldest first
+	resumed           chan struct{} // nil unless paused
 }
 
 // A handshake is a connection whose request has not been read yet.
@@ -62,9 +63,36 @@ func (l *listener) Listen(deliver func(wv.Acceptor)) error {
 	return nil
 }
 
+// Pause leaves the clients in the kernel's queue, where they cost no descriptor.
+func (l *listener) Pause(paused bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case paused && l.resumed == nil:
+		l.resumed = make(chan struct{})
+	case !paused && l.resumed != nil:
+		close(l.resumed)
+		l.resumed = nil
+	}
+}
+
+// awaitResume waits while the listener is paused and open.
+func (l *listener) awaitResume() {
+	l.mu.Lock()
+	resumed := l.resumed
+	l.mu.Unlock()
+	if resumed != nil {
+		select {
+		case <-resumed:
+		case <-l.closing:
+		}
+	}
+}
+
 func (l *listener) acceptLoop() {
 	defer l.shortenDeadlines(maxPendingHandshakes, 0)
 	for l.acquireSlot() {
+		l.awaitResume()
 		conn, err := l.socket.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
@@ -112,7 +140,7 @@ func (l *listener) serve(h *handshake) {
 	l.pendingHandshakes = slices.DeleteFunc(l.pendingHandshakes, func(other *handshake) bool { return other == h })
 	deliver := l.deliver
 	l.mu.Unlock()
-	<-l.slots
+	defer func() { <-l.slots }() // only once the request counts against the backlog
 	switch {
 	case request == nil:
 	case deliver == nil:

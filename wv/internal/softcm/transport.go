@@ -12,9 +12,15 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
+
+// ErrLate says that a request came too late for its listener. On a busy host that
+// happens to honest clients too, so the connector tries again.
+var ErrLate = fault.New(nd.ConnectionRefused, "the listener gave up waiting for the request")
 
 // A Transport is a provider's kind of socket, and its handshake.
 type Transport interface {
@@ -29,10 +35,9 @@ type Transport interface {
 
 // A Side is a provider's state for one end of a connection.
 type Side interface {
-	// NewLink makes the link from conn, under the queue pair's lock.
+	// NewLink makes the link from conn, under the queue pair's lock. After a
+	// failure it leaves conn open if it can.
 	NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms) (soft.Link, error)
-	// Discard frees what an accept brought, if no link has come of it.
-	Discard()
 	// Linger is that of wv.Connection.
 	Linger(ctx context.Context) error
 }
@@ -42,8 +47,11 @@ type Initiator interface {
 	Side
 	// Request dials remote, offers terms, and returns the socket and the terms
 	// of the accept. The port of local may be 0. After a failure no socket is
-	// left, and the answer has the private data of a reject.
+	// left, and the answer has the private data of a reject. The error is ErrLate
+	// if the listener gave up waiting for the request.
 	Request(ctx context.Context, local, remote netip.AddrPort, terms wv.Terms) (conn net.Conn, answer wv.Terms, err error)
+	// Discard frees what an accept brought, if no link has come of it.
+	Discard()
 	// Complete and Reject are those of wv.Connector, and follow NewLink.
 	Complete(ctx context.Context) error
 	Reject(privateData []byte) error
@@ -54,9 +62,12 @@ type Responder interface {
 	Side
 	// Offer returns the terms of the request.
 	Offer() wv.Terms
-	// SendAccept and SendReject answer the request, and leave conn open.
-	SendAccept(conn net.Conn, terms wv.Terms) error
+	// Destination returns the address that the client asked a wildcard socket for.
+	Destination() netip.Addr
+	// SendAccept follows NewLink, once, and answers through the link unless that has ended.
+	SendAccept(terms wv.Terms) error
+	// SendReject takes the place of NewLink, and leaves conn open.
 	SendReject(conn net.Conn, privateData []byte) error
-	// AwaitComplete follows NewLink, and ends as Accept of wv.Acceptor does.
+	// AwaitComplete follows SendAccept, and ends as Accept of wv.Acceptor does.
 	AwaitComplete(ctx context.Context) (rejectData []byte, err error)
 }

@@ -5,6 +5,7 @@ package verbs
 import (
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -17,6 +18,7 @@ import (
 var discovered = struct {
 	sync.Mutex
 	lowest, highest uintptr
+	present         []uintptr
 }{lowest: math.MaxUint}
 
 // Discover has libibverbs allocate any new devices off the main heap. It reports
@@ -31,12 +33,21 @@ func Discover() (areClose bool) {
 		if list == 0 {
 			return
 		}
-		for _, device := range wordsAt(list, int(*count)) {
+		discovered.present = slices.Clone(wordsAt(list, int(*count)))
+		for _, device := range discovered.present {
 			discovered.lowest, discovered.highest = min(discovered.lowest, device), max(discovered.highest, device)
 		}
 		_, _ = ibv.freeDevices.call(list) // libibverbs keeps the devices
 	})
 	return discovered.highest-discovered.lowest <= math.MaxInt32
+}
+
+// Devices runs Discover, and returns a number for each device that there is.
+func Devices() []uintptr {
+	Discover()
+	discovered.Lock()
+	defer discovered.Unlock()
+	return discovered.present
 }
 
 // offMainHeap runs work on a thread whose heap is mapped near the libraries, or
