@@ -25,6 +25,7 @@ type voice struct {
 	*fixture.Node
 	t        *testing.T
 	isClient bool
+	killed   bool // the server has killed the client
 	in       *json.Decoder
 	out      *json.Encoder
 }
@@ -52,7 +53,7 @@ func duet(t *testing.T) *voice {
 	theirOut.Close()
 	t.Cleanup(func() {
 		out.Close()
-		if err := client.Wait(); err != nil {
+		if err := client.Wait(); err != nil && !v.killed {
 			t.Errorf("the client: %v\n%s", err, &printed)
 		}
 		in.Close()

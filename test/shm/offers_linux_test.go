@@ -74,7 +74,7 @@ func borrowed(t *testing.T) (count int, size uint64) {
 }
 
 // A process that reaches vm.max_map_count, 65,530 by default, dies at the Go runtime's next mmap.
-func TestOffersCannotUseUpTheProcesssMappings(t *testing.T) {
+func TestOffersCannotExhaustTheMappings(t *testing.T) {
 	const limit = 4096
 	t.Run("offered", func(t *testing.T) {
 		node, file := fixture.Open(t, target), newFile(t, mib, unix.F_SEAL_SHRINK)

@@ -75,9 +75,9 @@ func residentBytes(t *testing.T, memory []byte) int {
 }
 
 // expectSparse allows for huge pages.
-func (l *sparseLoan) expectSparse(t *testing.T) {
+func expectSparse(t *testing.T, block []byte) {
 	t.Helper()
-	if resident := residentBytes(t, l.block); resident > sparseSize/8 {
+	if resident := residentBytes(t, block); resident > sparseSize/8 {
 		t.Fatalf("%d MiB are resident, and %d were in use", resident/mib, usedSize/mib)
 	}
 }
@@ -113,7 +113,7 @@ func TestAMoveCostsOnlyThePagesInUse(t *testing.T) {
 			l.stall()
 			fixture.Must(t, way.takeBack(l))
 
-			l.expectSparse(t)
+			expectSparse(t, l.block)
 			fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
 			fixture.Equal(t, "the last byte", l.block[sparseSize-1], 7)
 			for _, offset := range []int{0, usedSize - 1, usedSize, sparseSize / 2, sparseSize - page - 1, sparseSize - 1} {
@@ -132,7 +132,7 @@ func TestOnlyTheChunkThatAStoppedPeerCopiesIsMoved(t *testing.T) {
 			l.stall()
 			fixture.Must(t, l.region.Deregister())
 
-			l.expectSparse(t)
+			expectSparse(t, l.block)
 			fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
 			for _, offset := range []int{start, min(start+mib, sparseSize) - 1} {
 				fixture.Equal(t, fmt.Sprint("whether the peer reaches byte ", offset), l.isShared(offset), false)
@@ -206,10 +206,9 @@ func TestAMoveSurvivesWhatThePeerAndTheProgramDidToThePages(t *testing.T) {
 func errorOf[V any](_ V, err error) error { return err }
 
 func TestFreeGivesBackThePagesThatAPeerStillMaps(t *testing.T) {
-	var l *sparseLoan
 	var file int
 	t.Run("lent", func(t *testing.T) {
-		l = lendSparse(t, false)
+		l := lendSparse(t, false)
 		var err error
 		file, err = unix.FcntlInt(uintptr(l.blockFile), unix.F_DUPFD_CLOEXEC, 0)
 		fixture.Must(t, err)
@@ -244,27 +243,27 @@ func TestADeadPeerNeedsNoMove(t *testing.T) {
 	}
 }
 
-// The peer is a real one, which is stopped until that catches it in a copy.
-func TestAStoppedProcessCostsOneChunk(t *testing.T) {
+// stopInACopy has a second process Write a little of a large allocation again and again, and
+// stops it until that catches it in a copy. In that process it returns once a Write has failed.
+func stopInACopy(t *testing.T) (_ *voice, _ *fixture.End, _ fixture.Buffer, peer int) {
 	block, err := mr.Alloc(sparseSize)
 	fixture.Must(t, err)
 	t.Cleanup(func() { fixture.Must(t, mr.Free(block)) })
 	v := duet(t)
 	end, granted := v.connected(qp.Config{}), v.Register(block, nd.MRAllowRemoteWrite)
 	address, token := v.swapPlaces(granted.At(0), granted.Token())
-	peer := swap(v, os.Getpid())
+	peer = swap(v, os.Getpid())
 	if v.isClient {
 		for source := v.Filled(1, usedSize); end.Write(nil, source.All(), address+sparseSize/2, token, 0) == nil; {
 			if end.Next(nd.RequestTypeWrite).Err() != nil {
 				break
 			}
 		}
-		v.meet()
-		return
+		return v, end, granted, peer
 	}
 
 	copying := areaWord(t, ourSide+copyingAt)
-	defer unix.Kill(peer, unix.SIGCONT) //nolint:errcheck // it may have ended
+	t.Cleanup(func() { _ = unix.Kill(peer, unix.SIGCONT) })
 	fixture.Eventually(t, func() error {
 		fixture.Must(t, unix.Kill(peer, unix.SIGSTOP))
 		fixture.Must(t, unix.Waitid(unix.P_PID, peer, new(unix.Siginfo), unix.WSTOPPED, nil))
@@ -273,10 +272,25 @@ func TestAStoppedProcessCostsOneChunk(t *testing.T) {
 		}
 		return errors.Join(errors.New("the peer is not copying"), unix.Kill(peer, unix.SIGCONT))
 	})
-	fixture.Must(t, granted.Region.Deregister())
-	if resident := residentBytes(t, block); resident > sparseSize/8 {
-		t.Errorf("%d MiB are resident, and %d were in use", resident/mib, usedSize/mib)
+	return v, end, granted, peer
+}
+
+func TestCloseJustAfterAProcessIsKilledCommitsNothing(t *testing.T) {
+	v, end, granted, peer := stopInACopy(t)
+	v.killed = true
+	fixture.Must(t, errors.Join(unix.Kill(peer, unix.SIGKILL), end.Close(), granted.Region.Deregister()))
+	expectSparse(t, granted.Bytes)
+}
+
+func TestAStoppedProcessCostsOneChunk(t *testing.T) {
+	v, _, granted, peer := stopInACopy(t)
+	if v.isClient {
+		v.meet()
+		return
 	}
+	block := granted.Bytes
+	fixture.Must(t, granted.Region.Deregister())
+	expectSparse(t, block)
 	if moved := privateBytes(t, block); moved > mib+page {
 		t.Errorf("%d MiB have moved, want one chunk", moved/mib)
 	}

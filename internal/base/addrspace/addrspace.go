@@ -7,7 +7,6 @@ package addrspace
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 )
@@ -38,9 +37,7 @@ func checkEnds(buffer []byte) error {
 	return nil
 }
 
-func canRead(at *byte) (ok bool) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { ok = recover() == nil }()
-	cpu.LoadByte(at)
-	return true
+func canRead(at *byte) bool {
+	_, faulted := Try(func() { cpu.LoadByte(at) })
+	return !faulted
 }

@@ -44,7 +44,7 @@ func TestAStoreJustBeforeAHoleIsReplacedIsKept(t *testing.T) {
 	}
 }
 
-func TestScatteredPagesCannotUseUpTheProcesssMappings(t *testing.T) {
+func TestScatteredPagesCannotExhaustTheMappings(t *testing.T) {
 	count := func() int {
 		maps, err := os.ReadFile("/proc/self/maps")
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 // ParseAddress reads ip, ip:port, [ipv6]:port, host or host:port. Of a host's
 // addresses it prefers IPv4, which is all that Microsoft's samples speak.
 func ParseAddress(ctx context.Context, text string, defaultPort uint16) (netip.AddrPort, error) {
-	text = strings.TrimSpace(text)
+	text = trim(text)
 	host, port := strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), defaultPort
 	if h, p, err := net.SplitHostPort(text); err == nil {
 		n, err := strconv.ParseUint(p, 10, 16)

@@ -9,13 +9,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// fold returns text in lower case, with single spaces and none at its ends.
-func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
+// trim removes surrounding spaces, and the quotes that cmd.exe and files of variables pass on.
+func trim(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' })
+}
+
+// fold returns text trimmed, in lower case and with single spaces.
+func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(trim(text)), " ")) }
 
 var (
 	groupedPattern  = regexp.MustCompile(`^\d{1,3}([,_' ]\d{3})+$`)
@@ -52,9 +58,9 @@ func ParseRate(text string) (rate nd.Rate, err error) {
 
 // Provider declares --provider. It sets p to that, or else to ND_PROVIDER, as the provider spells it.
 func (f *Flags) Provider(p *string) {
-	*p = providerName(os.Getenv("ND_PROVIDER"))
+	*p = fold(os.Getenv("ND_PROVIDER"))
 	f.Func("--provider NAME", "ibv, iwarp or shm ($ND_PROVIDER, else chosen by the address)", func(text string) error {
-		name := providerName(text)
+		name := fold(text)
 		if name != "" && !slices.ContainsFunc(adapter.Providers(), func(p *adapter.Provider) bool { return p.Name() == name }) {
 			return errors.New("want ibv, iwarp or shm")
 		}
@@ -62,5 +68,3 @@ func (f *Flags) Provider(p *string) {
 		return nil
 	})
 }
-
-func providerName(text string) string { return strings.Trim(fold(text), `"' `) }

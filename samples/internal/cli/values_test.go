@@ -10,7 +10,7 @@ import (
 func TestSizesAsPeopleTypeThem(t *testing.T) {
 	want := []int{4 << 10, 1 << 20}
 	for _, line := range []string{
-		"4k, 1 MiB", " 4 KB ,1m\r", "4Ki;1Mi", "4096 bytes,1_048_576", "4\u00a0KiB,1\u202fM", "4k,|1m", "4|KiB,|1|MiB", "4|kb,1M",
+		"4k, 1 MiB", " 4 KB ,1m\r", "4Ki;1Mi", "'4k,1M'", "4096 bytes,1_048_576", "4\u00a0KiB,1\u202fM", "4k,|1m", "4|KiB,|1|MiB", "4|kb,1M",
 	} {
 		var got []int
 		flags := NewFlags("")
