@@ -29,6 +29,10 @@ func (r *MemoryRegion) inner() *memory.Region { return (*memory.Region)(r) }
 // Deregister. A buffer may be in several regions at once. Remote rights hold for
 // the peers of all the adapter's queue pairs; a window grants less.
 //
+// All of the buffer must be mapped, and writable if the flags allow any writing;
+// otherwise Register fails with [nd.AccessViolation]. The software providers check
+// that without committing a sparse buffer's pages, and outside Linux only look at its ends.
+//
 // On a verbs device the pages count against the locked-memory limit, and going
 // over it fails with [nd.InsufficientResources].
 func (r *MemoryRegion) Register(buffer []byte, flags nd.MRFlags) error {

@@ -275,10 +275,17 @@ func stopInACopy(t *testing.T) (_ *voice, _ *fixture.End, _ fixture.Buffer, peer
 	return v, end, granted, peer
 }
 
-func TestCloseJustAfterAProcessIsKilledCommitsNothing(t *testing.T) {
+func TestAProcessThatIsKilledDuringCloseCommitsNothing(t *testing.T) {
 	v, end, granted, peer := stopInACopy(t)
 	v.killed = true
-	fixture.Must(t, errors.Join(unix.Kill(peer, unix.SIGKILL), end.Close(), granted.Region.Deregister()))
+	loan, closed := areaWord(t, theirSide+loansAt), fixture.Go(t, end.Close)
+	fixture.Eventually(t, func() error {
+		if loan.Load() != 0 {
+			return errors.New("the loan is not withdrawn")
+		}
+		return nil
+	})
+	fixture.Must(t, errors.Join(unix.Kill(peer, unix.SIGKILL), closed(), granted.Region.Deregister()))
 	expectSparse(t, granted.Bytes)
 }
 

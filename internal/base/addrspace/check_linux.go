@@ -38,9 +38,10 @@ func (c *Checker) Check(buffer []byte, need Access) error {
 	if c.fd >= 0 {
 		return checkMappings(buffer, need, c.query)
 	}
-	// Reading the list takes as long as populating several dozen pages.
+	// Reading the list takes as long as populating several dozen pages, so ordinary
+	// and small buffers are spared it.
 	const fewPages = 16
-	if len(buffer) <= fewPages*os.Getpagesize() && populate(buffer, need) == 0 {
+	if OnHeap(buffer) || len(buffer) <= fewPages*os.Getpagesize() && populate(buffer, need) == 0 {
 		return nil
 	}
 	if list, err := readList(cpu.Address(buffer), cpu.Address(buffer)+uint64(len(buffer))); err == nil {

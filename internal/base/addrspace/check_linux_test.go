@@ -102,9 +102,10 @@ func TestASparseBufferStaysSparse(t *testing.T) {
 
 func BenchmarkCheck(b *testing.B) {
 	for name, check := range checks(b) {
-		for _, size := range []int{64, 64 << 10, 4 << 20} {
-			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
-				for buffer := make([]byte, size); b.Loop(); {
+		mapped := mapPages(b, -1, 1024, unix.MAP_ANON|unix.MAP_PRIVATE)
+		for kind, buffer := range map[string][]byte{"heap": make([]byte, len(mapped)), "mapped": mapped, "mapped page": mapped[:page]} {
+			b.Run(name+"/"+kind, func(b *testing.B) {
+				for b.Loop() {
 					if err := check(buffer, Write); err != nil {
 						b.Fatal(err)
 					}

@@ -66,7 +66,7 @@ func (l *list) next(address uint64) mapping {
 }
 
 // readList returns the mappings of a range of addresses. It reads no further than it must,
-// and in small steps, since the kernel's work is in the text and the Go heap comes early.
+// and in small steps, since the kernel's work is in writing the text.
 func readList(start, end uint64) (l list, _ error) {
 	fd, err := unix.Open(mapsFile, unix.O_RDONLY|unix.O_CLOEXEC, 0) // os.Open would try to poll it
 	if err != nil {
