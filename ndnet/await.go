@@ -27,10 +27,16 @@ type waiter struct {
 // One blocked caller at a time leads: it polls for all, so that its own result
 // reaches it with no hand-off. The others sleep. A leader that has woken one makes
 // way for it, and the last of the woken sees to it that somebody leads.
-func (p *poller) await(w *waiter) {
+//
+// A caller that expects no prompt result does not start the polling.
+func (p *poller) await(w *waiter, expectsPrompt bool) {
 	p.mu.Lock()
 	w.since = time.Time{}
-	for idle := false; w.blocked.Load(); {
+	idle := !expectsPrompt && !p.spinning && !p.led
+	if idle {
+		p.arm()
+	}
+	for w.blocked.Load() {
 		if idle || p.led || p.woken.Load() > 0 {
 			p.sleep(w)
 			if idle {

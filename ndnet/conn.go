@@ -34,6 +34,7 @@ type conn struct {
 	established    bool
 	closed         bool  // by the program
 	ended          error // why no more messages come or go
+	flushed        bool  // the provider ended it, so it needs no Disconnect
 	disconnect     nd.Overlapped
 	background     *time.Timer // releases a connection that has outlived its Close
 
@@ -131,6 +132,7 @@ func (c *conn) complete(result *nd.Result) {
 		if !c.out.peer.confirms && c.out.announced&flagClosed != 0 && nd.StatusOf(cause) == nd.ConnectionDisconnected {
 			c.out.unconfirmed = false
 		}
+		c.flushed = true
 		c.end(lost(cause))
 	default:
 		if err := c.receive(result.BytesTransferred); err != nil {
@@ -172,7 +174,7 @@ func (c *conn) establish() {
 }
 
 func (c *conn) disconnectIfEnded() {
-	if c.established && c.ended != nil {
+	if c.established && c.ended != nil && !c.flushed {
 		_ = c.connector.DisconnectAsync(&c.disconnect) // fails only if there is no connection left to end
 	}
 }

@@ -60,10 +60,15 @@ func (c *conn) checkDeadline(d *direction) {
 	}
 }
 
+// The first messages of a connection come from a peer that is still setting it up,
+// or has to be woken. Spinning for them does not pay.
+const setUpMessages = 4
+
 // block drops the lock until something has happened in direction d.
 func (c *conn) block(d *direction) {
 	d.blocked.Store(true)
+	pastSetUp := c.in.messages >= setUpMessages
 	c.mu.Unlock()
-	c.poller.await(&d.waiter)
+	c.poller.await(&d.waiter, pastSetUp)
 	c.mu.Lock()
 }
