@@ -2,148 +2,135 @@ package ndnet
 
 import (
 	"context"
+	"errors"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
 )
 
-// backlog bounds the connections that are being made or wait for Accept. Further
-// requests wait at the provider, and hold no buffers.
-const backlog = 128
+const (
+	// backlog bounds the connections that are being made or wait for Accept. Further
+	// requests wait at the provider or in the kernel, and hold no buffers.
+	backlog = 128
 
-// providerBacklog bounds those, since each may hold a descriptor.
-const providerBacklog = 1024
+	// handshakeTime bounds the wait for a client to complete its connection. After
+	// handshakeGrace it no longer counts against the backlog.
+	handshakeTime  = requestTime + 5*time.Second
+	handshakeGrace = 2 * time.Second
 
-// graceTime is how long a handshake may take while others wait for its place.
-const graceTime = 2 * time.Second
+	// shortageTime is how long a lack of memory counts as passing.
+	shortageTime = 2 * time.Second
+)
 
 // A listener completes handshakes ahead of Accept, as a kernel does for TCP, each
 // on a goroutine of its own, so that a slow client holds up no other.
 type listener struct {
-	settings settings
-	address  net.Addr
-	doors    []door
+	settings  settings
+	acceptTCP bool
+	address   net.Addr
 
-	places chan struct{} // holds a token for each connection in the backlog
-	ready  chan *conn
-
-	mu      sync.Mutex
-	shaking []*handshake // oldest first
+	backlog      quota
+	unclassified quota         // TCP connections that have no place in the backlog yet
+	ready        chan net.Conn // each holds a place in the backlog
+	iwarp        iwarpHubs
+	shortSince   atomic.Pointer[time.Time] // nil unless the latest handshake lacked a resource
 
 	serving sync.WaitGroup
-	working atomic.Int32    // doors that have not failed
 	open    context.Context // its cause is the error of Accept
 	stop    context.CancelCauseFunc
 	closed  atomic.Bool
 }
 
-func newListener(s settings, address net.Addr, doors []door) *listener {
-	l := &listener{settings: s, address: address, doors: doors, places: make(chan struct{}, backlog), ready: make(chan *conn, backlog)}
-	l.open, l.stop = context.WithCancelCause(context.Background())
-	l.working.Store(int32(len(doors)))
-	for _, d := range doors {
-		l.serving.Go(func() {
-			if err := l.serve(d); l.working.Add(-1) == 0 {
-				l.stop(err)
-			}
-		})
+func newListener(s settings, acceptTCP bool) *listener {
+	l := &listener{
+		settings: s, acceptTCP: acceptTCP, iwarp: iwarpHubs{settings: s.on(providerIWARP)},
+		backlog: make(quota, backlog), unclassified: make(quota, maxUnclassified), ready: make(chan net.Conn, backlog),
 	}
+	l.open, l.stop = context.WithCancelCause(context.Background())
 	return l
 }
 
-// serve takes requests until the listener is closed or the door's device fails.
-func (l *listener) serve(d door) error {
+// serveRequests takes requests until the listener is closed or h's device fails.
+func (l *listener) serveRequests(h *hub, requests *cm.Listener) error {
 	for {
-		connector, err := d.hub.adapter.CreateConnector()
+		connector, err := h.adapter.CreateConnector()
 		if err != nil {
-			return err
+			return h.blame(err)
 		}
-		if err := l.awaitRequest(d, connector); err != nil {
+		if err = requests.GetConnectionRequest(l.open, connector); err != nil || !l.backlog.acquire(l.open) {
 			connector.Close()
-			return err
+			return h.blame(err)
 		}
+		h.retain()
 		l.serving.Go(func() {
-			if c := l.answer(d.hub, connector); c != nil {
-				l.ready <- c
-			} else {
-				<-l.places
-			}
+			defer h.release()
+			l.answer(h, connector)
 		})
 	}
 }
 
-func (l *listener) awaitRequest(d door, connector *cm.Connector) error {
-	if err := d.listener.GetConnectionRequest(l.open, connector); err != nil {
-		return err
-	}
-	if len(l.places) == backlog {
-		defer l.hurryOldest()()
-	}
-	select {
-	case l.places <- struct{}{}:
-		return nil
-	case <-l.open.Done():
-		return errClosed
-	}
-}
-
-// A handshake is one that is under way.
-type handshake struct {
-	began  time.Time
-	cancel context.CancelFunc
-}
-
-// hurryOldest has the oldest handshake make way once it has had its grace, unless
-// stop is called first.
-func (l *listener) hurryOldest() (stop func() bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.shaking) == 0 {
-		return func() bool { return false }
-	}
-	oldest := l.shaking[0]
-	return time.AfterFunc(graceTime-time.Since(oldest.began), oldest.cancel).Stop
-}
-
-// track lists a handshake until done is called.
-func (l *listener) track(cancel context.CancelFunc) (done func()) {
-	h := &handshake{time.Now(), cancel}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.shaking = append(l.shaking, h)
-	return func() {
-		cancel()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.shaking = slices.DeleteFunc(l.shaking, func(other *handshake) bool { return other == h })
-	}
-}
-
-// answer returns the connection, or nil. A failure is the client's to report:
-// servers take an error of Accept for the listener's end.
-func (l *listener) answer(h *hub, connector *cm.Connector) *conn {
+// answer takes over a request and its place in the backlog. A failure is the
+// client's to report: servers take an error of Accept for the listener's end.
+func (l *listener) answer(h *hub, connector *cm.Connector) {
 	var c *conn
 	peer, err := peerHello(connector)
 	if err == nil {
 		c, err = newConn(h, connector, l.settings.linger)
 	}
 	if err != nil {
-		refuse(h, connector, err)
+		refuse(h, connector, l.advise(err), err)
 		connector.Close()
-		return nil
+		l.backlog.release()
+		return
 	}
-	ctx, cancel := context.WithTimeout(l.open, handshakeTime)
-	defer l.track(cancel)()
-	if c.meet(peer, false) != nil || connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()}) != nil {
+	if !l.backlog.awaitClient(l.open, handshakeGrace, func() bool { return l.handshake(c, peer) }) {
 		c.release()
-		return nil
+		return
 	}
 	c.establish()
-	return c
+	l.ready <- c
+}
+
+func (l *listener) handshake(c *conn, peer hello) bool {
+	ctx, cancel := context.WithTimeout(l.open, handshakeTime)
+	defer cancel()
+	err := c.meet(peer, false)
+	if err == nil {
+		err = c.connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()})
+	}
+	if err != nil {
+		refuse(c.hub, c.connector, l.advise(err), err) // if Accept has not answered yet
+		return false
+	}
+	l.shortSince.Store(nil)
+	return true
+}
+
+// advise tells a client what to do about a failure to serve it.
+func (l *listener) advise(err error) advice {
+	switch status := nd.StatusOf(err); {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE): // for which TCP's clients wait too
+		return adviceBusy
+	case (status == nd.InsufficientResources || status == nd.NoMemory) && l.shortageMayPass():
+		return adviceBusy
+	case l.acceptTCP:
+		return adviceTCP
+	}
+	return adviceNone
+}
+
+// shortageMayPass notes a lack of memory. That may pass if it is new, or if the
+// memory is held by connections that the program has yet to accept.
+func (l *listener) shortageMayPass() bool {
+	now := time.Now()
+	l.shortSince.CompareAndSwap(nil, &now)
+	since := l.shortSince.Load()
+	return since == nil || now.Sub(*since) < shortageTime || len(l.ready) > 0
 }
 
 // Accept implements net.Listener.
@@ -151,7 +138,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	if l.open.Err() == nil {
 		select {
 		case c := <-l.ready:
-			<-l.places
+			l.backlog.release()
 			return c, nil
 		case <-l.open.Done():
 		}
@@ -169,13 +156,26 @@ func (l *listener) Close() error {
 	}
 	l.stop(errClosed)
 	l.serving.Wait()
-	defer closeDoors(l.doors)
+	defer l.iwarp.release()
 	for {
 		select {
 		case c := <-l.ready:
-			c.release()
+			reset(c)
 		default:
 			return nil
 		}
+	}
+}
+
+// reset ends a connection that the program has not got.
+func reset(c net.Conn) {
+	switch c := c.(type) {
+	case *conn:
+		c.release()
+	case *unheardConn:
+		reset(c.TCPConn)
+	case *net.TCPConn:
+		_ = c.SetLinger(0) // fails only if it is closed already
+		c.Close()
 	}
 }

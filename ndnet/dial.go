@@ -2,19 +2,17 @@ package ndnet
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
-	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/nd"
 )
 
-// handshakeTime bounds either side's wait for the other while connecting.
-const handshakeTime = 30 * time.Second
+// headStart is how long a dial to one address of a host goes on alone, as in
+// package net.
+const headStart = 300 * time.Millisecond
 
 // Dial connects to the ndnet listener at "host:port", as the zero [Dialer] does.
 func Dial(ctx context.Context, address string) (net.Conn, error) {
@@ -29,7 +27,8 @@ type Dialer struct {
 	// Provider is "ibv", "iwarp" or "shm", and must have the listener's transport.
 	// If it is empty, the local address decides, as in [adapter.Open].
 	Provider string
-	// LocalAddr is the address to connect from. If it is zero, the routing table decides.
+	// LocalAddr is the address to connect from. If it is zero or unspecified, the
+	// routing table decides.
 	LocalAddr netip.Addr
 	// Options go to [adapter.Open]: a logger, a keep-alive and so on. Connections
 	// share an adapter only if they were given the very same slice, so make it
@@ -41,16 +40,29 @@ type Dialer struct {
 	Linger time.Duration
 	// MaxPoolBytes caps the registered buffers that the connections of one adapter
 	// share. Zero means no cap. At the cap, streams go on in smaller messages. The
-	// 17 KiB that every connection needs are granted even beyond it.
+	// 34 KiB that a connection may need are granted even beyond it.
 	MaxPoolBytes int
+
+	// FallbackTCP has a dial that fails try plain TCP, on the same address and port.
+	// [ProviderOf] tells which it got. The server must take TCP there: it is a plain
+	// one, or has [ListenConfig.AcceptTCP].
+	//
+	// An attempt over iWARP is itself a TCP connection, so a plain server first gets
+	// one that sends a few dozen bytes of another protocol.
+	FallbackTCP bool
+	// FallbackDelay is how long FallbackTCP waits for an answer on ibv or iwarp, where
+	// a server that lacks them may give none. Zero means one second, and a negative
+	// value no limit. It never waits more than half of the time to ctx's deadline.
+	FallbackDelay time.Duration
 }
 
 // DialContext connects to the ndnet listener at "host:port". It stands in for
 // the method of [net.Dialer], so network is "tcp", "tcp4" or "tcp6", which only
-// chooses the IP version. An empty host means this one.
+// chooses the IP version. An empty or unspecified host means this one.
 //
-// It tries the host's addresses in turn, IPv4 first, each for at most 30 seconds,
-// and reports the first failure. Once it has returned, ctx has no effect.
+// It tries the host's addresses in turn, IPv4 first, without waiting for a slow
+// one to fail, and reports the first one's failure. It waits for a busy or silent
+// listener for two minutes at most. Once it has returned, ctx has no effect.
 func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	s, err := settings{d.Provider, d.Options, d.Linger, d.MaxPoolBytes}.checked()
 	if err != nil {
@@ -60,86 +72,77 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if err != nil {
 		return nil, opError("dial", nil, nil, err)
 	}
-	if len(e.ips) == 0 {
-		e.ips = slices.DeleteFunc([]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, e.excludes)
+	call := dialCall{settings: s, fallbackTCP: d.FallbackTCP}
+	if local := d.LocalAddr.Unmap(); !local.IsUnspecified() {
+		call.local = local
 	}
-	var first error
-	for _, ip := range e.ips {
-		c, err := d.dial(ctx, s, netip.AddrPortFrom(ip, e.port))
-		if err == nil {
-			return c, nil
-		}
-		if first == nil || ctx.Err() != nil {
-			first = opError("dial", nil, e.at(ip), err)
-		}
-		if ctx.Err() != nil {
-			break
-		}
+	if d.FallbackTCP {
+		call.fallbackAt = fallbackTime(ctx, d.FallbackDelay)
 	}
-	return nil, first
+	remotes := e.destinations(call.local)
+	c, err := call.dialFirst(ctx, remotes)
+	switch {
+	case err == nil:
+		return c, nil
+	case d.FallbackTCP && ctx.Err() == nil && mayTakeTCP(err):
+		tcp, tcpErr := call.dialTCP(ctx, network, address)
+		if tcpErr == nil {
+			counters.dialedTCP.Add(1)
+			return tcp, nil
+		}
+		err = bothFailed(err, tcpErr)
+	}
+	return nil, opError("dial", nil, net.TCPAddrFromAddrPort(remotes[0]), err)
 }
 
-func (d *Dialer) dial(ctx context.Context, s settings, remote netip.AddrPort) (_ *conn, err error) {
-	local := d.LocalAddr.Unmap()
-	if !local.IsValid() {
-		if local, err = adapter.ResolveAddress(remote.Addr()); err != nil {
-			return nil, err
+// A dialCall is one call of DialContext.
+type dialCall struct {
+	settings    settings
+	local       netip.Addr // zero if the routing table decides
+	fallbackTCP bool
+	fallbackAt  time.Time // when to stop waiting for ibv or iwarp; zero for never
+}
+
+// dialFirst returns the first connection that it can make to one of remotes, or
+// else the failure of the first of them.
+func (d *dialCall) dialFirst(ctx context.Context, remotes []netip.AddrPort) (*conn, error) {
+	if len(remotes) == 1 {
+		return d.dialAddress(ctx, remotes[0])
+	}
+	undecided, decide := context.WithCancel(ctx)
+	defer decide()
+	var (
+		first    *conn
+		err      error
+		finished = make(chan struct{})
+	)
+	go func() {
+		defer close(finished)
+		if first, err = d.dialAddress(undecided, remotes[0]); err == nil {
+			decide()
 		}
+	}()
+	var slow <-chan time.Time
+	if !remotes[0].Addr().IsLoopback() { // which loses no packets, so a slow listener is a busy one
+		slow = time.After(headStart)
 	}
-	h, err := acquireHub(s, local)
-	if err != nil {
-		return nil, err
-	}
-	defer h.release()
-	connector, err := h.adapter.CreateConnector()
-	if err != nil {
-		return nil, err
-	}
-	c, err := newConn(h, connector, s.linger)
-	if err != nil {
-		connector.Close()
-		return nil, err
-	}
-	if err := c.connect(ctx, remote); err != nil {
-		c.release()
-		return nil, err
-	}
-	c.establish()
-	return c, nil
-}
-
-func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
-	defer cancel()
-	if err := c.connector.Connect(ctx, c.pair, remote, cm.Params{PrivateData: ourHello.marshal()}); err != nil {
-		data, _ := c.connector.GetPrivateData() // there is none unless a listener refused
-		if reason, ok := parseRefusal(data); ok {
-			return fmt.Errorf("the listener says %q: %w", reason, err)
+	select {
+	case <-finished:
+		if undecided.Err() != nil {
+			return first, err
 		}
-		return err
+	case <-slow:
 	}
-	peer, err := peerHello(c.connector)
-	if err == nil && peer.version > version {
-		err = newError(nd.ConnectionRefused, "the listener chose ndnet version %d, and this side speaks up to %d", peer.version, version)
+	other, otherErr := d.dialFirst(undecided, remotes[1:])
+	if otherErr == nil {
+		decide()
 	}
-	if err == nil {
-		err = c.meet(peer, true)
+	<-finished
+	switch {
+	case first != nil && other != nil:
+		other.Close()
+	case first == nil && (other != nil || ctx.Err() != nil && errors.Is(otherErr, ctx.Err())):
+		return other, otherErr
 	}
-	if err != nil {
-		refuse(c.hub, c.connector, err)
-		return err
-	}
-	return c.connector.CompleteConnect(ctx)
-}
-
-func peerHello(connector *cm.Connector) (hello, error) {
-	data, err := connector.GetPrivateData()
-	if err != nil {
-		return hello{}, err
-	}
-	return parseHello(data)
-}
-
-func refuse(h *hub, connector *cm.Connector, reason error) {
-	_ = connector.Reject(marshalRefusal(reason.Error(), h.info.MaxCalleeData)) // fails only if the peer has left
+	return first, err
 }

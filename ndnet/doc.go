@@ -1,7 +1,9 @@
 // Package ndnet runs net.Conn and net.Listener over RDMA, so that net/http,
-// crypto/tls, gRPC and io.Copy need only another dial and listen call. Both ends
-// must use it. It works on every provider, and chooses one by the local address,
-// as package adapter does.
+// crypto/tls, gRPC and io.Copy need only another dial and listen call. It works on
+// every provider, and chooses one by the local address, as package adapter does.
+//
+// Both ends must use it, unless [ListenConfig.AcceptTCP] or [Dialer.FallbackTCP] lets
+// plain TCP stand in. [ProviderOf] tells what carries a connection.
 //
 // # Connections
 //
@@ -11,9 +13,10 @@
 //	conn.(interface{ CloseWrite() error }).CloseWrite()
 //
 // Close every connection. There is no kernel to finish the job, so Close waits
-// until the peer's process holds all that was written, though not until its
-// program has read it. If that takes more than five seconds, Close gives up and
-// says so. To its peer, a process that exits without Close has died.
+// until the peer's process has confirmed all that was written, though not until its
+// program has read it. It fails if data may be lost. The Linger of a [Dialer] or
+// [ListenConfig] bounds that wait, or moves it to the background. To its peer, a
+// process that exits without Close has died.
 //
 // A Read or Write that has to wait polls briefly, and then sleeps. Neither
 // allocates, and idle connections use no CPU.
@@ -21,8 +24,9 @@
 // # Errors
 //
 // Read returns io.EOF once it has returned all that the peer wrote before its
-// Close or CloseWrite. Every other error is a *net.OpError that has an
-// [nd.Status], and with errors.Is matches what package net would report:
+// Close or CloseWrite. Every other error, but for those of a plain TCP connection, is
+// a *net.OpError that has an [nd.Status], and with errors.Is matches what package net
+// would report:
 //
 //	net.ErrClosed           this side has called Close
 //	os.ErrDeadlineExceeded  a deadline has passed; the connection stays usable

@@ -1,6 +1,7 @@
 package ndnet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -49,6 +50,27 @@ var errnos = map[nd.Status]syscall.Errno{
 	nd.NetworkUnreachable: syscall.ENETUNREACH,
 	nd.HostUnreachable:    syscall.EHOSTUNREACH,
 	nd.IOTimeout:          syscall.ETIMEDOUT,
+}
+
+// systemStatus returns the status for an error of package net or of a context.
+func systemStatus(err error) nd.Status {
+	for status, errno := range errnos {
+		if errors.Is(err, errno) {
+			return status
+		}
+	}
+	var timeout net.Error
+	switch {
+	case errors.As(err, &timeout) && timeout.Timeout():
+		return nd.IOTimeout
+	case errors.Is(err, context.Canceled):
+		return nd.Canceled
+	case errors.Is(err, os.ErrPermission):
+		return nd.AccessViolation
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return nd.InsufficientResources
+	}
+	return nd.InvalidAddress
 }
 
 func (e netError) Unwrap() error { return e.error }

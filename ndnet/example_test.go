@@ -5,8 +5,13 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
+	"net"
 	"net/http"
+	"os"
+	"time"
 
+	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/ndnet"
 )
 
@@ -44,7 +49,11 @@ func Example() {
 
 // net/http needs only the listener and the dial function.
 func ExampleDialer() {
-	listener, err := ndnet.Listen("localhost:0")
+	// net/http takes Close to be quick, so neither side has it wait for the peer.
+	config := ndnet.ListenConfig{Linger: ndnet.LingerInBackground}
+	dialer := ndnet.Dialer{Linger: ndnet.LingerInBackground}
+
+	listener, err := config.Listen(context.Background(), "tcp", "localhost:0")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -54,7 +63,7 @@ func ExampleDialer() {
 	defer server.Close()
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 
-	client := &http.Client{Transport: &http.Transport{DialContext: new(ndnet.Dialer).DialContext}}
+	client := &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext}}
 	defer client.CloseIdleConnections()
 	response, err := client.Get("http://" + listener.Addr().String() + "/rdma")
 	if err != nil {
@@ -83,4 +92,68 @@ func ExampleListenConfig() {
 	}
 	fmt.Println(conn.RemoteAddr().String() == listener.Addr().String(), conn.Close())
 	// Output: true <nil>
+}
+
+// One port serves ndnet's clients and everybody else's, such as a health probe.
+func ExampleListenConfig_acceptTCP() {
+	config := ndnet.ListenConfig{AcceptTCP: true, Linger: ndnet.LingerInBackground}
+	listener, err := config.Listen(context.Background(), "tcp", "localhost:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				fmt.Println("a client on", ndnet.ProviderOf(conn))
+			}
+		},
+	}
+	defer server.Close()
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+
+	dialer := ndnet.Dialer{Provider: "iwarp", Linger: ndnet.LingerInBackground}
+	for _, transport := range []*http.Transport{{}, {DialContext: dialer.DialContext}} {
+		response, err := (&http.Client{Transport: transport}).Get("http://" + listener.Addr().String() + "/healthz")
+		if err != nil {
+			log.Panic(err)
+		}
+		response.Body.Close()
+		transport.CloseIdleConnections()
+	}
+	// Output:
+	// a client on tcp
+	// a client on iwarp
+}
+
+// A client can go ahead of servers that know nothing of ndnet.
+func ExampleDialer_fallbackTCP() {
+	listener, err := net.Listen("tcp", "localhost:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer listener.Close()
+
+	dialer := ndnet.Dialer{FallbackTCP: true}
+	conn, err := dialer.DialContext(context.Background(), "tcp", listener.Addr().String())
+	if err != nil {
+		log.Panic(err)
+	}
+	defer conn.Close()
+	fmt.Println(ndnet.ProviderOf(conn))
+	// Output: tcp
+}
+
+// The logger hears of connections that fail, and of devices that a wildcard leaves out.
+func ExampleListenConfig_options() {
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	config := ndnet.ListenConfig{
+		Options: []adapter.Option{adapter.WithLogger(logger), adapter.WithKeepAlive(10 * time.Second)},
+	}
+	listener, err := config.Listen(context.Background(), "tcp", "localhost:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(listener.Close())
+	// Output: <nil>
 }

@@ -1,10 +1,13 @@
 package ndnet
 
 import (
+	"context"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -16,6 +19,8 @@ type hub struct {
 	adapter *adapter.Adapter
 	info    nd.AdapterInfo
 	conns   *connGroup
+
+	removal atomic.Pointer[error] // why the device is gone
 }
 
 type hubKey struct {
@@ -55,14 +60,50 @@ func acquireHub(s settings, local netip.Addr) (*hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	info, err := a.Query()
+	h := &hub{key: key, users: 1, adapter: a}
+	if h.info, err = a.Query(); err == nil && a.Provider() == providerIBV {
+		err = h.closeOnRemoval()
+	}
 	if err != nil {
 		a.Close()
 		return nil, err
 	}
-	h := &hub{key: key, users: 1, adapter: a, info: info, conns: newConnGroup(a, info, s.maxPoolBytes)}
+	h.conns = newConnGroup(a, h.info, s.maxPoolBytes)
 	hubs.open[key] = h
 	return h, nil
+}
+
+// closeOnRemoval has the adapter closed as soon as its device is removed. The kernel
+// waits for that, and a program may take for ever to close its failed connections.
+func (h *hub) closeOnRemoval() error {
+	unused, err := h.adapter.CreateCompletionQueue(cq.Config{Depth: 1})
+	if err != nil {
+		return err
+	}
+	go func() {
+		if err := unused.Notify(context.Background(), nd.NotifyAny); nd.StatusOf(err) == nd.DeviceRemoved {
+			h.removal.Store(&err)
+			h.adapter.Close()
+		}
+	}()
+	return nil
+}
+
+// blame returns the device's removal in place of an error that comes of it.
+func (h *hub) blame(err error) error {
+	if removal := h.removal.Load(); removal != nil {
+		return *removal
+	}
+	return err
+}
+
+// retire keeps new users from h, whose address has moved to another adapter.
+func (h *hub) retire() {
+	hubs.Lock()
+	defer hubs.Unlock()
+	if hubs.open[h.key] == h {
+		delete(hubs.open, h.key)
+	}
 }
 
 // retain adds a user to a hub that has one.

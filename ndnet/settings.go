@@ -8,7 +8,7 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// The names that [ProviderOf] returns.
+// The names of the providers, and that which [ProviderOf] gives plain TCP.
 const (
 	providerIBV   = "ibv"
 	providerIWARP = "iwarp"
@@ -31,6 +31,7 @@ func (s settings) checked() (settings, error) {
 		return s, newError(nd.InvalidParameter, "MaxPoolBytes is %d, below the minimum of 0", s.maxPoolBytes)
 	}
 	candidates, err := adapter.Candidates(s.adapterOptions()...)
+	s.provider = ""
 	if len(candidates) == 1 {
 		s.provider = candidates[0].Name()
 	}
@@ -39,4 +40,12 @@ func (s settings) checked() (settings, error) {
 
 func (s settings) adapterOptions() []adapter.Option {
 	return append(slices.Clip(s.options), adapter.WithProvider(s.provider))
+}
+
+func (s settings) allows(provider string) bool { return s.provider == "" || s.provider == provider }
+
+// on returns the settings for one provider, which they allow.
+func (s settings) on(provider string) settings {
+	s.provider = provider
+	return s
 }

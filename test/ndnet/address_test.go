@@ -125,3 +125,17 @@ func TestDialEndsWithItsContext(t *testing.T) {
 		}
 	})
 }
+
+func TestProviderIsNamedInAnyWay(t *testing.T) {
+	fixture.CheckLeaks(t)
+	for _, test := range []struct{ field, variable string }{{" iWARP ", ""}, {"", "IWARP"}, {"iwarp", "ibv"}} {
+		t.Setenv("ND_PROVIDER", test.variable)
+		on := target{fixture.Target{Provider: test.field}}
+		l := on.listenAt(t, ":0")
+		client, server := on.dial(t, l.Addr().String()), accept(t, l)
+		fixture.Equal(t, "the providers", ndnet.ProviderOf(client)+" "+ndnet.ProviderOf(server), "iwarp iwarp")
+	}
+	t.Setenv("ND_PROVIDER", "")
+	l := target{fixture.Target{Provider: " "}}.listenAt(t, ":0")
+	wantPeers(t, overIWARP.dial(t, l.Addr().String()), accept(t, l))
+}

@@ -52,19 +52,44 @@ func TestDialerRefusesStrangers(t *testing.T) {
 	})
 }
 
-func TestStalledHandshakesMakeWay(t *testing.T) {
-	t.Parallel() // it only waits
-	const places = 128
-	on := target{fixture.Targets()[0]}
-	l, node := on.listen(t), fixture.Open(t, on.Target)
-	for range places {
-		end := node.NewEnd(qp.Config{})
-		fixture.Must(t, end.Connector.Connect(fixture.Context(t), end.QueuePair, l.Addr().(*net.TCPAddr).AddrPort(),
-			cm.Params{PrivateData: []byte(rawHello)}))
-	}
-	// Left alone they would all stay for 30 s.
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-	defer cancel()
-	conn, err := on.dialer().DialContext(ctx, "tcp", l.Addr().String())
-	wantPeers(t, guard(t, conn, err), accept(t, l))
+func TestStalledHandshakesMakeWayAndStillSucceed(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		if on.IsDevice() {
+			return // whose own timers end a handshake
+		}
+		l, node := on.listen(t), fixture.Open(t, on.Target)
+		var stalled []*fixture.End
+		for range backlog {
+			end := node.NewEnd(qp.Config{})
+			fixture.Must(t, end.Connector.Connect(fixture.Context(t), end.QueuePair, l.Addr().(*net.TCPAddr).AddrPort(),
+				cm.Params{PrivateData: []byte(rawHello)}))
+			stalled = append(stalled, end)
+		}
+		// Left alone they would all stay for over 30 s.
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		conn, err := on.dialer().DialContext(ctx, "tcp", l.Addr().String())
+		wantPeers(t, guard(t, conn, err), accept(t, l))
+
+		for _, end := range stalled {
+			fixture.Must(t, end.Connector.CompleteConnect(fixture.Context(t)))
+			fixture.Equal(t, "the client", accept(t, l).RemoteAddr().String(), created(end.Connector.GetLocalAddress())(t).String())
+			fixture.Must(t, end.Connector.Close())
+		}
+	})
+}
+
+func TestDialerReturnsToABusyListener(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		peer := newRawPeer(t, on)
+		ctx, cancel := context.WithCancel(t.Context())
+		dialed := on.dialLater(ctx, peer.listen())
+		for range 3 {
+			peer.connector = created(peer.adapter.CreateConnector())(t)
+			peer.awaitRequest()
+			fixture.Must(t, peer.connector.Reject([]byte("ndnet: busy: out of descriptors")))
+		}
+		cancel()
+		wantError(t, <-dialed, "dial", context.Canceled, nd.Canceled)
+	})
 }

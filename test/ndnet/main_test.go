@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -23,6 +24,13 @@ func TestMain(m *testing.M) {
 }
 
 type target struct{ fixture.Target }
+
+// These name a provider, or leave it to the address.
+var (
+	byDefault = target{}
+	overIWARP = target{fixture.Target{Provider: "iwarp"}}
+	overIBV   = target{fixture.Target{Provider: "ibv"}}
+)
 
 // each runs test on every target, alone, and checks that it leaks nothing.
 func each(t *testing.T, test func(*testing.T, target)) {
@@ -44,6 +52,22 @@ func eachTransport(t *testing.T, test func(*testing.T, target)) {
 				test(t, target{on})
 			})
 		}
+	}
+}
+
+// eachSoftware runs test with the default provider, and with each of loopback's.
+func eachSoftware(t *testing.T, test func(t *testing.T, provider string)) {
+	providers := []string{""}
+	for _, on := range fixture.Targets() {
+		if !on.IsDevice() && !slices.Contains(providers, on.Provider) {
+			providers = append(providers, on.Provider)
+		}
+	}
+	for _, provider := range providers {
+		t.Run("provider="+provider, func(t *testing.T) {
+			fixture.CheckLeaks(t)
+			test(t, provider)
+		})
 	}
 }
 

@@ -1,0 +1,148 @@
+package ndnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+const (
+	// dialTime bounds a dial to one address, about as Linux bounds TCP's.
+	dialTime = 2 * time.Minute
+	// requestTime bounds one request of a dial. A listener waits longer than that for
+	// the end of a handshake, so it never gives up on one that the dialer completes.
+	requestTime = 30 * time.Second
+
+	// The pause before a request is repeated doubles between these two.
+	minRetryPause = 10 * time.Millisecond
+	maxRetryPause = time.Second
+	// maxLateRequests is how often a request is repeated that may have come too late
+	// to be told from a TCP client.
+	maxLateRequests = 2
+)
+
+var errUnanswered = newError(nd.IOTimeout, "no listener answered; it may be busy, or not be one of ndnet")
+
+// dialAddress connects to one address of the host.
+func (d *dialCall) dialAddress(ctx context.Context, remote netip.AddrPort) (c *conn, err error) {
+	local := d.local
+	if !local.IsValid() {
+		if local, err = adapter.ResolveAddress(remote.Addr()); err != nil {
+			return nil, err
+		}
+	}
+	c, err = d.dialFrom(ctx, d.settings, local, remote)
+	// If the listener is another user's, its TCP port may be open for iwarp alone.
+	if d.fallbackTCP && d.settings.provider == "" && local.IsLoopback() && errors.Is(err, os.ErrPermission) {
+		return d.dialFrom(ctx, d.settings.on(providerIWARP), local, remote)
+	}
+	return c, err
+}
+
+// dialFrom repeats a request for as long as the listener may yet take it.
+func (d *dialCall) dialFrom(ctx context.Context, s settings, local netip.Addr, remote netip.AddrPort) (_ *conn, err error) {
+	h, err := acquireHub(s, local)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err == nil {
+			h.release()
+		} else { // Closing a device can take seconds after an abandoned request, and another dial may follow.
+			time.AfterFunc(hubIdleTime, h.release)
+		}
+	}()
+	provider, end := h.adapter.Provider(), time.Now().Add(dialTime)
+	if provider != providerSHM && !d.fallbackAt.IsZero() { // shm refuses at once if nothing listens
+		end = d.fallbackAt
+	}
+	for pause, lateRequests := minRetryPause, 0; ; pause = min(2*pause, maxRetryPause) {
+		began := time.Now()
+		c, err := request(ctx, h, s, remote, min(requestTime, end.Sub(began)))
+		var refused *refusal
+		switch status := nd.StatusOf(err); {
+		case err == nil, ctx.Err() != nil:
+			return c, err
+		case errors.As(err, &refused):
+			if refused.advice != adviceBusy {
+				return nil, err
+			}
+		case errors.Is(err, errUnanswered):
+		case provider == providerIBV && status == nd.IOTimeout: // a device gives up on a busy listener within seconds
+		case provider == providerIWARP && status == nd.ConnectionRefused && time.Since(began) >= silenceTime && lateRequests < maxLateRequests:
+			lateRequests++
+		default:
+			return nil, err
+		}
+		if time.Until(end) < pause {
+			return nil, err
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-ctx.Done():
+			return nil, &nd.Error{Status: systemStatus(ctx.Err()), Detail: "the last attempt gave: " + err.Error(), Err: ctx.Err()}
+		}
+	}
+}
+
+// request makes one attempt at a connection, which is answered within limit or fails.
+func request(ctx context.Context, h *hub, s settings, remote netip.AddrPort, limit time.Duration) (*conn, error) {
+	connector, err := h.adapter.CreateConnector()
+	if err != nil {
+		return nil, err
+	}
+	c, err := newConn(h, connector, s.linger)
+	if err != nil {
+		connector.Close()
+		return nil, err
+	}
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err = c.connect(limited, remote)
+	// After a longer stop of this process, even a success may be one that the listener has dropped.
+	if err == nil && time.Since(began) > requestTime || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = fmt.Errorf("provider %s: %w", h.adapter.Provider(), errUnanswered)
+	}
+	if err != nil {
+		c.release()
+		return nil, err
+	}
+	c.establish()
+	return c, nil
+}
+
+func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
+	if err := c.connector.Connect(ctx, c.pair, remote, cm.Params{PrivateData: ourHello.marshal()}); err != nil {
+		data, _ := c.connector.GetPrivateData() // there is none unless a listener refused
+		return explainRefusal(data, err)
+	}
+	peer, err := peerHello(c.connector)
+	if err == nil && peer.version > version {
+		err = newError(nd.ConnectionRefused, "the listener chose ndnet version %d, and this side speaks up to %d", peer.version, version)
+	}
+	if err == nil {
+		err = c.meet(peer, true)
+	}
+	if err != nil {
+		refuse(c.hub, c.connector, adviceNone, err)
+		return err
+	}
+	return c.connector.CompleteConnect(ctx)
+}
+
+func peerHello(connector *cm.Connector) (hello, error) {
+	data, err := connector.GetPrivateData()
+	if err != nil {
+		return hello{}, err
+	}
+	return parseHello(data)
+}

@@ -1,0 +1,135 @@
+package ndnet
+
+import (
+	"errors"
+	"net"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/netdirect-go/netdirect/internal/testenv"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/ndnet"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
+)
+
+const scratchHost = "203.0.113.1"
+
+// eachScratchDriver runs test with a link "scratch" that has an address, and whose
+// other end is up. It changes the system, so it runs only in the guest, which alone
+// has both devices and a peer.
+func eachScratchDriver(t *testing.T, test func(t *testing.T, addDevice func())) {
+	testenv.NeedDevices(t)
+	testenv.NeedPeer(t)
+	for _, driver := range []string{"rxe", "siw"} {
+		t.Run("scratch-"+driver, func(t *testing.T) {
+			configure(t, "link add scratch type veth peer name cable", "address add "+scratchHost+"/25 dev scratch", "link set scratch up", "link set cable up")
+			// Before the test's own clean-up, so that its listeners must let go of the device.
+			defer func() { fixture.Must(t, fixture.Go(t, exec.Command("ip", "link", "delete", "scratch").Run)()) }()
+			test(t, func() { rdma(t, "link add scratch type "+driver+" netdev scratch") })
+		})
+	}
+}
+
+func rdma(t *testing.T, arguments string) {
+	t.Helper()
+	fixture.Must(t, fixture.Go(t, exec.Command("rdma", strings.Fields(arguments)...).Run)())
+}
+
+// awaitDevice waits until an echo server's own end of a connection to host is on ibv.
+func awaitDevice(t *testing.T, l net.Listener, host string) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		client, err := overIBV.dialer().DialContext(fixture.Context(t), "tcp", net.JoinHostPort(host, portOf(l)))
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		server := accept(t, l)
+		defer server.Close()
+		if provider := ndnet.ProviderOf(server); provider != "ibv" {
+			return errors.New("the server's end is on " + provider)
+		}
+		wantPeers(t, client, server)
+		return nil
+	})
+}
+
+func wantOthersServed(t *testing.T, l net.Listener) {
+	t.Helper()
+	for _, device := range testenv.Devices() {
+		awaitDevice(t, l, device.String())
+	}
+	for _, on := range []target{byDefault, overIWARP} {
+		wantPeers(t, on.dial(t, "127.0.0.1:"+portOf(l)), accept(t, l))
+	}
+}
+
+func TestDeviceWithoutACable(t *testing.T) {
+	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		configure(t, "link set cable down")
+		addDevice()
+		l := byDefault.listenAt(t, ":0")
+		wantOthersServed(t, l)
+		configure(t, "link set cable up")
+		awaitDevice(t, l, scratchHost)
+	})
+}
+
+func TestDeviceWithoutACableCanBeRemoved(t *testing.T) {
+	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		configure(t, "link set cable down")
+		addDevice()
+		l := byDefault.listenAt(t, ":0")
+		rdma(t, "link delete scratch")
+		wantPeers(t, byDefault.dial(t, "127.0.0.1:"+portOf(l)), accept(t, l))
+	})
+}
+
+func TestDeviceAndAddressThatComeLater(t *testing.T) {
+	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		l := byDefault.listenAt(t, ":0")
+		wantPeers(t, overIWARP.dial(t, scratchHost+":"+portOf(l)), accept(t, l))
+		addDevice()
+		awaitDevice(t, l, scratchHost)
+		configure(t, "address add 203.0.113.2/25 dev scratch", "address add 203.0.113.129/25 dev cable")
+		awaitDevice(t, l, "203.0.113.2")
+		fixture.Eventually(t, func() error {
+			conn, err := overIWARP.dialer().DialContext(fixture.Context(t), "tcp", "203.0.113.129:"+portOf(l))
+			if err == nil {
+				wantPeers(t, guard(t, conn, nil), accept(t, l))
+			}
+			return err
+		})
+	})
+}
+
+func TestDeviceThatIsRemovedAndComesBack(t *testing.T) {
+	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		addDevice()
+		l, explicit := byDefault.listenAt(t, ":0"), byDefault.listenAt(t, scratchHost+":0")
+		address := scratchHost + ":" + portOf(l)
+		// Neither a connection that the program holds nor one in the backlog may hold the device.
+		client, server := overIBV.dial(t, address), accept(t, l)
+		overIBV.dial(t, explicit.Addr().String())
+		rdma(t, "link delete scratch")
+
+		for _, conn := range []net.Conn{client, server} {
+			_, err := conn.Read(make([]byte, 1))
+			wantError(t, err, "read", syscall.ECONNRESET, nd.DeviceRemoved)
+		}
+		fixture.Eventually(t, func() error {
+			conn, err := explicit.Accept()
+			if err == nil {
+				conn.Close()
+				return errors.New("Accept still succeeds")
+			}
+			wantError(t, err, "accept", nd.DeviceRemoved, nd.DeviceRemoved)
+			return nil
+		})
+		wantOthersServed(t, l)
+		addDevice()
+		awaitDevice(t, l, scratchHost)
+	})
+}
