@@ -53,10 +53,8 @@ func TestDialerRefusesStrangers(t *testing.T) {
 }
 
 func TestStalledHandshakesMakeWayAndStillSucceed(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		if on.IsDevice() {
-			return // whose own timers end a handshake
-		}
+	// A device's own timers end a handshake.
+	eachTransportThat(t, func(on fixture.Target) bool { return !on.IsDevice() }, func(t *testing.T, on target) {
 		l, node := on.listen(t), fixture.Open(t, on.Target)
 		var stalled []*fixture.End
 		for range backlog {

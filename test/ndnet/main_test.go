@@ -44,8 +44,12 @@ func each(t *testing.T, test func(*testing.T, target)) {
 // eachTransport is each for costly tests, and leaves out the variants that only
 // change how the provider frames bytes.
 func eachTransport(t *testing.T, test func(*testing.T, target)) {
+	eachTransportThat(t, func(fixture.Target) bool { return true }, test)
+}
+
+func eachTransportThat(t *testing.T, applies func(fixture.Target) bool, test func(*testing.T, target)) {
 	for _, on := range fixture.Targets() {
-		if on.Strict || on.IsDevice() && on.Address.Is4() {
+		if applies(on) && (on.Strict || on.IsDevice() && on.Address.Is4()) {
 			t.Run(on.Name, func(t *testing.T) {
 				fixture.CheckLeaks(t)
 				t.Setenv("ND_STRICT", strconv.FormatBool(on.Strict))

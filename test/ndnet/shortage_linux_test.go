@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -34,10 +35,8 @@ func TestClientsWaitForTheServersDescriptors(t *testing.T) {
 }
 
 func TestServerAtItsLimitOfLockedMemory(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		if !on.IsDevice() {
-			return // which locks none
-		}
+	testenv.NeedDevices(t)
+	eachTransportThat(t, fixture.Target.IsDevice, func(t *testing.T, on target) {
 		address := echoInChild(t, true, func() net.Listener {
 			const limit = 600 << 10
 			fixture.Must(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit, Max: limit}))

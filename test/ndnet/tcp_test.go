@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -247,10 +248,9 @@ func (on target) fallbackDialer() *ndnet.Dialer {
 }
 
 func TestIWARPDeviceCannotShareItsPort(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		if on.Transport != fixture.DeviceIWARP {
-			return
-		}
+	testenv.NeedDevices(t)
+	testenv.NeedPeer(t) // which only the guest has, whose iWARP device is Soft-iWARP
+	eachTransportThat(t, func(on fixture.Target) bool { return on.Transport == fixture.DeviceIWARP }, func(t *testing.T, on target) {
 		free := on.listen(t)
 		fixture.Must(t, free.Close())
 		_, err := (&ndnet.ListenConfig{Provider: "ibv", AcceptTCP: true}).Listen(t.Context(), "tcp", free.Addr().String())
