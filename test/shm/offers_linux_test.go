@@ -156,10 +156,12 @@ func TestAnOfferIsNeitherLockedNorDumped(t *testing.T) {
 	if !inOwnProcess(t) {
 		return
 	}
-	if os.Geteuid() != 0 {
-		testenv.Skip(t, "root")
-	}
 	const size = 64 * mib
+	probe, err := unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_LOCKED)
+	if err != nil {
+		testenv.Skip(t, "root") // or a limit on locked memory that is as good
+	}
+	fixture.Must(t, unix.Munmap(probe))
 	p, file := newLendingPeer(t, fixture.Open(t, target)), newFile(t, size, unix.F_SEAL_SHRINK)
 	fixture.Must(t, unix.Mlockall(unix.MCL_FUTURE))
 	p.offer(0, size, file)
