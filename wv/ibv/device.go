@@ -33,9 +33,10 @@ type device struct {
 	info       nd.AdapterInfo
 	deviceInfo nd.DeviceInfo
 
-	context *verbs.Context
-	pd      *verbs.PD
-	manager *manager
+	context     *verbs.Context
+	pd          *verbs.PD
+	placeholder *verbs.CQ // only on siw; see occupyBadOffset
+	manager     *manager
 	// anchor ties the connection manager to the device, which is how a removal
 	// is heard of on every driver. It is in the datagram port space, so it takes
 	// no port from a connection.
@@ -107,6 +108,9 @@ func (d *device) free() error {
 	}
 	d.events.stop()
 	d.work.Wait()
+	if d.placeholder != nil {
+		errs = append(errs, d.placeholder.Destroy())
+	}
 	if d.pd != nil {
 		errs = append(errs, d.pd.Destroy())
 	}

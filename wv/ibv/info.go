@@ -41,6 +41,9 @@ func (d *device) describe() error {
 	d.traits = traitsOf(d.context.Device.Transport, attr, port)
 	d.deviceInfo = deviceInfoOf(d.name, attr)
 	d.info = d.reportedInfo(attr, port)
+	if err := d.occupyBadOffset(); err != nil {
+		return err
+	}
 	// The limits of the software devices do not depend on each other, and a
 	// queue pair at all of them takes a hundred megabytes.
 	return d.probe(&d.info, !d.traits.software())
