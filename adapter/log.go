@@ -3,6 +3,7 @@ package adapter
 import (
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/device"
@@ -26,11 +27,11 @@ func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.devic
 
 func loggerFromEnvironment(s *settings) error {
 	text := os.Getenv("ND_LOG")
-	if text == "" {
+	if plain(text) == "" {
 		return nil
 	}
 	var level slog.Level
-	if level.UnmarshalText([]byte(text)) != nil {
+	if level.UnmarshalText([]byte(strings.Replace(plain(text), "warning", "warn", 1))) != nil {
 		return fault.New(nd.InvalidParameter, "ND_LOG is %q, and must be debug, info, warn or error", text)
 	}
 	s.device.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
