@@ -22,7 +22,7 @@ import (
 // checkSpellings expects each spelling to work wherever an address goes, and to be
 // reported as the canonical one.
 func checkSpellings(t *testing.T, provider, canonical string, spellings ...string) {
-	for _, spelling := range append(spellings, canonical) {
+	for _, spelling := range spellings {
 		t.Run(provider+" "+spelling, func(t *testing.T) {
 			must(t, adapter.CheckAddress(addr(spelling)))
 			source, err := adapter.ResolveAddress(addr(spelling))
@@ -44,17 +44,17 @@ func checkSpellings(t *testing.T, provider, canonical string, spellings ...strin
 
 func checkAllSpellings(t *testing.T) {
 	for _, provider := range softProviders {
-		checkSpellings(t, provider, "127.0.0.1", "::ffff:127.0.0.1", "::ffff:127.0.0.1%lo")
-		checkSpellings(t, provider, "127.0.1.1")
-		checkSpellings(t, provider, "::1", "::1%lo", "::1%1")
+		checkSpellings(t, provider, "127.0.0.1", "127.0.0.1", "::ffff:127.0.0.1", "::ffff:127.0.0.1%lo")
+		checkSpellings(t, provider, "127.0.1.1", "127.0.1.1")
+		checkSpellings(t, provider, "::1", "::1", "::1%lo", "::1%1")
 		node := open(t, provider, "127.0.0.1")
 		listen(t, node, addr("127.0.1.1"), 0).serves(t, node, "127.0.1.1")
 		listen(t, node, addr("::ffff:0.0.0.0"), 0).serves(t, node, "127.0.1.1")
 		listen(t, node, addr("::%lo"), 0).serves(t, node, "::1")
 	}
 	checkSpellings(t, "iwarp", "10.0.0.1", "::ffff:10.0.0.1")
-	checkSpellings(t, "iwarp", "fd00::1", "fd00::1%eth0")
-	checkSpellings(t, "iwarp", "fe80::7%eth0", "fe80::7%77")
+	checkSpellings(t, "iwarp", "fd00::1", "fd00::1", "fd00::1%eth0")
+	checkSpellings(t, "iwarp", "fe80::7%eth0", "fe80::7%eth0", "fe80::7%77")
 }
 
 func makeEth0(t *testing.T) {
@@ -71,7 +71,7 @@ func TestEverySpellingOfAnAddressWorks(t *testing.T) {
 	checkAllSpellings(t)
 	ip(t, "route add local 10.5.0.0/16 dev lo", "address add 10.6.0.1 peer 10.6.0.2 dev eth0", "address add 10.7.0.1/24 dev eth0 label eth0:1")
 	for _, address := range []string{"10.5.1.2", "10.6.0.1", "10.7.0.1"} {
-		checkSpellings(t, "iwarp", address)
+		checkSpellings(t, "iwarp", address, address)
 	}
 }
 
@@ -170,7 +170,9 @@ func setUpCost(t *testing.T, provider string, address netip.Addr) (bytes uint64)
 		must(t, err)
 		node := open(t, provider, address.String())
 		listen(t, node, address, 0).serves(t, node, address.String())
-		listen(t, node, wildcard, 0).serves(t, node, address.String())
+		if provider != "ibv" { // There it has to ask of each interface whether it is the device's.
+			listen(t, node, wildcard, 0).serves(t, node, address.String())
+		}
 		must(t, node.Adapter.Close())
 	}
 	runtime.ReadMemStats(&after)

@@ -53,7 +53,7 @@ func isolate(t *testing.T) bool {
 	if probe.SysProcAttr = attributes; probe.Run() != nil {
 		testenv.Skip(t, "netns")
 	}
-	command := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=5m", "-test.run=^"+t.Name()+"$")
+	command := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=5m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 	command.SysProcAttr, command.Env = attributes, append(os.Environ(), isolatedVariable+"=1", "ND_TEST_DEVICES=")
 	if output := run(t, command); !strings.Contains(output, "--- PASS: "+t.Name()) {
 		t.Fatalf("the test did not run:\n%s", output)

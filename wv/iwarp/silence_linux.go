@@ -16,11 +16,11 @@ type outage struct {
 	retried time.Time // when a later one was noticed
 }
 
-// limitBackoff has TCP try at least ten times within limit, which Linux can from 6.15.
+// limitBackoff has TCP try at least eight times within limit, which Linux can from 6.15.
 // Before that, a dead peer may take twice as long to notice.
 func (s *socket) limitBackoff(limit time.Duration) {
 	const tcpRTOMaxMS, shortest, longest = 44, time.Second, 2 * time.Minute
-	if interval := max(limit/10, shortest); limit > 0 && interval < longest {
+	if interval := max(limit/8, shortest); limit > 0 && interval < longest {
 		_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, tcpRTOMaxMS, int(interval.Milliseconds()))
 	}
 }

@@ -82,8 +82,11 @@ func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter,
 	a := &Adapter{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
 	a.Log = options.Log().With("provider", a.Provider, "address", local)
 	a.LogQueue, options.Logger = logqueue.Of(a.Log), a.Log
+	a.life.Lock() // A removal may come before Open returns.
+	defer a.life.Unlock()
 	device, err := provider.Open(local, options, a)
 	if err != nil {
+		a.closed.Store(true)
 		return nil, err
 	}
 	a.Device, a.Info = device, device.Info()

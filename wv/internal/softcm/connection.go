@@ -64,13 +64,14 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 	return answer, err
 }
 
-// request is Request, as often as that comes too late.
+// request is Request, again if that comes too late.
 func (c *connector) request(ctx context.Context, remote netip.AddrPort, terms wv.Terms) (net.Conn, wv.Terms, error) {
-	for {
+	const attempts = 8
+	for attempt := 1; ; attempt++ {
 		began := time.Now()
 		conn, answer, err := c.Request(ctx, c.local, remote, terms)
 		// A listener of ours waits at least that long, so a quicker peer means something else.
-		if !errors.Is(err, ErrLate) || time.Since(began) < shortRequestTime {
+		if !errors.Is(err, ErrLate) || time.Since(began) < shortRequestTime || attempt == attempts {
 			return conn, answer, err
 		}
 	}
