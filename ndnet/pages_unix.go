@@ -3,21 +3,17 @@
 package ndnet
 
 import (
-	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/mr"
 )
 
-// allocatePages stays off the Go heap, where freed memory would wait for a
-// collection that an idle process does not start. mr.Alloc would cost a descriptor.
-func allocatePages(size int) ([]byte, error) {
-	pages, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil {
-		return nil, &nd.Error{Status: nd.NoMemory, Detail: fmt.Sprintf("cannot map %d bytes for buffers", size), Err: err}
-	}
-	return pages, nil
+// discardPages gives the whole pages of memory back to the system now. Garbage
+// would wait for a collection, which an idle process starts only after minutes.
+func discardPages(memory []byte) {
+	page := uint64(os.Getpagesize())
+	memory = memory[-mr.Address(memory)%page:]
+	_ = unix.Madvise(memory[:uint64(len(memory))/page*page], unix.MADV_DONTNEED) // at worst they do wait
 }
-
-func freePages(pages []byte) { _ = unix.Munmap(pages) } // at worst they stay

@@ -54,14 +54,10 @@ func newSlab(a *adapter.Adapter, size int) (*slab, error) {
 	if err != nil {
 		return nil, err
 	}
-	memory, err := allocatePages(size)
-	if err != nil {
-		region.Close()
-		return nil, err
-	}
+	// Memory outside the heap would slow the software providers, which guard against faults in it.
+	memory := make([]byte, size)
 	if err := region.Register(memory, nd.MRAllowLocalWrite); err != nil {
 		region.Close()
-		freePages(memory)
 		return nil, err
 	}
 	counters.registeredBytes.Add(int64(size))
@@ -72,6 +68,6 @@ func freeSlabs(slabs []*slab) {
 	for _, s := range slabs {
 		s.region.Close() // fails only if the device is gone, and frees it even so
 		counters.registeredBytes.Add(-int64(len(s.memory)))
-		freePages(s.memory)
+		discardPages(s.memory)
 	}
 }
