@@ -23,16 +23,20 @@ type inbound struct {
 	wish     order                 // the highest since the last review
 
 	first, last *buffer // with unread payload
-	own         buffer  // serves as the first, so that short requests and answers need no pool
 	unread      int
 	finished    bool // the peer will write no more
+
+	// A small payload goes straight to a Read that is blocked. These are its buffer,
+	// and how much of that is filled.
+	blockedRead []byte
+	delivered   int
 
 	owed         header // what the next message gives back
 	confirmation confirmation
 }
 
 func (c *conn) postFirstReceives() (err error) {
-	c.in.order, c.in.own.bytes = minOrder, make([]byte, headerSize+minOrder.size())
+	c.in.order = minOrder
 	for i := range c.in.posted {
 		if c.in.posted[i], err = c.group.pool.get(minOrder); err != nil {
 			return err
@@ -71,7 +75,13 @@ func (c *conn) Read(p []byte) (int, error) {
 		case c.ended != nil:
 			return 0, c.failure("read", c.ended)
 		}
+		c.in.blockedRead = p
 		c.block(&c.reader)
+		n := c.in.delivered
+		c.in.blockedRead, c.in.delivered = nil, 0
+		if n > 0 {
+			return n, nil
+		}
 	}
 }
 
@@ -105,7 +115,7 @@ func (c *conn) receive(length int) error {
 	in.messages++
 	c.grow(h.wish)
 	*slot = in.keep(*slot, length, &c.group.pool)
-	if in.finished = in.finished || h.flags != 0; in.finished || in.unread > 0 {
+	if in.finished = in.finished || h.flags != 0; in.finished || length > headerSize {
 		c.poller.unblock(&c.reader.waiter)
 	}
 	if h.flags&flagClosed != 0 {
@@ -156,6 +166,11 @@ func (in *inbound) largestPosted() (largest order) {
 // in proportion to the bytes, and the small buffers for Sends and Receives.
 func (in *inbound) keep(b *buffer, length int, pool *pool) *buffer {
 	payload := b.bytes[headerSize:length]
+	if in.unread == 0 && len(payload) <= min(len(in.blockedRead)-in.delivered, minOrder.size()) {
+		in.delivered += copy(in.blockedRead[in.delivered:], payload)
+		in.owed.window += uint32(len(payload))
+		payload = nil
+	}
 	in.unread += len(payload)
 	stays := len(payload) > max(in.spare(), minOrder.size())
 	if !stays {
@@ -189,11 +204,7 @@ func (in *inbound) spare() int {
 
 // pack queues a copy of payload.
 func (in *inbound) pack(payload []byte, pool *pool) {
-	switch {
-	case len(payload) <= in.spare():
-	case in.first == nil && len(payload) <= minOrder.size():
-		in.enqueue(&in.own, headerSize)
-	default:
+	if len(payload) > in.spare() {
 		in.enqueue(pool.getForUnread(max(orderFor(len(payload)), unreadOrder)), headerSize)
 	}
 	if last := in.last; last != nil {
@@ -217,9 +228,7 @@ func (in *inbound) dequeue(pool *pool) {
 	if in.first == nil {
 		in.last = nil
 	}
-	if b != &in.own {
-		pool.put(b)
-	}
+	pool.put(b)
 }
 
 func (in *inbound) releasePosted(pool *pool) {
@@ -234,5 +243,5 @@ func (in *inbound) releaseBuffers(pool *pool) {
 	for in.first != nil {
 		in.dequeue(pool)
 	}
-	*in = inbound{}
+	in.unread = 0
 }
