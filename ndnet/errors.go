@@ -52,27 +52,6 @@ var errnos = map[nd.Status]syscall.Errno{
 	nd.IOTimeout:          syscall.ETIMEDOUT,
 }
 
-// systemStatus returns the status for an error of package net or of a context.
-func systemStatus(err error) nd.Status {
-	for status, errno := range errnos {
-		if errors.Is(err, errno) {
-			return status
-		}
-	}
-	var timeout net.Error
-	switch {
-	case errors.As(err, &timeout) && timeout.Timeout():
-		return nd.IOTimeout
-	case errors.Is(err, context.Canceled):
-		return nd.Canceled
-	case errors.Is(err, os.ErrPermission):
-		return nd.AccessViolation
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return nd.InsufficientResources
-	}
-	return nd.InvalidAddress
-}
-
 func (e netError) Unwrap() error { return e.error }
 
 func (e netError) Is(target error) bool {
@@ -84,3 +63,20 @@ func (e netError) Timeout() bool { return nd.StatusOf(e.error) == nd.IOTimeout }
 
 // Temporary tells crypto/tls that a connection has outlived the error.
 func (e netError) Temporary() bool { return errors.Is(e.error, os.ErrDeadlineExceeded) }
+
+// systemStatus returns the status for an error of package net or of a context.
+func systemStatus(err error) nd.Status {
+	var (
+		errno   syscall.Errno
+		timeout net.Error
+	)
+	switch {
+	case errors.As(err, &errno) && socketStatus[errno] != nd.Success:
+		return socketStatus[errno]
+	case errors.As(err, &timeout) && timeout.Timeout():
+		return nd.IOTimeout
+	case errors.Is(err, context.Canceled):
+		return nd.Canceled
+	}
+	return nd.InvalidAddress
+}

@@ -105,6 +105,17 @@ func TestDeviceAndAddressThatComeLater(t *testing.T) {
 	})
 }
 
+func TestDeviceHandsItsAddressToAnother(t *testing.T) {
+	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		addDevice()
+		l := overIBV.listenAt(t, ":0")
+		awaitDevice(t, l, scratchHost)
+		configure(t, "address delete "+scratchHost+"/25 dev scratch", "address add "+scratchHost+"/25 dev roce0")
+		defer configure(t, "address delete "+scratchHost+"/25 dev roce0")
+		awaitDevice(t, l, scratchHost)
+	})
+}
+
 func TestDeviceThatIsRemovedAndComesBack(t *testing.T) {
 	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
 		addDevice()

@@ -6,9 +6,27 @@ import (
 	"errors"
 	"net"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/nd"
 )
+
+// socketStatus gives the errors of sockets the statuses that the providers give them.
+var socketStatus = map[syscall.Errno]nd.Status{
+	unix.ECONNREFUSED: nd.ConnectionRefused,
+	unix.ECONNRESET:   nd.ConnectionAborted,
+	unix.EADDRINUSE:   nd.SharingViolation,
+	unix.ENETUNREACH:  nd.NetworkUnreachable,
+	unix.EHOSTUNREACH: nd.HostUnreachable,
+	unix.EACCES:       nd.AccessViolation,
+	unix.EPERM:        nd.AccessViolation,
+	unix.EMFILE:       nd.InsufficientResources,
+	unix.ENFILE:       nd.InsufficientResources,
+	unix.ENOBUFS:      nd.InsufficientResources,
+	unix.ENOMEM:       nd.NoMemory,
+}
 
 // peek waits as a Read does, and returns up to size bytes without taking them from
 // c. At the end of the stream it returns none.
