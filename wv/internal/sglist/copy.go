@@ -7,6 +7,7 @@ package sglist
 import (
 	"unsafe"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -35,4 +36,36 @@ func Gather(dst []byte, list []wv.SGE, offset int, mode Mode) {
 // Scatter is Gather in the other direction.
 func Scatter(src []byte, list []wv.SGE, offset int, mode Mode) {
 	scatter(unsafe.SliceData(src), len(src), unsafe.SliceData(list), offset, mode)
+}
+
+// forEachPiece calls f for the parts of size bytes, from offset in a list on, with
+// the count of the bytes before each.
+func forEachPiece(list *wv.SGE, offset, size int, f func(piece []byte, done int)) {
+	for i, done := 0, 0; done < size; i++ {
+		buffer := Bytes(&unsafe.Slice(list, i+1)[i])
+		if offset < len(buffer) {
+			piece := buffer[offset:min(len(buffer), offset+size-done)]
+			f(piece, done)
+			done += len(piece)
+		}
+		offset = max(offset-len(buffer), 0)
+	}
+}
+
+//nolint:unused // the assembly jumps here on a processor without AVX2
+func gatherInGo(dst *byte, size int, list *wv.SGE, offset int, _ Mode) {
+	forEachPiece(list, offset, size, func(piece []byte, done int) { copyLastByteLast(unsafe.Slice(dst, size)[done:], piece) })
+}
+
+//nolint:unused // as gatherInGo
+func scatterInGo(src *byte, size int, list *wv.SGE, offset int, _ Mode) {
+	forEachPiece(list, offset, size, func(piece []byte, done int) { copyLastByteLast(piece, unsafe.Slice(src, size)[done:][:len(piece)]) })
+}
+
+// copyLastByteLast copies src, which is not empty. The builtin promises no order.
+func copyLastByteLast(dst, src []byte) {
+	last := len(src) - 1
+	copy(dst, src[:last])
+	cpu.Fence()
+	dst[last] = src[last]
 }
