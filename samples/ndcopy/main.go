@@ -9,7 +9,7 @@
 // receiver serves all senders from one shared receive queue and one completion
 // queue. Each end is one event loop on an nd.CompletionPort.
 //
-// Read protocol.go first, then loop.go, sender.go, receiver.go and session.go.
+// Read protocol.go first, then loop.go, sender.go, receiver.go, inbox.go and session.go.
 package main
 
 import (

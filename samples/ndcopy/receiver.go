@@ -28,7 +28,8 @@ type receiver struct {
 	loop
 	adapter  *adapter.Adapter
 	queue    *cq.CompletionQueue
-	shared   *srq.SharedReceiveQueue
+	shared   *srq.SharedReceiveQueue // nil if the adapter has none, and then so is inbox
+	inbox    *inbox
 	listener *cm.Listener
 	folder   folder
 
@@ -40,17 +41,26 @@ type receiver struct {
 }
 
 func receive(ctx context.Context, o options) error {
+	a, err := adapter.Open(o.address.Addr(), adapter.WithProvider(o.provider))
+	if err != nil {
+		return err
+	}
+	defer a.Close() // and with it all that it created
+	info, err := a.Query()
+	if err != nil {
+		return err
+	}
+	return serve(ctx, a, info, o)
+}
+
+func serve(ctx context.Context, a *adapter.Adapter, info nd.AdapterInfo, o options) error {
 	root, err := os.OpenRoot(o.folder)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	r := &receiver{folder: folder{root, o.overwrite}, sessions: map[*session]struct{}{}, count: o.count}
-	if r.adapter, err = adapter.Open(o.address.Addr(), adapter.WithProvider(o.provider)); err != nil {
-		return err
-	}
-	defer r.adapter.Close() // and with it all that it created
-	if err := r.createQueues(); err != nil {
+	r := &receiver{adapter: a, folder: folder{root, o.overwrite}, sessions: map[*session]struct{}{}, count: o.count}
+	if err := r.createQueues(info); err != nil {
 		return err
 	}
 	if err := r.listen(o.address); err != nil {
@@ -66,29 +76,18 @@ func receive(ctx context.Context, o options) error {
 	return err
 }
 
-func (r *receiver) createQueues() (err error) {
+func (r *receiver) createQueues(info nd.AdapterInfo) (err error) {
 	if r.queue, err = r.adapter.CreateCompletionQueue(cq.Config{Depth: sharedDepth + maxSessions*initiatorDepth}); err != nil {
 		return err
+	}
+	if info.MaxSharedReceiveQueueDepth < sharedDepth {
+		return nil // each session has its own receive queue
 	}
 	if r.shared, err = r.adapter.CreateSharedReceiveQueue(srq.Config{Depth: sharedDepth}); err != nil {
 		return err
 	}
-	inbox, err := newRing(r.adapter, make([]byte, sharedDepth*messageSize), messageSize, nd.MRAllowLocalWrite)
-	if err != nil {
-		return err
-	}
-	for range sharedDepth {
-		r.repost(&arrival{buffer: inbox.next()})
-	}
-	return r.outcome
-}
-
-// repost gives a message's buffer back to the shared receive queue.
-func (r *receiver) repost(a *arrival) {
-	*a = arrival{buffer: a.buffer}
-	if err := r.shared.Receive(a, []nd.SGE{a.buffer}); err != nil {
-		r.stop(err)
-	}
+	r.inbox, err = newInbox(r.adapter, r.shared, sharedDepth)
+	return err
 }
 
 func (r *receiver) listen(address netip.AddrPort) (err error) {

@@ -11,19 +11,12 @@ import (
 	"github.com/netdirect-go/netdirect/qp"
 )
 
-// An arrival is a buffer of the shared receive queue, and the message in it.
-type arrival struct {
-	buffer nd.SGE
-	message
-	fetching bool // its Read has been posted
-	ready    bool // the body is here
-}
-
 // A session receives one file from one sender.
 type session struct {
 	link
 	receiver *receiver
 	peer     netip.AddrPort
+	inbox    *inbox     // nil if the receiver's serves all sessions
 	sink     *ring      // a buffer for each credit; nil until the first rendezvous
 	arrivals []*arrival // in the order in which they are written
 
@@ -44,14 +37,39 @@ func newSession(r *receiver, connector *cm.Connector) (s *session, err error) {
 	if s.outbox, err = newRing(r.adapter, make([]byte, initiatorDepth*replySize), replySize, 0); err != nil {
 		return nil, err
 	}
-	s.pair, err = r.adapter.CreateQueuePairWithSrq(r.shared, qp.Config{
-		ReceiveCQ: r.queue, InitiatorCQ: r.queue, InitiatorQueueDepth: initiatorDepth, Context: s,
-	})
-	if err != nil {
+	if err := s.createPair(); err != nil {
 		s.outbox.close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *session) createPair() (err error) {
+	r := s.receiver
+	config := qp.Config{ReceiveCQ: r.queue, InitiatorCQ: r.queue, InitiatorQueueDepth: initiatorDepth, Context: s}
+	if r.shared != nil {
+		s.pair, err = r.adapter.CreateQueuePairWithSrq(r.shared, config)
+		return err
+	}
+	config.ReceiveQueueDepth = credits
+	if s.pair, err = r.adapter.CreateQueuePair(config); err != nil {
+		return err
+	}
+	if s.inbox, err = newInbox(r.adapter, s.pair, credits); err != nil {
+		s.pair.Close()
+	}
+	return err
+}
+
+// repost gives a message's buffer back to the queue that it came from.
+func (s *session) repost(a *arrival) {
+	if s.inbox == nil {
+		if err := s.receiver.inbox.post(a); err != nil {
+			s.receiver.stop(err)
+		}
+	} else if s.connected && s.pair.Err() == nil { // or it would come straight back, canceled
+		_ = s.inbox.post(a) // fails only with the connection, and disconnected follows
+	}
 }
 
 func (s *session) accept() {
@@ -76,7 +94,7 @@ func (s *session) complete(result nd.Result) {
 			a.ready = true
 		}
 	case result.Status != nd.Success || !s.takesData():
-		s.receiver.repost(a)
+		s.repost(a)
 	default:
 		s.arrivals = append(s.arrivals, a)
 		if err := s.parse(a, result.BytesTransferred); err != nil {
@@ -118,7 +136,7 @@ func (s *session) work() error {
 			return err
 		}
 		s.arrivals = s.arrivals[1:]
-		s.receiver.repost(a) // before the credit, which promises it
+		s.repost(a) // before the credit, which promises it
 		if err := s.send(message{kind: kindCredit}, 0); err != nil {
 			return err
 		}
@@ -187,7 +205,7 @@ func (s *session) commit(length uint64, checksum uint32) {
 // decide settles the outcome, once. A commit that is under way has the last word.
 func (s *session) decide(failure error) {
 	for _, a := range s.arrivals {
-		s.receiver.repost(a)
+		s.repost(a)
 	}
 	s.arrivals = nil
 	if !s.takesData() {
@@ -212,6 +230,9 @@ func (s *session) disconnected(cause error) {
 	drain(s.receiver.queue, s.receiver.complete) // what the first one posted
 	s.outbox.close()
 	s.sink.close()
+	if s.inbox != nil {
+		s.inbox.buffers.close()
+	}
 	if !s.committing {
 		s.receiver.retire(s)
 	}
