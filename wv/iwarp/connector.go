@@ -19,7 +19,7 @@ import (
 // An initiator is the active side of MPA.
 type initiator struct {
 	connection
-	source netip.AddrPort // its port is 0 unless the program chose one
+	source netip.AddrPort // its port is 0 unless the program chose one, or a port mapper was told one
 	ready  wv.Opcode      // the empty request that tells the peer that it may send
 }
 
@@ -27,13 +27,17 @@ func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
 	return softcm.NewConnector(transport{d}, &initiator{connection: connection{device: d}, ready: wv.OpWrite}, local)
 }
 
-var errHungUp = fault.New(nd.ConnectionRefused, "the peer closed the connection without an MPA reply")
+var (
+	errNoListener = fault.New(nd.ConnectionRefused, "nothing listens there")
+	errHungUp     = fault.New(nd.ConnectionRefused, "the peer closed the connection without an MPA reply")
+)
 
 func (c *initiator) Request(ctx context.Context, local, remote netip.AddrPort, terms wv.Terms) (net.Conn, wv.Terms, error) {
 	c.source = local
 	request := hello{
 		revision: latestRevision, flags: enhanced, inbound: terms.Inbound, outbound: terms.Outbound,
-		peerToPeer: true, readyByWrite: true, readyByRead: terms.Outbound > 0, privateData: terms.PrivateData,
+		// Chelsio's cards ask for the Read whatever is offered, and make room for it at a limit of 0.
+		peerToPeer: true, readyByWrite: true, readyByRead: true, privateData: terms.PrivateData,
 	}
 	if c.device.Options.CRC {
 		request.flags |= wantsCRC
@@ -56,7 +60,7 @@ func (c *initiator) Request(ctx context.Context, local, remote netip.AddrPort, t
 
 // exchange dials remote, sends the request and reads the reply.
 func (c *initiator) exchange(ctx context.Context, remote netip.AddrPort, request *hello) (net.Conn, hello, error) {
-	conn, err := c.dial(ctx, remote)
+	conn, err := c.dialListener(ctx, remote)
 	if err != nil {
 		return nil, hello{}, err
 	}
@@ -111,7 +115,7 @@ func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 	case ctx.Err() != nil:
 		return nil, fault.Interrupted(ctx)
 	case status == nd.ConnectionRefused, status == nd.ConnectionAborted:
-		return nil, fault.New(nd.ConnectionRefused, "nothing listens there")
+		return nil, errNoListener
 	case status == nd.IOTimeout:
 		return nil, fault.New(nd.IOTimeout, "the host does not answer")
 	case isAddressTaken(err) && c.source.Port() != 0:
@@ -139,7 +143,7 @@ func (c *initiator) checkReply(conn net.Conn, request, reply *hello) error {
 		code = codeInsufficientIRD
 	case !reply.peerToPeer || reply.readyByWrite:
 		return nil
-	case reply.readyByRead && request.readyByRead:
+	case reply.readyByRead:
 		c.ready = wv.OpRead
 		return nil
 	default:

@@ -71,6 +71,21 @@ func TestInitiatorSignalsByReadIfAsked(t *testing.T) {
 	sink.expect("data")
 }
 
+// Chelsio's driver answers so, whatever was offered.
+func TestInitiatorSignalsByReadThoughItMayNotRead(t *testing.T) {
+	s, p, _, connect := call(t, cm.Params{})
+	p.putBytes(enhanced(peerToPeer|1, readyByRead).encode(replyKey))
+	must(t, outcome(t, connect))
+	s.expectTerms(0, 0, "")
+	must(t, s.connector.CompleteConnect(patient(t)))
+	p.put(response(p.expectRead(1, target{stag: 1}, 0), ""))
+
+	must(t, s.Send(nil, nil, 0))
+	p.expect(send(1, ""))
+	s.expectRequests(nd.Success)
+	wantError(t, s.Read(nil, nil, 0, target{stag: 9}.token(), 0), nd.InvalidDeviceRequest, "limit")
+}
+
 func TestInitiatorFallsBackToRevision1(t *testing.T) {
 	for name, linger := range map[string]int{"after a close": -1, "after a reset": 0} {
 		t.Run(name, func(t *testing.T) {
@@ -132,11 +147,10 @@ func TestInitiatorRefusesUnfitReplies(t *testing.T) {
 		{phrase: "rejected", reply: []byte(replyKey + "\x30\x02\x00\x00")}, // as siw does, without the limits
 		{"insufficient inbound", enhanced(0, readLimit+1).encode(replyKey), cause{2, 0, 6}},
 		{"no matching ready signal", enhanced(peerToPeer|readyBySend, 0).encode(replyKey), cause{2, 0, 7}},
-		{"no matching ready signal", enhanced(peerToPeer|1, readyByRead).encode(replyKey), cause{2, 0, 7}},
 	} {
 		t.Run(c.phrase, func(t *testing.T) {
 			_, p, request, connect := call(t, noReads)
-			equal(t, "the request", request, enhanced(peerToPeer|readLimit, readyByWrite))
+			equal(t, "the request", request, enhanced(peerToPeer|readLimit, readyByWrite|readyByRead))
 			p.putBytes(c.reply)
 			wantError(t, outcome(t, connect), nd.ConnectionRefused, c.phrase)
 			if c.terminate != (cause{}) {

@@ -55,6 +55,7 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 	if c.addresses = addressesOf(c.transport, conn); c.peer.Addr().IsUnspecified() {
 		c.peer = remote
 	}
+	c.peer = netip.AddrPortFrom(c.peer.Addr(), remote.Port()) // and not one that a port mapper put in its place
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
 	answer.Rate = terms.Rate
 	if err = attach(c.Initiator, conn, pair, answer); err != nil {
