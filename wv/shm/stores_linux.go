@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// minTimedFragment is the size from which stores past the cache can pay.
-	minTimedFragment = 8 << 10
-	// Of so many such fragments, one is timed with each kind of store.
-	timingInterval = 64
+	// minTimedMessage is the size from which stores past the cache can pay.
+	minTimedMessage = 8 << 10
+	// Of so many fragments of such messages, one is timed with each kind of store.
+	timingInterval = 256
 )
 
 // A storeChoice picks the stores that fill a ring. An ordinary one must take its line
@@ -25,18 +25,27 @@ type storeChoice struct {
 	cached, uncached [2]time.Duration
 }
 
-// fill copies the next bytes of m to a long fragment, and does not pass them.
+// mayBypassCache reports whether the next fragment must be cut to suit stores past the cache.
+func (c *storeChoice) mayBypassCache() bool {
+	return c.mode == sglist.Uncached || c.fragments%timingInterval < 2
+}
+
+// fill copies the next bytes of a long message to a fragment, and does not pass them.
 func (c *storeChoice) fill(data []byte, m *soft.Message) {
-	c.fragments++
+	if len(data) < minTimedMessage && c.mayBypassCache() { // what the ring's end or the message has left
+		sglist.Gather(data, m.SGList, m.Done, sglist.Local)
+		return
+	}
 	switch c.fragments % timingInterval {
-	case 1:
+	case 0:
 		c.cached = [...]time.Duration{timeCopy(data, m, sglist.Local), c.cached[0]}
-	case 2:
+	case 1:
 		c.uncached = [...]time.Duration{timeCopy(data, m, sglist.Uncached), c.uncached[0]}
 		c.choose()
 	default:
 		sglist.Gather(data, m.SGList, m.Done, c.mode)
 	}
+	c.fragments++
 }
 
 // choose favours ordinary stores, because the others also slow the reader down.

@@ -17,6 +17,7 @@ const (
 	// one core copies a fragment out while the other copies the next in.
 	fragmentsPerMessage = 4
 	minFragment         = 4 << 10
+	minUncachedFragment = 16 << 10 // stores past the cache end in a fence, which takes about 1 µs
 	maxFragment         = 32 << 10
 	// A longer message lands past the cache, as it does from a card. It would push
 	// its own start out, and each of its lines would be fetched first.
@@ -129,7 +130,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 	start, size := layOut(start, length)
 	next := w.produced + size
 	if next > w.planned || length >= 2*minFragment {
-		if h, length, next = l.plan(w, m.Length, h, length, size); next == 0 {
+		if h, length, next = l.plan(w, m, h, length, size); next == 0 {
 			return false
 		}
 	}
@@ -146,7 +147,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 	if m.Op == wv.OpWrite || m.Op == wv.OpRead {
 		putTarget(rec.body[:], m)
 	}
-	if length < minTimedFragment {
+	if m.Length < minTimedMessage {
 		sglist.Gather(rec.bytes(start, length), m.SGList, m.Done, sglist.Local)
 	} else {
 		l.stores.fill(rec.bytes(start, length), m)
@@ -178,12 +179,12 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 
 // plan revises the flags, the length and the size of a record that is long, or would end beyond
 // w.planned. For the size it returns the position of the next, or 0 if the record must wait.
-func (l *ringLink) plan(w *writer, messageLength int, h header, length int, size uint64) (_ header, _ int, next uint64) {
+func (l *ringLink) plan(w *writer, m *soft.Message, h header, length int, size uint64) (_ header, _ int, next uint64) {
 	position, offset := w.produced, w.produced%ringSize
-	if limit := min(fragmentSize(messageLength), ringSize-lineSize-offset); size > lineSize+limit {
+	if limit := min(l.fragmentSize(w, m), ringSize-lineSize-offset); size > lineSize+limit {
 		h, length, size = h&^lastFlag, int(limit), lineSize+limit
 	}
-	if messageLength > maxCached {
+	if m.Length > maxCached {
 		h |= uncachedFlag
 	}
 	next = position + size
@@ -206,12 +207,18 @@ func (l *ringLink) plan(w *writer, messageLength int, h header, length int, size
 }
 
 // fragmentSize cuts a message evenly, since a short last fragment costs as much as a long one.
-func fragmentSize(messageLength int) uint64 {
-	if messageLength < 2*minFragment {
-		return 2 * minFragment
+func (l *ringLink) fragmentSize(w *writer, m *soft.Message) uint64 {
+	least := minFragment
+	if l.stores.mayBypassCache() {
+		least = minUncachedFragment
 	}
-	count := uint32(min(messageLength/minFragment, fragmentsPerMessage))
-	return uint64(min(((uint32(messageLength)-1)/count+lineSize)&^(lineSize-1), maxFragment))
+	count := uint32(min(m.Length/least, fragmentsPerMessage))
+	// A reader that still has earlier messages to copy gains nothing from an early start.
+	isBehind := w.produced-uint64(w.acked.Load()) >= uint64(m.Done)+2*minFragment
+	if count < 2 || isBehind {
+		return maxFragment
+	}
+	return uint64(min(((uint32(m.Length)-1)/count+lineSize)&^(lineSize-1), maxFragment))
 }
 
 // prefetch takes back the lines that the next records need, if they are like the
