@@ -30,6 +30,8 @@ type Adapter struct {
 	inner *device.Adapter
 }
 
+func (a *Adapter) isMissing() bool { return a == nil || a.inner == nil }
+
 // Open opens the adapter that serves local, as NdOpenAdapter does. An address
 // that is not this host's is [nd.InvalidAddress]; [ResolveAddress] finds the
 // local address that leads to a peer.
@@ -70,27 +72,29 @@ func (s *settings) open(local netip.Addr) (*device.Adapter, error) {
 }
 
 // Provider returns "ibv", "iwarp" or "shm".
-func (a *Adapter) Provider() string { return a.inner.Provider }
+func (a *Adapter) Provider() string {
+	if a.isMissing() {
+		return ""
+	}
+	return a.inner.Provider
+}
 
 // Query returns the adapter's identity and limits.
-func (a *Adapter) Query() (info nd.AdapterInfo, err error) {
-	err = a.inner.Use(func() error {
-		info = a.inner.Info
-		return nil
-	})
-	return info, fault.In("Query", err)
+func (a *Adapter) Query() (nd.AdapterInfo, error) {
+	return query(a, "Query", func() (nd.AdapterInfo, error) { return a.inner.Info, nil })
 }
 
 // QueryAddressList returns the adapter's local addresses.
-func (a *Adapter) QueryAddressList() (addresses []netip.Addr, err error) {
-	err = a.inner.Use(func() error {
-		addresses, err = a.inner.Device.Addresses()
-		return err
-	})
-	return addresses, fault.In("QueryAddressList", err)
+func (a *Adapter) QueryAddressList() ([]netip.Addr, error) {
+	return query(a, "QueryAddressList", func() ([]netip.Addr, error) { return a.inner.Device.Addresses() })
 }
 
 // Close closes every object that the adapter created, and then the adapter.
 // Like every Close in the SDK it wakes all waiters, ends in bounded time, and is
-// safe in any order, twice, and beside other calls.
-func (a *Adapter) Close() error { return a.inner.Close() }
+// safe in any order, twice, beside other calls, and on nil.
+func (a *Adapter) Close() error {
+	if a.isMissing() {
+		return nil
+	}
+	return a.inner.Close()
+}

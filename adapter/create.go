@@ -44,6 +44,9 @@ func (c *checker) own(status nd.Status, name string, own bool) {
 // methods, the status of a wrong field is the InvalidParameterN that ND2 gives it.
 func (a *Adapter) CreateCompletionQueue(config cq.Config) (*cq.CompletionQueue, error) {
 	const op = "CreateCompletionQueue"
+	if a.isMissing() {
+		return nil, fault.Missing(op, "adapter")
+	}
 	var check checker
 	depth := check.field(nd.InvalidParameter3, "Depth", config.Depth, defaultCompletionDepth, a.inner.Info.MaxCompletionQueueDepth)
 	if check.err != nil {
@@ -56,6 +59,9 @@ func (a *Adapter) CreateCompletionQueue(config cq.Config) (*cq.CompletionQueue, 
 // CreateSharedReceiveQueue creates a shared receive queue.
 func (a *Adapter) CreateSharedReceiveQueue(config srq.Config) (*srq.SharedReceiveQueue, error) {
 	const op = "CreateSharedReceiveQueue"
+	if a.isMissing() {
+		return nil, fault.Missing(op, "adapter")
+	}
 	info := &a.inner.Info
 	var check checker
 	if info.MaxSharedReceiveQueueDepth == 0 {
@@ -75,6 +81,9 @@ func (a *Adapter) CreateSharedReceiveQueue(config srq.Config) (*srq.SharedReceiv
 
 // CreateQueuePair creates a queue pair with a receive queue of its own.
 func (a *Adapter) CreateQueuePair(config qp.Config) (*qp.QueuePair, error) {
+	if a.isMissing() {
+		return nil, fault.Missing("CreateQueuePair", "adapter")
+	}
 	info := &a.inner.Info
 	var check checker
 	c := a.pairConfig(&check, config)
@@ -88,6 +97,9 @@ func (a *Adapter) CreateQueuePair(config qp.Config) (*qp.QueuePair, error) {
 
 // CreateQueuePairWithSrq creates a queue pair that takes its Receives from shared.
 func (a *Adapter) CreateQueuePairWithSrq(shared *srq.SharedReceiveQueue, config qp.Config) (*qp.QueuePair, error) {
+	if a.isMissing() {
+		return nil, fault.Missing("CreateQueuePairWithSrq", "adapter")
+	}
 	info := &a.inner.Info
 	var check checker
 	c := a.pairConfig(&check, config)
@@ -120,24 +132,36 @@ func (a *Adapter) createPair(op string, check checker, config queue.PairConfig) 
 
 // CreateMemoryRegion creates a region that holds no buffer yet.
 func (a *Adapter) CreateMemoryRegion() (*mr.MemoryRegion, error) {
+	if a.isMissing() {
+		return nil, fault.Missing("CreateMemoryRegion", "adapter")
+	}
 	created, err := memory.NewRegion(a.inner)
 	return (*mr.MemoryRegion)(created), fault.In("CreateMemoryRegion", err)
 }
 
 // CreateMemoryWindow creates an unbound window.
 func (a *Adapter) CreateMemoryWindow() (*mr.MemoryWindow, error) {
+	if a.isMissing() {
+		return nil, fault.Missing("CreateMemoryWindow", "adapter")
+	}
 	created, err := memory.NewWindow(a.inner)
 	return (*mr.MemoryWindow)(created), fault.In("CreateMemoryWindow", err)
 }
 
 // CreateConnector creates a connector, for either end of one connection.
 func (a *Adapter) CreateConnector() (*cm.Connector, error) {
+	if a.isMissing() {
+		return nil, fault.Missing("CreateConnector", "adapter")
+	}
 	created, err := connect.NewConnector(a.inner)
 	return (*cm.Connector)(created), fault.In("CreateConnector", err)
 }
 
 // CreateListener creates a listener that is not bound yet.
 func (a *Adapter) CreateListener() (*cm.Listener, error) {
+	if a.isMissing() {
+		return nil, fault.Missing("CreateListener", "adapter")
+	}
 	created, err := connect.NewListener(a.inner)
 	return (*cm.Listener)(created), fault.In("CreateListener", err)
 }

@@ -13,15 +13,20 @@ func (a *Adapter) QueryDevice() (nd.DeviceInfo, error) {
 
 // QueryPort returns the present attributes of the device's port. A software
 // provider has none, and reports [nd.NotSupported].
-func (a *Adapter) QueryPort() (nd.PortInfo, error) { return query(a, "QueryPort", a.inner.Device.Port) }
+func (a *Adapter) QueryPort() (nd.PortInfo, error) {
+	return query(a, "QueryPort", func() (nd.PortInfo, error) { return a.inner.Device.Port() })
+}
 
 // QueryCounters returns the adapter's running totals. A device's may lag by some
 // milliseconds.
 func (a *Adapter) QueryCounters() (nd.Counters, error) {
-	return query(a, "QueryCounters", a.inner.Device.Counters)
+	return query(a, "QueryCounters", func() (nd.Counters, error) { return a.inner.Device.Counters() })
 }
 
 func query[T any](a *Adapter, op string, ask func() (T, error)) (answer T, err error) {
+	if a.isMissing() {
+		return answer, fault.Missing(op, "adapter")
+	}
 	err = a.inner.Use(func() error {
 		answer, err = ask()
 		return err

@@ -14,6 +14,8 @@ type Provider struct {
 	provider wv.Provider
 }
 
+func (p *Provider) isMissing() bool { return p == nil || p.provider == nil }
+
 // Providers returns every provider, in the order in which [Open] tries them.
 func Providers() []*Provider {
 	all := make([]*Provider, len(providers))
@@ -24,10 +26,18 @@ func Providers() []*Provider {
 }
 
 // Name returns "ibv", "iwarp" or "shm".
-func (p *Provider) Name() string { return p.provider.Name() }
+func (p *Provider) Name() string {
+	if p.isMissing() {
+		return ""
+	}
+	return p.provider.Name()
+}
 
 // QueryAddressList returns the local addresses that the provider serves.
 func (p *Provider) QueryAddressList() ([]netip.Addr, error) {
+	if p.isMissing() {
+		return nil, fault.Missing("QueryAddressList", "provider")
+	}
 	addresses, err := p.provider.Addresses()
 	return addresses, fault.In("QueryAddressList", err)
 }
@@ -35,6 +45,9 @@ func (p *Provider) QueryAddressList() ([]netip.Addr, error) {
 // ResolveAddress returns the AdapterId of the adapter that has the local
 // address. Several addresses may share one.
 func (p *Provider) ResolveAddress(local netip.Addr) (adapterID uint64, err error) {
+	if p.isMissing() {
+		return 0, fault.Missing("ResolveAddress", "provider")
+	}
 	a, err := Open(local, WithProvider(p.Name()))
 	if err != nil {
 		return 0, fault.In("ResolveAddress", err)
@@ -45,6 +58,9 @@ func (p *Provider) ResolveAddress(local netip.Addr) (adapterID uint64, err error
 // OpenAdapter opens the adapter with an ID from ResolveAddress.
 func (p *Provider) OpenAdapter(adapterID uint64, options ...Option) (*Adapter, error) {
 	const op = "OpenAdapter"
+	if p.isMissing() {
+		return nil, fault.Missing(op, "provider")
+	}
 	addresses, err := p.provider.Addresses()
 	if err != nil {
 		return nil, fault.In(op, err)

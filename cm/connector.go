@@ -50,9 +50,16 @@ type Connector connect.Connector
 
 func (c *Connector) inner() *connect.Connector { return (*connect.Connector)(c) }
 
+func (c *Connector) isMissing() bool { return c == nil || c.inner().Adapter() == nil }
+
 // Bind chooses the local address and port for Connect, and is optional. Port 0,
 // and the port of one of the adapter's own listeners, mean any free port.
-func (c *Connector) Bind(local netip.AddrPort) error { return fault.In("Bind", c.inner().Bind(local)) }
+func (c *Connector) Bind(local netip.AddrPort) error {
+	if c.isMissing() {
+		return fault.Missing("Bind", "connector")
+	}
+	return fault.In("Bind", c.inner().Bind(local))
+}
 
 // Connect asks the listener at remote for a connection, and returns when the
 // peer has called Accept or Reject, however long that takes. After a failure the
@@ -66,6 +73,9 @@ func (c *Connector) Connect(ctx context.Context, pair *qp.QueuePair, remote neti
 
 // ConnectAsync starts a Connect that completes ov.
 func (c *Connector) ConnectAsync(pair *qp.QueuePair, remote netip.AddrPort, params Params, ov *nd.Overlapped) error {
+	if c.isMissing() {
+		return overlapped.Refuse("Connect", ov, fault.Missing("Connect", "connector"))
+	}
 	return c.inner().Connect((*queue.Pair)(pair), remote, params.terms(), ov)
 }
 
@@ -76,7 +86,12 @@ func (c *Connector) CompleteConnect(ctx context.Context) error {
 }
 
 // CompleteConnectAsync starts a CompleteConnect that completes ov.
-func (c *Connector) CompleteConnectAsync(ov *nd.Overlapped) error { return c.inner().Complete(ov) }
+func (c *Connector) CompleteConnectAsync(ov *nd.Overlapped) error {
+	if c.isMissing() {
+		return overlapped.Refuse("CompleteConnect", ov, fault.Missing("CompleteConnect", "connector"))
+	}
+	return c.inner().Complete(ov)
+}
 
 // ReadConnectionRequest takes the place of [Listener.GetConnectionRequest] for a
 // program that accepts TCP connections itself, as one does that shares its port
@@ -88,7 +103,13 @@ func (c *Connector) CompleteConnectAsync(ov *nd.Overlapped) error { return c.inn
 // again. Any adapter of the provider iwarp will do, and the others report
 // [nd.NotSupported]. A client of another protocol is [nd.ConnectionRefused].
 func (c *Connector) ReadConnectionRequest(ctx context.Context, conn *net.TCPConn) error {
-	err := c.await(ctx, "ReadConnectionRequest", func(ov *nd.Overlapped) error { return c.inner().ReadRequest(conn, ov) })
+	const op = "ReadConnectionRequest"
+	err := c.await(ctx, op, func(ov *nd.Overlapped) error {
+		if c.isMissing() {
+			return overlapped.Refuse(op, ov, fault.Missing(op, "connector"))
+		}
+		return c.inner().ReadRequest(conn, ov)
+	})
 	if err != nil && conn != nil {
 		_ = conn.Close()
 	}
@@ -106,6 +127,9 @@ func (c *Connector) Accept(ctx context.Context, pair *qp.QueuePair, params Param
 
 // AcceptAsync starts an Accept that completes ov.
 func (c *Connector) AcceptAsync(pair *qp.QueuePair, params Params, ov *nd.Overlapped) error {
+	if c.isMissing() {
+		return overlapped.Refuse("Accept", ov, fault.Missing("Accept", "connector"))
+	}
 	return c.inner().Accept((*queue.Pair)(pair), params.terms(), ov)
 }
 
@@ -113,12 +137,18 @@ func (c *Connector) AcceptAsync(pair *qp.QueuePair, params Params, ov *nd.Overla
 // MaxCalleeData bytes of private data. In place of CompleteConnect it ends the
 // queue pair, and iWARP cannot carry the data.
 func (c *Connector) Reject(privateData []byte) error {
+	if c.isMissing() {
+		return fault.Missing("Reject", "connector")
+	}
 	return fault.In("Reject", c.inner().Reject(privateData))
 }
 
 // GetReadLimits returns the read limits in the local view: those that the peer
 // offers before Accept, and those agreed after Accept or Connect.
 func (c *Connector) GetReadLimits() (inbound, outbound int, err error) {
+	if c.isMissing() {
+		return 0, 0, fault.Missing("GetReadLimits", "connector")
+	}
 	inbound, outbound, err = c.inner().ReadLimits()
 	return inbound, outbound, fault.In("GetReadLimits", err)
 }
@@ -126,18 +156,27 @@ func (c *Connector) GetReadLimits() (inbound, outbound int, err error) {
 // GetPrivateData returns a copy of what the peer sent with its latest Connect,
 // Accept or Reject. InfiniBand and RoCE pad it with zeros.
 func (c *Connector) GetPrivateData() ([]byte, error) {
+	if c.isMissing() {
+		return nil, fault.Missing("GetPrivateData", "connector")
+	}
 	data, err := c.inner().PrivateData()
 	return data, fault.In("GetPrivateData", err)
 }
 
 // GetLocalAddress returns this end's address, once there is a peer.
 func (c *Connector) GetLocalAddress() (netip.AddrPort, error) {
+	if c.isMissing() {
+		return netip.AddrPort{}, fault.Missing("GetLocalAddress", "connector")
+	}
 	local, _, err := c.inner().Addresses()
 	return local, fault.In("GetLocalAddress", err)
 }
 
 // GetPeerAddress returns the peer's address, once there is one.
 func (c *Connector) GetPeerAddress() (netip.AddrPort, error) {
+	if c.isMissing() {
+		return netip.AddrPort{}, fault.Missing("GetPeerAddress", "connector")
+	}
 	_, peer, err := c.inner().Addresses()
 	return peer, fault.In("GetPeerAddress", err)
 }
@@ -152,6 +191,9 @@ func (c *Connector) NotifyDisconnect(ctx context.Context) error {
 
 // NotifyDisconnectAsync starts a NotifyDisconnect that completes ov.
 func (c *Connector) NotifyDisconnectAsync(ov *nd.Overlapped) error {
+	if c.isMissing() {
+		return overlapped.Refuse("NotifyDisconnect", ov, fault.Missing("NotifyDisconnect", "connector"))
+	}
 	return c.inner().NotifyDisconnect(ov)
 }
 
@@ -164,11 +206,19 @@ func (c *Connector) Disconnect(ctx context.Context) error {
 }
 
 // DisconnectAsync starts a Disconnect that completes ov.
-func (c *Connector) DisconnectAsync(ov *nd.Overlapped) error { return c.inner().Disconnect(ov) }
+func (c *Connector) DisconnectAsync(ov *nd.Overlapped) error {
+	if c.isMissing() {
+		return overlapped.Refuse("Disconnect", ov, fault.Missing("Disconnect", "connector"))
+	}
+	return c.inner().Disconnect(ov)
+}
 
 // CancelOverlappedRequests returns once every pending call, blocking or Async,
 // has completed: with [nd.Canceled], unless it had just succeeded.
 func (c *Connector) CancelOverlappedRequests() error {
+	if c.isMissing() {
+		return fault.Missing("CancelOverlappedRequests", "connector")
+	}
 	c.inner().Cancel(overlapped.ErrCanceled)
 	return nil
 }
@@ -181,7 +231,12 @@ func (c *Connector) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
 
 // Close cancels the pending calls, and ends the connection or refuses the
 // request that the connector holds.
-func (c *Connector) Close() error { return c.inner().Close() }
+func (c *Connector) Close() error {
+	if c.isMissing() {
+		return nil
+	}
+	return c.inner().Close()
+}
 
 func (c *Connector) await(ctx context.Context, op string, call func(*nd.Overlapped) error) error {
 	return overlapped.Await(ctx, op, call, c.inner().Withdraw)

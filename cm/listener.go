@@ -16,21 +16,36 @@ type Listener connect.Listener
 
 func (l *Listener) inner() *connect.Listener { return (*connect.Listener)(l) }
 
+func (l *Listener) isMissing() bool { return l == nil || l.inner().Adapter() == nil }
+
 // Bind takes a port on one of the adapter's addresses, and port 0 means a free one
 // from 49152 up. A port in use is [nd.SharingViolation]; iWARP shares TCP's ports.
 //
 // An unspecified address means all of that family that the adapter has or gets
 // later, which on loopback is all of 127.0.0.0/8. One that cannot be used at
 // present is left out until it can, with a warning in the log.
-func (l *Listener) Bind(local netip.AddrPort) error { return fault.In("Bind", l.inner().Bind(local)) }
+func (l *Listener) Bind(local netip.AddrPort) error {
+	if l.isMissing() {
+		return fault.Missing("Bind", "listener")
+	}
+	return fault.In("Bind", l.inner().Bind(local))
+}
 
 // Listen starts to take requests. Up to backlog of them wait for
 // GetConnectionRequest, and more are refused. With 0, or the most of 16384, clients
 // of the software providers wait as TCP's do, however many they are.
-func (l *Listener) Listen(backlog int) error { return fault.In("Listen", l.inner().Listen(backlog)) }
+func (l *Listener) Listen(backlog int) error {
+	if l.isMissing() {
+		return fault.Missing("Listen", "listener")
+	}
+	return fault.In("Listen", l.inner().Listen(backlog))
+}
 
 // GetLocalAddress returns the address given to Bind, with the port that it took.
 func (l *Listener) GetLocalAddress() (netip.AddrPort, error) {
+	if l.isMissing() {
+		return netip.AddrPort{}, fault.Missing("GetLocalAddress", "listener")
+	}
 	local, err := l.inner().Address()
 	return local, fault.In("GetLocalAddress", err)
 }
@@ -44,12 +59,18 @@ func (l *Listener) GetConnectionRequest(ctx context.Context, connector *Connecto
 
 // GetConnectionRequestAsync starts a GetConnectionRequest that completes ov.
 func (l *Listener) GetConnectionRequestAsync(connector *Connector, ov *nd.Overlapped) error {
+	if l.isMissing() {
+		return overlapped.Refuse("GetConnectionRequest", ov, fault.Missing("GetConnectionRequest", "listener"))
+	}
 	return l.inner().GetRequest(connector.inner(), ov)
 }
 
 // CancelOverlappedRequests completes every pending GetConnectionRequest with
 // [nd.Canceled] before it returns. The listener and the connectors stay usable.
 func (l *Listener) CancelOverlappedRequests() error {
+	if l.isMissing() {
+		return fault.Missing("CancelOverlappedRequests", "listener")
+	}
 	l.inner().Cancel()
 	return nil
 }
@@ -62,4 +83,9 @@ func (l *Listener) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
 
 // Close frees the port, cancels the pending calls, and refuses the requests that
 // no connector holds. Connections made through the listener live on.
-func (l *Listener) Close() error { return l.inner().Close() }
+func (l *Listener) Close() error {
+	if l.isMissing() {
+		return nil
+	}
+	return l.inner().Close()
+}

@@ -31,8 +31,13 @@ type CompletionQueue queue.CompletionQueue
 
 func (c *CompletionQueue) inner() *queue.CompletionQueue { return (*queue.CompletionQueue)(c) }
 
+func (c *CompletionQueue) isMissing() bool { return c == nil || c.inner().Adapter() == nil }
+
 // Config returns the configuration, with its defaults and the present depth.
 func (c *CompletionQueue) Config() Config {
+	if c.isMissing() {
+		return Config{}
+	}
 	depth, affinity := c.inner().Config()
 	return Config{Depth: depth, Affinity: affinity}
 }
@@ -50,6 +55,9 @@ func (c *CompletionQueue) GetResults(results []nd.Result) int {
 // and leaves the results in the queue. Any number of goroutines may wait, and each
 // result wakes one.
 func (c *CompletionQueue) Wait(ctx context.Context, results []nd.Result) (int, error) {
+	if c.isMissing() {
+		return 0, fault.Missing("Wait", "completion queue")
+	}
 	if len(results) == 0 {
 		return 0, fault.In("Wait", fault.New(nd.InvalidParameter, "results is empty, and needs room for at least 1"))
 	}
@@ -69,6 +77,9 @@ func (c *CompletionQueue) Notify(ctx context.Context, event nd.NotifyType) error
 
 // NotifyAsync starts a Notify that completes ov.
 func (c *CompletionQueue) NotifyAsync(event nd.NotifyType, ov *nd.Overlapped) error {
+	if c.isMissing() {
+		return overlapped.Refuse("Notify", ov, fault.Missing("Notify", "completion queue"))
+	}
 	return c.inner().NotifyAsync(event, ov)
 }
 
@@ -76,6 +87,9 @@ func (c *CompletionQueue) NotifyAsync(event nd.NotifyType, ov *nd.Overlapped) er
 // [nd.BufferOverflow] if more results than that are waiting, and with
 // [nd.NotSupported] if the adapter lacks [nd.AdapterCQResize].
 func (c *CompletionQueue) Resize(depth int) error {
+	if c.isMissing() {
+		return fault.Missing("Resize", "completion queue")
+	}
 	h := c.inner().Adapter()
 	err := fault.Range(nd.InvalidParameter, "the depth", depth, 1, h.Info.MaxCompletionQueueDepth)
 	switch {
@@ -91,16 +105,27 @@ func (c *CompletionQueue) Resize(depth int) error {
 // GetNotifyAffinity returns the processors that take the queue's interrupts, or
 // [nd.NotSupported] where there are none.
 func (c *CompletionQueue) GetNotifyAffinity() (nd.Affinity, error) {
+	if c.isMissing() {
+		return nd.Affinity{}, fault.Missing("GetNotifyAffinity", "completion queue")
+	}
 	affinity, err := c.inner().Affinity()
 	return affinity, fault.In("GetNotifyAffinity", err)
 }
 
 // Err returns why the queue has failed, such as an overrun, or nil.
-func (c *CompletionQueue) Err() error { return c.inner().Err() }
+func (c *CompletionQueue) Err() error {
+	if c.isMissing() {
+		return fault.Missing("Err", "completion queue")
+	}
+	return c.inner().Err()
+}
 
 // CancelOverlappedRequests completes every pending Notify and sleeping Wait with
 // [nd.Canceled], oldest first, before it returns. The queue stays usable.
 func (c *CompletionQueue) CancelOverlappedRequests() error {
+	if c.isMissing() {
+		return fault.Missing("CancelOverlappedRequests", "completion queue")
+	}
 	c.inner().Cancel()
 	return nil
 }
@@ -113,4 +138,9 @@ func (c *CompletionQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) erro
 
 // Close wakes the waiters with [nd.Canceled], drops the results, and ends the
 // connections of the queue pairs that still use the queue.
-func (c *CompletionQueue) Close() error { return c.inner().Close() }
+func (c *CompletionQueue) Close() error {
+	if c.isMissing() {
+		return nil
+	}
+	return c.inner().Close()
+}

@@ -23,5 +23,6 @@ func Alloc(size int) ([]byte, error) {
 }
 
 // Free releases a buffer from [Alloc]; touching it afterwards crashes the
-// program. It fails with [nd.DeviceBusy] while any of the buffer is registered.
+// program. It fails with [nd.DeviceBusy] while any of the buffer is registered,
+// but first evicts the buffer from every [Cache].
 func Free(buffer []byte) error { return fault.In("Free", sharedmem.Free(buffer)) }

@@ -41,3 +41,26 @@ func Example() {
 	// ND_DEVICE_BUSY
 	// ND_SUCCESS
 }
+
+func ExampleCache() {
+	a, err := adapter.Open(netip.MustParseAddr("127.0.0.1"))
+	check(err)
+	defer a.Close()
+	cache, err := a.CreateRegistrationCache(mr.CacheConfig{Limit: 64 << 20})
+	check(err)
+
+	buffer, err := mr.Alloc(1 << 20)
+	check(err)
+	for _, message := range [][]byte{buffer, buffer, buffer[100:200]} {
+		region, err := cache.Acquire(message, 0)
+		check(err)
+		_ = region.SGE(message) // Send it, and await the result.
+		check(cache.Release(region))
+	}
+	fmt.Printf("%+v\n", cache.Stats())
+	check(mr.Free(buffer))
+	fmt.Printf("%+v\n", cache.Stats())
+	// Output:
+	// {Regions:1 Bytes:1048576 Hits:2 Misses:1 Evictions:0}
+	// {Regions:0 Bytes:0 Hits:2 Misses:1 Evictions:1}
+}

@@ -1,5 +1,6 @@
 // Package mr has memory regions, which make a buffer usable in requests, and
-// memory windows, which grant one peer a part of a region for a while.
+// memory windows, which grant one peer a part of a region for a while. A [Cache]
+// keeps the registrations of buffers that come back.
 //
 // Any Go memory can be registered. Memory from [Alloc] is faster between
 // processes of one host, and is no work for the garbage collector.
@@ -7,6 +8,7 @@ package mr
 
 import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
 	"github.com/netdirect-go/netdirect/nd"
@@ -25,6 +27,8 @@ type MemoryRegion memory.Region
 
 func (r *MemoryRegion) inner() *memory.Region { return (*memory.Region)(r) }
 
+func (r *MemoryRegion) isMissing() bool { return r == nil || r.inner().Adapter() == nil }
+
 // Register makes buffer usable in requests, and keeps it alive until
 // Deregister. A buffer may be in several regions at once. Remote rights hold for
 // the peers of all the adapter's queue pairs; a window grants less.
@@ -36,24 +40,34 @@ func (r *MemoryRegion) inner() *memory.Region { return (*memory.Region)(r) }
 // On a verbs device the pages count against the locked-memory limit, and going
 // over it fails with [nd.InsufficientResources].
 func (r *MemoryRegion) Register(buffer []byte, flags nd.MRFlags) error {
-	err := r.check(buffer, flags)
+	if r.isMissing() {
+		return fault.Missing("Register", "memory region")
+	}
+	err := checkRegistration(r.inner().Adapter(), buffer, flags)
 	if err == nil {
-		if flags&writingFlags != 0 {
-			flags |= nd.MRAllowLocalWrite
-		}
-		err = r.inner().Register(buffer, flags)
+		err = r.inner().Register(buffer, withImplied(flags))
 	}
 	return fault.In("Register", err)
 }
 
 // RegisterAsync starts a Register that completes ov.
 func (r *MemoryRegion) RegisterAsync(buffer []byte, flags nd.MRFlags, ov *nd.Overlapped) error {
+	if r.isMissing() {
+		return overlapped.Refuse("Register", ov, fault.Missing("Register", "memory region"))
+	}
 	return r.inner().Async("Register", ov,
-		func() error { return r.check(buffer, flags) },
+		func() error { return checkRegistration(r.inner().Adapter(), buffer, flags) },
 		func() error { return r.Register(buffer, flags) })
 }
 
-func (r *MemoryRegion) check(buffer []byte, flags nd.MRFlags) error {
+func withImplied(flags nd.MRFlags) nd.MRFlags {
+	if flags&writingFlags != 0 {
+		flags |= nd.MRAllowLocalWrite
+	}
+	return flags
+}
+
+func checkRegistration(adapter *device.Adapter, buffer []byte, flags nd.MRFlags) error {
 	switch {
 	case buffer == nil:
 		return fault.New(nd.InvalidParameter, "the buffer is nil")
@@ -62,29 +76,62 @@ func (r *MemoryRegion) check(buffer []byte, flags nd.MRFlags) error {
 	case flags&^allFlags != 0:
 		return fault.New(nd.InvalidParameter, "%v is not among the flags of a region", flags&^allFlags)
 	}
-	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, r.inner().Adapter().Info.MaxRegistrationSize)
+	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, adapter.Info.MaxRegistrationSize)
 }
 
 // Deregister gives the buffer back: once it returns, the SDK touches the buffer
 // no more, and a request that still needs it fails with [nd.AccessViolation].
 // It fails with [nd.DeviceBusy] while a window is bound to the region.
-func (r *MemoryRegion) Deregister() error { return fault.In("Deregister", r.inner().Deregister()) }
+func (r *MemoryRegion) Deregister() error {
+	if r.isMissing() {
+		return fault.Missing("Deregister", "memory region")
+	}
+	return fault.In("Deregister", r.inner().Deregister())
+}
 
 // DeregisterAsync starts a Deregister that completes ov.
 func (r *MemoryRegion) DeregisterAsync(ov *nd.Overlapped) error {
+	if r.isMissing() {
+		return overlapped.Refuse("Deregister", ov, fault.Missing("Deregister", "memory region"))
+	}
 	return r.inner().Async("Deregister", ov, r.inner().CanDeregister, r.Deregister)
 }
 
 // GetLocalToken returns the token for SGEs in the buffer, or 0 if there is none.
-func (r *MemoryRegion) GetLocalToken() nd.LocalToken { return r.inner().LocalToken() }
+func (r *MemoryRegion) GetLocalToken() nd.LocalToken {
+	if r.isMissing() {
+		return 0
+	}
+	return r.inner().LocalToken()
+}
 
 // GetRemoteToken returns the token that a peer needs to Read or Write the
 // buffer, or 0 if there is none.
-func (r *MemoryRegion) GetRemoteToken() nd.RemoteToken { return r.inner().RemoteToken() }
+func (r *MemoryRegion) GetRemoteToken() nd.RemoteToken {
+	if r.isMissing() {
+		return 0
+	}
+	return r.inner().RemoteToken()
+}
+
+// SGE describes part, a slice of the region's buffer, for a request of this side.
+// A request that reaches outside the buffer fails with [nd.AccessViolation].
+func (r *MemoryRegion) SGE(part []byte) nd.SGE {
+	return nd.SGE{Buffer: part, MemoryRegionToken: r.GetLocalToken()}
+}
+
+// Remote describes part, a slice of the region's buffer, for the requests of a peer.
+// The token in it opens all of the buffer; a window grants less.
+func (r *MemoryRegion) Remote(part []byte) nd.RemoteBuffer {
+	return nd.RemoteBuffer{Address: Address(part), Length: len(part), Token: r.GetRemoteToken()}
+}
 
 // CancelOverlappedRequests returns once every Async call has completed: with
 // [nd.Canceled] if its work had not begun, and otherwise with its outcome.
 func (r *MemoryRegion) CancelOverlappedRequests() error {
+	if r.isMissing() {
+		return fault.Missing("CancelOverlappedRequests", "memory region")
+	}
 	r.inner().Cancel()
 	return nil
 }
@@ -96,4 +143,9 @@ func (r *MemoryRegion) GetOverlappedResult(ov *nd.Overlapped, wait bool) error {
 }
 
 // Close unbinds any windows from the region, deregisters its buffer, and frees it.
-func (r *MemoryRegion) Close() error { return r.inner().Close() }
+func (r *MemoryRegion) Close() error {
+	if r.isMissing() {
+		return nil
+	}
+	return r.inner().Close()
+}

@@ -11,8 +11,25 @@ type MemoryWindow memory.Window
 
 func (w *MemoryWindow) inner() *memory.Window { return (*memory.Window)(w) }
 
+func (w *MemoryWindow) isMissing() bool { return w == nil || w.inner().Adapter() == nil }
+
 // GetRemoteToken returns the token of the latest Bind, or 0 before the first.
-func (w *MemoryWindow) GetRemoteToken() nd.RemoteToken { return w.inner().RemoteToken() }
+func (w *MemoryWindow) GetRemoteToken() nd.RemoteToken {
+	if w.isMissing() {
+		return 0
+	}
+	return w.inner().RemoteToken()
+}
+
+// Remote describes part, a slice of the latest Bind's buffer, for the requests of the peer.
+func (w *MemoryWindow) Remote(part []byte) nd.RemoteBuffer {
+	return nd.RemoteBuffer{Address: Address(part), Length: len(part), Token: w.GetRemoteToken()}
+}
 
 // Close takes back the window's grant, if it is bound, and frees it.
-func (w *MemoryWindow) Close() error { return w.inner().Close() }
+func (w *MemoryWindow) Close() error {
+	if w.isMissing() {
+		return nil
+	}
+	return w.inner().Close()
+}

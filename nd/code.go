@@ -30,6 +30,9 @@ func codeNamed[C code](name []byte) (C, bool) {
 }
 
 func unmarshalCode[C code](c *C, name []byte) error {
+	if c == nil {
+		return errNil("UnmarshalText", "receiver")
+	}
 	found, ok := codeNamed[C](name)
 	if !ok {
 		return &Error{Status: InvalidParameter, Detail: fmt.Sprintf("%q is not the name of a %T", name, found)}

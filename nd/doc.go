@@ -5,6 +5,9 @@
 // Names follow Microsoft's NetworkDirect SPI v2 (ND2) without its prefixes, and
 // constants keep ND2's values. A program starts with package adapter.
 //
+// An object that is nil, or a zero value that no adapter created, fails its calls
+// with [InvalidHandle]. Those without an error return zero, and Close does nothing.
+//
 // # Compatibility
 //
 // A program keeps working with every later release, and the wire formats talk to

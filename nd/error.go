@@ -16,6 +16,9 @@ type Error struct {
 
 // Error returns one line that ends with the name of the status.
 func (e *Error) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	parts := make([]string, 0, 3)
 	if e.Op != "" {
 		parts = append(parts, e.Op)
@@ -33,22 +36,28 @@ func (e *Error) Error() string {
 }
 
 // Is reports whether target is e's status.
-func (e *Error) Is(target error) bool { return target == e.Status }
+func (e *Error) Is(target error) bool { return e != nil && target == e.Status }
 
 // As lets errors.As extract the status.
 func (e *Error) As(target any) bool {
 	status, ok := target.(*Status)
-	if ok {
-		*status = e.Status
+	if !ok || e == nil {
+		return false
 	}
-	return ok
+	*status = e.Status
+	return true
 }
 
 // Timeout reports whether the status is IOTimeout, for os.IsTimeout and the like.
-func (e *Error) Timeout() bool { return e.Status == IOTimeout }
+func (e *Error) Timeout() bool { return e != nil && e.Status == IOTimeout }
 
 // Unwrap returns the cause.
-func (e *Error) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.Err
+}
 
 // StatusOf returns the status of an error from the SDK, wrapped or not. It is
 // Success for nil, and Unsuccessful for an error from elsewhere.
@@ -59,9 +68,16 @@ func StatusOf(err error) Status {
 	case Status:
 		return err
 	case *Error:
-		return err.Status
+		if err != nil {
+			return err.Status
+		}
 	}
 	status := Unsuccessful
 	errors.As(err, &status)
 	return status
+}
+
+// errNil is the error of op on a nil pointer.
+func errNil(op, object string) error {
+	return &Error{Op: op, Status: InvalidHandle, Detail: "the " + object + " is nil"}
 }

@@ -27,10 +27,18 @@ type call = async.Call
 
 // Done returns a channel that is closed once the current call has completed.
 // Ask again for each call.
-func (o *Overlapped) Done() <-chan struct{} { return async.Done(&o.call) }
+func (o *Overlapped) Done() <-chan struct{} {
+	if o == nil {
+		return async.Done(new(call))
+	}
+	return async.Done(&o.call)
+}
 
 // Err returns [Pending] while the call is under way, and then its outcome.
 func (o *Overlapped) Err() error {
+	if o == nil {
+		return errNil("Err", "Overlapped")
+	}
 	if done, err := async.Outcome(&o.call); done {
 		return err
 	}
@@ -40,6 +48,9 @@ func (o *Overlapped) Err() error {
 // Wait returns the call's outcome once it has completed. If ctx ends first,
 // the call stays under way; CancelOverlappedRequests ends it.
 func (o *Overlapped) Wait(ctx context.Context) error {
+	if o == nil {
+		return errNil("Wait", "Overlapped")
+	}
 	select {
 	case <-o.Done():
 	case <-ctx.Done():

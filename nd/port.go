@@ -19,6 +19,9 @@ type CompletionPort struct {
 // Post queues ov, as PostQueuedCompletionStatus does. A program calls it to
 // send its event loop an event of its own. A closed port drops it.
 func (p *CompletionPort) Post(ov *Overlapped) {
+	if p == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed || ov == nil {
@@ -35,6 +38,9 @@ func (p *CompletionPort) Post(ov *Overlapped) {
 
 // Poll takes the oldest entry, or returns nil if there is none.
 func (p *CompletionPort) Poll() *Overlapped {
+	if p == nil {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.take()
@@ -43,6 +49,9 @@ func (p *CompletionPort) Poll() *Overlapped {
 // Wait takes the oldest entry, waiting for one if need be. The error concerns
 // the wait alone; the entry's Err method gives the outcome of its call.
 func (p *CompletionPort) Wait(ctx context.Context) (*Overlapped, error) {
+	if p == nil {
+		return nil, errNil("Wait", "completion port")
+	}
 	for {
 		p.mu.Lock()
 		ov, closed, changed := p.take(), p.closed, p.channel()
@@ -67,6 +76,9 @@ func (p *CompletionPort) Wait(ctx context.Context) (*Overlapped, error) {
 // Close makes every Wait fail with [Canceled] once the entries already queued
 // are taken. A port holds no resources, so closing it is optional.
 func (p *CompletionPort) Close() error {
+	if p == nil {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true

@@ -101,6 +101,9 @@ func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 // UnmarshalText reads what String returns, or a bare number of Gb/s, of which 0
 // is RatePort. Its error lists the rates that exist.
 func (r *Rate) UnmarshalText(text []byte) error {
+	if r == nil {
+		return errNil("UnmarshalText", "receiver")
+	}
 	if rate, ok := codeNamed[Rate](text); ok {
 		*r = rate
 		return nil

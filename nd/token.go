@@ -25,6 +25,9 @@ func (t RemoteToken) MarshalBinary() ([]byte, error) { return t.AppendBinary(nil
 
 // UnmarshalBinary sets the token from exactly four bytes.
 func (t *RemoteToken) UnmarshalBinary(data []byte) error {
+	if t == nil {
+		return errNil("UnmarshalBinary", "receiver")
+	}
 	if len(data) != remoteTokenSize {
 		return &Error{
 			Op:     "UnmarshalBinary",

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/nd"
 )
 
 // headStart is how long a dial to one address of a host goes on alone, as in
@@ -64,6 +65,9 @@ type Dialer struct {
 // one to fail, and reports the first one's failure. It waits for a busy or silent
 // listener for two minutes at most. Once it has returned, ctx has no effect.
 func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	if d == nil {
+		return nil, opError("dial", nil, nil, newError(nd.InvalidHandle, "the Dialer is nil"))
+	}
 	s, err := settings{d.Provider, d.Options, d.Linger, d.MaxPoolBytes}.checked()
 	if err != nil {
 		return nil, opError("dial", nil, nil, err)

@@ -52,6 +52,9 @@ type ListenConfig struct {
 // later. A device that cannot be used is left out until it can, with a warning to
 // the logger. Port 0 means a free port, which the listener's Addr tells.
 func (lc *ListenConfig) Listen(ctx context.Context, network, address string) (net.Listener, error) {
+	if lc == nil {
+		return nil, opError("listen", nil, nil, newError(nd.InvalidHandle, "the ListenConfig is nil"))
+	}
 	s, err := settings{lc.Provider, lc.Options, lc.Linger, lc.MaxPoolBytes}.checked()
 	if err != nil {
 		return nil, opError("listen", nil, nil, err)

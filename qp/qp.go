@@ -59,8 +59,13 @@ type QueuePair queue.Pair
 
 func (q *QueuePair) inner() *queue.Pair { return (*queue.Pair)(q) }
 
+func (q *QueuePair) isMissing() bool { return q == nil || q.inner().Adapter() == nil }
+
 // Config returns the configuration, with its defaults.
 func (q *QueuePair) Config() Config {
+	if q.isMissing() {
+		return Config{}
+	}
 	c := q.inner().Config()
 	return Config{
 		ReceiveCQ:              (*cq.CompletionQueue)(c.ReceiveCQ),
@@ -77,6 +82,9 @@ func (q *QueuePair) Config() Config {
 // Flush ends the queue pair, and its connection if it has one. When it returns,
 // every outstanding request has a result, [nd.Canceled] unless it had finished.
 func (q *QueuePair) Flush() error {
+	if q.isMissing() {
+		return fault.Missing("Flush", "queue pair")
+	}
 	q.inner().End(fault.New(nd.Canceled, "the queue pair was flushed"))
 	<-q.inner().Ended()
 	return nil
@@ -86,13 +94,21 @@ func (q *QueuePair) Flush() error {
 // it has not. After a Disconnect by either side the status is
 // [nd.ConnectionDisconnected]. Except on shm, a peer that exits or is killed can
 // look the same, so confirm the end of a job with a message.
-func (q *QueuePair) Err() error { return q.inner().Err() }
+func (q *QueuePair) Err() error {
+	if q.isMissing() {
+		return fault.Missing("Err", "queue pair")
+	}
+	return q.inner().Err()
+}
 
 // WaitByte spins until a Write of the peer has set *at to want. If that is the
 // last byte of the Write, and the adapter has [nd.AdapterInOrderDMA], all of the
 // Write has then arrived. It fails if the connection or ctx ends first. A wait
 // that lasts more than some milliseconds naps between looks.
 func (q *QueuePair) WaitByte(ctx context.Context, at *byte, want byte) error {
+	if q.isMissing() {
+		return fault.Missing("WaitByte", "queue pair")
+	}
 	if at == nil {
 		return fault.In("WaitByte", fault.New(nd.InvalidParameter, "the pointer to the byte is nil"))
 	}
@@ -101,4 +117,9 @@ func (q *QueuePair) WaitByte(ctx context.Context, at *byte, want byte) error {
 
 // Close is Flush, and then unbinds the queue pair's windows and frees it. Its
 // results stay in their completion queues.
-func (q *QueuePair) Close() error { return q.inner().Close() }
+func (q *QueuePair) Close() error {
+	if q.isMissing() {
+		return nil
+	}
+	return q.inner().Close()
+}

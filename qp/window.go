@@ -17,6 +17,9 @@ import (
 //
 // It takes OpAllowRead, OpAllowWrite, OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr.MemoryWindow, buffer []byte, flags nd.OpFlags) error {
+	if q.isMissing() {
+		return fault.Missing("Bind", "queue pair")
+	}
 	p, r, w := q.inner(), (*memory.Region)(region), (*memory.Window)(window)
 	switch {
 	case r == nil || r.Adapter() != p.Adapter():
@@ -33,6 +36,9 @@ func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Invalidate(requestContext any, window *mr.MemoryWindow, flags nd.OpFlags) error {
+	if q.isMissing() {
+		return fault.Missing("Invalidate", "queue pair")
+	}
 	p, w := q.inner(), (*memory.Window)(window)
 	if w == nil || w.Adapter() != p.Adapter() {
 		return q.refuseForeign(wv.OpInvalidate, nd.InvalidParameter2, "window")

@@ -27,8 +27,13 @@ type SharedReceiveQueue queue.SharedReceiveQueue
 
 func (s *SharedReceiveQueue) inner() *queue.SharedReceiveQueue { return (*queue.SharedReceiveQueue)(s) }
 
+func (s *SharedReceiveQueue) isMissing() bool { return s == nil || s.inner().Adapter() == nil }
+
 // Config returns the configuration, with its defaults and later changes.
 func (s *SharedReceiveQueue) Config() Config {
+	if s.isMissing() {
+		return Config{}
+	}
 	depth, threshold := s.inner().Config()
 	return Config{Depth: depth, MaxRequestSge: s.inner().MaxSge(), NotifyThreshold: threshold}
 }
@@ -48,6 +53,9 @@ func (s *SharedReceiveQueue) Receive(requestContext any, sge []nd.SGE) error {
 // with [nd.BufferOverflow] if more Receives than depth are posted, and with
 // [nd.NotSupported] if the device cannot grow a queue beyond its first depth.
 func (s *SharedReceiveQueue) Modify(depth, notifyThreshold int) error {
+	if s.isMissing() {
+		return fault.Missing("Modify", "shared receive queue")
+	}
 	limit := s.inner().Adapter().Info.MaxSharedReceiveQueueDepth
 	err := fault.Range(nd.InvalidParameter, "the depth", depth, 0, limit)
 	if err == nil {
@@ -66,11 +74,19 @@ func (s *SharedReceiveQueue) Notify(ctx context.Context) error {
 }
 
 // NotifyAsync starts a Notify that completes ov.
-func (s *SharedReceiveQueue) NotifyAsync(ov *nd.Overlapped) error { return s.inner().NotifyAsync(ov) }
+func (s *SharedReceiveQueue) NotifyAsync(ov *nd.Overlapped) error {
+	if s.isMissing() {
+		return overlapped.Refuse("Notify", ov, fault.Missing("Notify", "shared receive queue"))
+	}
+	return s.inner().NotifyAsync(ov)
+}
 
 // GetNotifyAffinity fails with [nd.NotSupported]: no provider ties the events
 // of a shared receive queue to a processor.
 func (s *SharedReceiveQueue) GetNotifyAffinity() (nd.Affinity, error) {
+	if s.isMissing() {
+		return nd.Affinity{}, fault.Missing("GetNotifyAffinity", "shared receive queue")
+	}
 	return nd.Affinity{}, fault.In("GetNotifyAffinity",
 		fault.New(nd.NotSupported, "the events of a shared receive queue are tied to no processor"))
 }
@@ -78,6 +94,9 @@ func (s *SharedReceiveQueue) GetNotifyAffinity() (nd.Affinity, error) {
 // CancelOverlappedRequests completes every pending Notify with [nd.Canceled]
 // before it returns. The queue stays usable.
 func (s *SharedReceiveQueue) CancelOverlappedRequests() error {
+	if s.isMissing() {
+		return fault.Missing("CancelOverlappedRequests", "shared receive queue")
+	}
 	s.inner().Cancel()
 	return nil
 }
@@ -91,4 +110,9 @@ func (s *SharedReceiveQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) e
 // Close wakes the waiters with [nd.Canceled], and ends the connections of the
 // queue pairs that still use the queue. Receives that no queue pair has taken
 // have no completion queue to go to, and get no result.
-func (s *SharedReceiveQueue) Close() error { return s.inner().Close() }
+func (s *SharedReceiveQueue) Close() error {
+	if s.isMissing() {
+		return nil
+	}
+	return s.inner().Close()
+}

@@ -74,6 +74,11 @@ func Interrupted(ctx context.Context) error {
 // Closed is the error of a call on an object that was closed before the call.
 func Closed(object string) error { return New(nd.InvalidHandle, "the %s is closed", object) }
 
+// Missing is the error of op on an object that is nil or a zero value.
+func Missing(op, object string) error {
+	return In(op, New(nd.InvalidHandle, "the %s is nil or a zero value; use one that the SDK has returned without an error", object))
+}
+
 // Closing is the error of a wait on an object that was closed meanwhile.
 func Closing(object string) error { return New(nd.Canceled, "the %s was closed", object) }
 

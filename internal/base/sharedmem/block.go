@@ -15,7 +15,8 @@ import (
 // A Block is one allocation.
 type Block struct {
 	data    []byte // what Alloc returned
-	regions int    // guarded by registry
+	regions int    // guarded by registry, as is cached
+	cached  map[Evictor]struct{}
 
 	lending sync.Mutex
 	mapping mapping
@@ -52,6 +53,9 @@ func Alloc(size int) ([]byte, error) {
 
 // Free unmaps the block that starts where buffer does.
 func Free(buffer []byte) error {
+	for _, cached := range evictors(cpu.Address(buffer)) {
+		cached.Evict()
+	}
 	b, err := unlist(cpu.Address(buffer))
 	if err != nil {
 		return err
@@ -72,7 +76,7 @@ func unlist(address uint64) (*Block, error) {
 	}
 	b := registry.blocks[i]
 	if b.regions > 0 {
-		return nil, fault.New(nd.DeviceBusy, "the buffer is still registered (regions: %d); call Deregister first", b.regions)
+		return nil, fault.New(nd.DeviceBusy, "the buffer is still registered (regions: %d); call Deregister first, or Release if a cache gave the region", b.regions)
 	}
 	registry.blocks = slices.Delete(registry.blocks, i, i+1)
 	return b, nil

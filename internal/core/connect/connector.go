@@ -87,6 +87,9 @@ func NewConnector(adapter *device.Adapter) (*Connector, error) {
 	})
 }
 
+// Adapter returns the adapter that made c.
+func (c *Connector) Adapter() *device.Adapter { return c.adapter }
+
 // expect returns nil if the connector is usable and in one of the states, and
 // otherwise an error, with the given status if the state is what is wrong.
 func (c *Connector) expect(status nd.Status, states ...state) error {

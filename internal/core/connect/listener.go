@@ -49,6 +49,9 @@ func NewListener(adapter *device.Adapter) (*Listener, error) {
 	})
 }
 
+// Adapter returns the adapter that made l.
+func (l *Listener) Adapter() *device.Adapter { return l.adapter }
+
 func (l *Listener) status() (local netip.AddrPort, listening bool, refusal error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

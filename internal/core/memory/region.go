@@ -38,6 +38,7 @@ type Region struct {
 	bindings      Bindings
 
 	tasks   overlapped.Tasks
+	cached  *entry // nil unless a cache owns the region
 	adapter *device.Adapter
 	closer  device.Closer
 }
@@ -95,6 +96,8 @@ func (r *Region) obstacle() error {
 	switch {
 	case r.closed:
 		return fault.Closed("memory region")
+	case r.cached != nil:
+		return errCached
 	case r.device == nil:
 		return fault.New(nd.InvalidDeviceState, "the region holds no buffer")
 	case len(r.bindings.set) > 0:
@@ -160,14 +163,19 @@ func (r *Region) Failed(cause error) { r.tasks.Interrupt(cause) }
 
 // Close unbinds the region's windows and deregisters its buffer.
 func (r *Region) Close() error {
-	return r.closer.Do(r.adapter, r, func() error {
-		r.tasks.Cancel(fault.Closing("memory region"))
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.closed = true
-		r.adapter.Bindings.Lock()
-		device := r.detach()
-		r.adapter.Bindings.Unlock()
-		return errors.Join(r.bindings.RevokeAll(r.adapter), r.release(device))
-	})
+	if r.cached != nil {
+		return fault.In("Close", errCached)
+	}
+	return r.closer.Do(r.adapter, r, r.tearDown)
+}
+
+func (r *Region) tearDown() error {
+	r.tasks.Cancel(fault.Closing("memory region"))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	r.adapter.Bindings.Lock()
+	device := r.detach()
+	r.adapter.Bindings.Unlock()
+	return errors.Join(r.bindings.RevokeAll(r.adapter), r.release(device))
 }

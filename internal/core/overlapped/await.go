@@ -31,6 +31,11 @@ func Start(op string, ov *nd.Overlapped, begin func() error) error {
 	return nd.Pending
 }
 
+// Refuse is Start for a call that fails with err.
+func Refuse(op string, ov *nd.Overlapped, err error) error {
+	return Start(op, ov, func() error { return err })
+}
+
 // Finish completes ov. It never blocks, so any lock may be held.
 func Finish(op string, ov *nd.Overlapped, err error) {
 	port := ov.Port // The program may reuse ov once it is finished.
@@ -52,7 +57,10 @@ func Await(ctx context.Context, op string, call func(*nd.Overlapped) error, with
 	ov, _ := spare.Get().(*nd.Overlapped)
 	defer spare.Put(ov)
 	finished := async.Signal(async.Of(ov))
-	_ = call(ov) // A refusal finishes ov too.
+	if err := call(ov); nd.StatusOf(err) != nd.Pending {
+		<-finished // A refusal finishes ov too.
+		return err
+	}
 	select {
 	case <-finished:
 	case <-ctx.Done():

@@ -64,6 +64,9 @@ func errOversize(count, length int, sgeLimitName string, maxSge, maxLength int) 
 
 // admit decides whether the initiator queue takes a request. The lock is held.
 func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
+	if p.adapter == nil {
+		return errMissing(op)
+	}
 	if err := p.config.check(op, count, length, flags); err != nil {
 		return p.refuse(op, err)
 	}
@@ -88,6 +91,9 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 
 // admitReceive is admit for the receive queue.
 func (p *Pair) admitReceive(count, length int) error {
+	if p.adapter == nil {
+		return errMissing(wv.OpReceive)
+	}
 	switch c := &p.config; {
 	case c.SRQ != nil:
 		return p.refuse(wv.OpReceive, fault.New(nd.InvalidDeviceRequest,
@@ -129,3 +135,7 @@ func (p *Pair) refuse(op wv.Opcode, err error) error {
 }
 
 func named(op wv.Opcode, err error) error { return fault.In(nd.RequestType(op).String(), err) }
+
+// errMissing refuses a post to a nil or zero pair. A zero one has no credits, so
+// the data path need not look for it.
+func errMissing(op wv.Opcode) error { return named(op, fault.Missing("", "queue pair")) }

@@ -8,6 +8,9 @@ import (
 
 // Transfer posts a Send, Read or Write.
 func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
+	if p == nil {
+		return errMissing(op)
+	}
 	p.mu.Lock()
 	// Admit is called only if it might refuse. Sizes are checked as the slot is filled.
 	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%8].allowed != 0 {
@@ -47,6 +50,9 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFla
 
 // Receive posts a Receive.
 func (p *Pair) Receive(context any, sges []nd.SGE) error {
+	if p == nil {
+		return errMissing(wv.OpReceive)
+	}
 	p.mu.Lock()
 	s := p.receives.tail
 	if p.state >= stopping || p.receives.credits.free == 0 || len(sges) > cap(s.SGList) {

@@ -11,6 +11,9 @@ import (
 // GetResults drives the provider, and takes up to len(results) results. It also
 // reports whether any work moved.
 func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool) {
+	if c == nil || c.device == nil {
+		return 0, false
+	}
 	if c.hasChains.Load() {
 		c.releaseChains()
 	}

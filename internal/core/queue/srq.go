@@ -77,6 +77,9 @@ func (s *SharedReceiveQueue) Config() (depth, threshold int) {
 
 // Receive posts a Receive.
 func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
+	if s == nil {
+		return fault.Missing("Receive", sharedName)
+	}
 	s.mu.Lock()
 	next := s.free
 	if s.refusal != nil || !s.credits.available() || len(sges) > cap(next.SGList) || next.copySGEs(sges) > s.adapter.Info.MaxTransferLength {
@@ -99,6 +102,9 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 }
 
 func (s *SharedReceiveQueue) refuse(count, length int) error {
+	if s.adapter == nil { // A zero queue has no credits, so it always comes here.
+		return fault.Missing("Receive", sharedName)
+	}
 	if maxLength := s.adapter.Info.MaxTransferLength; count > s.maxSge || length > maxLength {
 		return named(wv.OpReceive, errOversize(count, length, "queue's MaxRequestSge", s.maxSge, maxLength))
 	}
