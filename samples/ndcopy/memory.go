@@ -15,12 +15,8 @@ type ring struct {
 }
 
 func newRing(a *adapter.Adapter, memory []byte, size int, flags nd.MRFlags) (*ring, error) {
-	region, err := a.CreateMemoryRegion()
+	region, err := a.Register(memory, flags)
 	if err != nil {
-		return nil, err
-	}
-	if err := region.Register(memory, flags); err != nil {
-		region.Close()
 		return nil, err
 	}
 	return &ring{region: region, memory: memory, size: size}, nil
@@ -30,7 +26,7 @@ func newRing(a *adapter.Adapter, memory []byte, size int, flags nd.MRFlags) (*ri
 func (r *ring) next() nd.SGE {
 	start := r.turn * r.size
 	r.turn = (r.turn + 1) % (len(r.memory) / r.size)
-	return nd.SGE{Buffer: r.memory[start : start+r.size : start+r.size], MemoryRegionToken: r.region.GetLocalToken()}
+	return r.region.SGE(r.memory[start : start+r.size : start+r.size])
 }
 
 // close deregisters a ring, which may be nil.

@@ -4,31 +4,30 @@ import (
 	"context"
 	"encoding/binary"
 
-	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
 // A source sends the stream.
 type source struct {
-	*endpoint.Endpoint
+	*session.Session
 	run      *transfer.Run
-	memory   endpoint.Memory
+	memory   session.Memory
 	reply    []nd.SGE // where the server's messages land
 	depth    int      // Sends that may be outstanding
 	slots    int
-	pipeline endpoint.Pipeline
+	pipeline session.Pipeline
 	credits  int
 	grant    int    // credits that one message of the server is worth
 	filled   uint64 // messages so far, with --verify
 	awaited  int    // results that the end of a round still lacks
 }
 
-func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) (err error) {
-	s := &source{Endpoint: e, run: run, depth: e.Depth(run.Pipeline, 1), slots: 1}
+func client(ctx context.Context, e *session.Session, run *transfer.Run) (err error) {
+	s := &source{Session: e, run: run, depth: e.Depth(run.Pipeline, 1), slots: 1}
 	if run.Verify {
 		s.depth = min(s.depth, verifySlots(run))
 		s.slots = s.depth
@@ -36,20 +35,11 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) (err e
 	if s.memory, err = e.Register(s.slots*run.LargestSize()+1, nd.MRAllowLocalWrite); err != nil {
 		return err
 	}
-	if err := e.CreateQueuePair(maxReplies, s.depth+1); err != nil {
-		return err
-	}
 	s.reply = s.memory.SGEs(len(s.memory.Bytes)-1, 1, 1)
-	for range maxReplies {
-		if err := e.QP.Receive(nil, s.reply); err != nil {
-			return err
-		}
-	}
-
-	data, err := e.Connect(ctx, cm.Params{})
-	if err != nil {
+	if err := e.Connect(ctx, session.Terms{Receives: maxReplies, Requests: s.depth + 1, PostReceives: s.postReceives}); err != nil {
 		return err
 	}
+	data := e.Endpoint.PeerData()
 	if len(data) >= 4 {
 		s.credits = int(binary.LittleEndian.Uint32(data))
 	}
@@ -62,9 +52,18 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) (err e
 	return run.Measure(ctx, func(round transfer.Round) error { return s.stream(ctx, round) })
 }
 
+func (s *source) postReceives() error {
+	for range maxReplies {
+		if err := s.QP.Receive(nil, s.reply); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *source) stream(ctx context.Context, round transfer.Round) error {
 	slots, inline := s.memory.Slots(s.slots, round.Size, s.run.SGEs), s.Inline(round.Size)
-	s.pipeline = endpoint.NewPipeline(s.depth, round.Size)
+	s.pipeline = session.NewPipeline(s.depth, round.Size)
 	for i := range round.Iterations {
 		for s.credits == 0 || !s.pipeline.HasRoom() {
 			if err := s.reap(ctx); err != nil {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
@@ -17,13 +17,13 @@ const maxCredits = 1024
 
 // A sink receives the stream. Receives complete in order, so they take the slots in turn.
 type sink struct {
-	*endpoint.Endpoint
-	memory   endpoint.Memory
+	*session.Session
+	memory   session.Memory
 	slots    [][]nd.SGE
 	nextSlot int // for the next Receive to be posted
 }
 
-func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	depth, slots, slotSize := e.Depth(maxCredits+1, 0), 1, max(run.LargestSize(), transfer.MaxDefaultSize)
 	if run.Verify {
 		depth = min(depth, verifySlots(run))
@@ -37,15 +37,14 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	if err != nil {
 		return err
 	}
-	if err := e.CreateQueuePair(depth, maxReplies); err != nil {
-		return err
-	}
-	s := &sink{Endpoint: e, memory: memory, slots: memory.Slots(slots, slotSize, run.SGEs)}
-	if err := s.postReceives(depth); err != nil {
-		return err
-	}
-	terms := append(binary.LittleEndian.AppendUint32(nil, uint32(credits)), run.CheckingByte())
-	if err := e.Accept(ctx, cm.Params{PrivateData: terms}); err != nil {
+	s := &sink{Session: e, memory: memory, slots: memory.Slots(slots, slotSize, run.SGEs)}
+	err = e.Connect(ctx, session.Terms{
+		Receives:     depth,
+		Requests:     maxReplies,
+		Params:       cm.Params{PrivateData: append(binary.LittleEndian.AppendUint32(nil, uint32(credits)), run.CheckingByte())},
+		PostReceives: func() error { return s.postReceives(depth) },
+	})
+	if err != nil {
 		return err
 	}
 	return s.drain(ctx, credits/2, run.Verify)
@@ -59,7 +58,7 @@ func (s *sink) drain(ctx context.Context, grant int, verify bool) error {
 	betweenRounds := false
 	for {
 		results, err := s.Wait(ctx)
-		if betweenRounds && errors.Is(err, endpoint.ErrEnded) {
+		if betweenRounds && errors.Is(err, session.ErrEnded) {
 			return nil
 		} else if err != nil {
 			return err

@@ -10,11 +10,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
@@ -30,12 +29,9 @@ func main() {
 	})
 }
 
-func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
-	p, err := newPlayer(e, run)
+func client(ctx context.Context, e *session.Session, run *transfer.Run) error {
+	p, err := connect(ctx, e, run)
 	if err != nil {
-		return err
-	}
-	if _, err := e.Connect(ctx, cm.Params{}); err != nil {
 		return err
 	}
 	return run.Measure(ctx, func(round transfer.Round) error {
@@ -53,12 +49,9 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	})
 }
 
-func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
-	p, err := newPlayer(e, run)
+func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
+	p, err := connect(ctx, e, run)
 	if err != nil {
-		return err
-	}
-	if err := e.Accept(ctx, cm.Params{}); err != nil {
 		return err
 	}
 	for round := range run.Rounds() {
@@ -73,7 +66,7 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		}
 	}
 	// The client leaves first, so that the last reply is sure to arrive.
-	if _, err := e.Await(ctx, nd.RequestTypeReceive); errors.Is(err, endpoint.ErrEnded) {
+	if _, err := e.Await(ctx, nd.RequestTypeReceive); errors.Is(err, session.ErrEnded) {
 		return nil
 	} else if err != nil {
 		return err
@@ -88,9 +81,9 @@ const sendDepth = 64
 // ends take turns: a reply proves that the Send before it has been read. So the
 // Sends need no results, either.
 type player struct {
-	*endpoint.Endpoint
+	*session.Session
 	run      *transfer.Run
-	memory   endpoint.Memory
+	memory   session.Memory
 	inbound  []nd.SGE
 	outbound []nd.SGE
 	size     int
@@ -99,16 +92,16 @@ type player struct {
 	messages uint64 // in both directions so far, with --verify
 }
 
-func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
+func connect(ctx context.Context, e *session.Session, run *transfer.Run) (*player, error) {
 	memory, err := e.Register(run.LargestSize(), nd.MRAllowLocalWrite)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.CreateQueuePair(2, sendDepth); err != nil {
-		return nil, err
-	}
-	p := &player{Endpoint: e, run: run, memory: memory, inbound: memory.SGEs(0, len(memory.Bytes), run.SGEs)}
-	return p, p.postReceives()
+	p := &player{Session: e, run: run, memory: memory, inbound: memory.SGEs(0, len(memory.Bytes), run.SGEs)}
+	return p, e.Connect(ctx, session.Terms{Receives: 2, Requests: sendDepth, PostReceives: func() error {
+		p.posted = 0
+		return p.postReceives()
+	}})
 }
 
 func (p *player) setSize(size int) {

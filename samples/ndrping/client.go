@@ -6,25 +6,25 @@ import (
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
 // An initiator Writes and Reads the server's window.
 type initiator struct {
-	*endpoint.Endpoint
-	memory              endpoint.Memory
-	window              endpoint.Grant
+	*session.Session
+	memory              session.Memory
+	window              session.Grant
 	probe               []nd.SGE // for the Read that ends a stream of Writes
 	depth               int      // requests that may be outstanding
 	writeSGEs, readSGEs int
 	verified            uint64 // messages so far
 }
 
-func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func client(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	c := &initiator{
-		Endpoint:  e,
+		Session:   e,
 		depth:     e.Depth(run.Pipeline, 0),
 		writeSGEs: run.SGEs,
 		readSGEs:  min(run.SGEs, e.Info.MaxReadSge),
@@ -62,24 +62,23 @@ func (c *initiator) connect(ctx context.Context, run *transfer.Run) (err error) 
 	if c.memory, err = c.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
 		return err
 	}
-	if err := c.CreateQueuePair(1, c.depth); err != nil {
-		return err
-	}
-	if err := c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)); err != nil {
-		return err
-	}
-	data, err := c.Connect(ctx, cm.Params{OutboundReadLimit: readLimit, PrivateData: []byte{run.CheckingByte()}})
+	err = c.Connect(ctx, session.Terms{
+		Receives:     1,
+		Requests:     c.depth,
+		Params:       cm.Params{OutboundReadLimit: readLimit, PrivateData: []byte{run.CheckingByte()}},
+		PostReceives: func() error { return c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)) },
+	})
 	if err != nil {
 		return err
 	}
-	if bytes.HasPrefix(data, alwaysReadable) { // siw may answer an empty Read wrongly
+	if bytes.HasPrefix(c.Endpoint.PeerData(), alwaysReadable) { // siw may answer an empty Read wrongly
 		c.probe = c.memory.SGEs(0, 1, 1)
 	}
 	greeting, err := c.Await(ctx, nd.RequestTypeReceive)
 	if err != nil {
 		return err
 	}
-	if c.window, err = endpoint.ParseGrant(c.memory.Bytes[:greeting.BytesTransferred]); err != nil {
+	if c.window, err = session.ParseGrant(c.memory.Bytes[:greeting.BytesTransferred]); err != nil {
 		return err
 	}
 	if reading {
@@ -102,7 +101,7 @@ type request func(requestContext any, sge []nd.SGE, address uint64, token nd.Rem
 // stream posts count requests and waits for them all. They take the slots in
 // turn, here and in the window.
 func (c *initiator) stream(ctx context.Context, post request, flags nd.OpFlags, slots [][]nd.SGE, size, count int) error {
-	pipeline, slot := endpoint.NewPipeline(c.depth, size), 0
+	pipeline, slot := session.NewPipeline(c.depth, size), 0
 	for range count - 1 {
 		if err := post(nil, slots[slot], c.window.Address+uint64(slot*size), c.window.Token, flags|pipeline.Next()); err != nil {
 			return err

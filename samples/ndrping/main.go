@@ -13,13 +13,13 @@ import (
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
 // greetingSize is the length of the server's first message. Only its start
 // means anything, but Microsoft's server sends its whole buffer.
-const greetingSize = transfer.MaxDefaultSize + endpoint.HeaderSize
+const greetingSize = transfer.MaxDefaultSize + session.HeaderSize
 
 var reading bool
 
@@ -44,25 +44,22 @@ func main() {
 // which Microsoft's server does not allow.
 var alwaysReadable = []byte{1}
 
-func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	memory, err := e.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite)
 	if err != nil {
 		return err
 	}
-	if err := e.CreateQueuePair(1, 2); err != nil {
-		return err
-	}
-	if err := e.QP.Receive(nil, nil); err != nil { // for the client's goodbye
-		return err
-	}
-	if err := e.Accept(ctx, cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit, PrivateData: alwaysReadable}); err != nil {
-		return err
-	}
-
-	request, err := e.Connector.GetPrivateData()
+	err = e.Connect(ctx, session.Terms{
+		Receives:     1,
+		Requests:     2,
+		Params:       cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit, PrivateData: alwaysReadable},
+		PostReceives: func() error { return e.QP.Receive(nil, nil) }, // for the client's goodbye
+	})
 	if err != nil {
 		return err
 	}
+
+	request := e.Endpoint.PeerData()
 	rights := nd.OpAllowRead
 	if run.Verify || transfer.SaysChecking(request) || !reading {
 		rights |= nd.OpAllowWrite

@@ -10,10 +10,9 @@ package main
 import (
 	"context"
 
-	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
@@ -34,12 +33,12 @@ func main() {
 	})
 }
 
-func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func client(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	p, err := newPlayer(e, run)
 	if err != nil {
 		return err
 	}
-	if _, err := e.Connect(ctx, cm.Params{}); err != nil {
+	if err := p.connect(ctx, p.mailbox(inbound)); err != nil {
 		return err
 	}
 	if err := p.sendGrant(); err != nil {
@@ -69,15 +68,12 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	return e.SayGoodbye(ctx)
 }
 
-func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	p, err := newPlayer(e, run)
 	if err != nil {
 		return err
 	}
-	if err := e.QP.Receive(nil, nil); err != nil { // for the client's goodbye
-		return err
-	}
-	if err := e.Accept(ctx, cm.Params{}); err != nil {
+	if err := p.connect(ctx, p.mailbox(inbound), nil); err != nil { // the second is for the client's goodbye
 		return err
 	}
 	if err := p.receiveGrant(ctx); err != nil {

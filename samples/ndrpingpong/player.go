@@ -7,8 +7,8 @@ import (
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
@@ -19,10 +19,10 @@ const batch = 16
 // because the ends take turns: an answer proves that the Write before it has
 // been read. The memory ends with the peer's grant and its own.
 type player struct {
-	*endpoint.Endpoint
+	*session.Session
 	run      *transfer.Run
-	memory   endpoint.Memory
-	peer     endpoint.Grant
+	memory   session.Memory
+	peer     session.Grant
 	watchdog watchdog
 
 	sges     []nd.SGE
@@ -33,21 +33,29 @@ type player struct {
 	messages uint64 // in both directions so far, with --verify
 }
 
-func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
+func newPlayer(e *session.Session, run *transfer.Run) (*player, error) {
 	if e.Info.AdapterFlags&nd.AdapterInOrderDMA == 0 && !force {
 		return nil, cli.Errorf(nd.NotSupported,
 			"the adapter does not promise in-order DMA, so the last byte of a Write may not land last; --force runs regardless")
 	}
-	size := max(run.LargestSize(), transfer.MaxDefaultSize) + endpoint.HeaderSize + 2*endpoint.GrantSize
+	size := max(run.LargestSize(), transfer.MaxDefaultSize) + session.HeaderSize + 2*session.GrantSize
 	memory, err := e.Register(size, nd.MRAllowLocalWrite)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.CreateQueuePair(2, 4*batch); err != nil {
-		return nil, err
-	}
-	p := &player{Endpoint: e, run: run, memory: memory}
-	return p, e.QP.Receive(nil, p.mailbox(inbound))
+	return &player{Session: e, run: run, memory: memory}, nil
+}
+
+// connect posts the Receives, and then connects.
+func (p *player) connect(ctx context.Context, receives ...[]nd.SGE) error {
+	return p.Connect(ctx, session.Terms{Receives: 2, Requests: 4 * batch, PostReceives: func() error {
+		for _, sge := range receives {
+			if err := p.QP.Receive(nil, sge); err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
 }
 
 const (
@@ -57,7 +65,7 @@ const (
 
 // mailbox describes the place of the inbound or the outbound grant.
 func (p *player) mailbox(which int) []nd.SGE {
-	return p.memory.SGEs(len(p.memory.Bytes)-which*endpoint.GrantSize, endpoint.GrantSize, 1)
+	return p.memory.SGEs(len(p.memory.Bytes)-which*session.GrantSize, session.GrantSize, 1)
 }
 
 func (p *player) sendGrant() error {
@@ -75,7 +83,7 @@ func (p *player) receiveGrant(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.peer, err = endpoint.ParseGrant(p.mailbox(inbound)[0].Buffer[:result.BytesTransferred])
+	p.peer, err = session.ParseGrant(p.mailbox(inbound)[0].Buffer[:result.BytesTransferred])
 	return err
 }
 
@@ -116,7 +124,7 @@ func (p *player) await(ctx context.Context, last byte) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return fmt.Errorf("%w: %w", endpoint.ErrEnded, err)
+		return fmt.Errorf("%w: %w", session.ErrEnded, err)
 	}
 	if !p.run.Verify {
 		return nil

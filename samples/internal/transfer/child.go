@@ -16,7 +16,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 )
 
 // To run both ends, a sample starts itself again with childVariable set, and is
@@ -58,7 +58,7 @@ func (r *Run) runBothEnds(ctx context.Context, args []string) (err error) {
 		return cmp.Or(r.child.wait(), err)
 	}
 	err = r.runClient(ctx, address)
-	if err == nil || errors.Is(err, endpoint.ErrEnded) {
+	if err == nil || errors.Is(err, session.ErrEnded) {
 		return cmp.Or(r.child.wait(), err) // if the server left, it knows why
 	}
 	r.child.input.Close()

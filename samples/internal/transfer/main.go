@@ -13,7 +13,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 )
 
 // A Program describes a sample.
@@ -23,7 +23,7 @@ type Program struct {
 	MaxIterations  int              // for each size, by default
 	Messages       int              // counted in each iteration: 2 halves the latency and doubles the rates
 	Flags          func(*cli.Flags) // declares the program's own flags; may be nil
-	Server, Client func(context.Context, *endpoint.Endpoint, *Run) error
+	Server, Client func(context.Context, *session.Session, *Run) error
 }
 
 // A Run is what one end of a program was asked to do.
@@ -82,17 +82,17 @@ func (r *Run) start(ctx context.Context, args []string) error {
 }
 
 func (r *Run) runServer(ctx context.Context, address netip.AddrPort, listening func(netip.AddrPort, string)) error {
-	return r.runEnd(ctx, r.program.Server, endpoint.Config{Server: true, Address: address, Listening: listening})
+	return r.runEnd(ctx, r.program.Server, session.Config{Server: true, Address: address, Listening: listening})
 }
 
 func (r *Run) runClient(ctx context.Context, address netip.AddrPort) error {
-	return r.runEnd(ctx, r.program.Client, endpoint.Config{Address: address})
+	return r.runEnd(ctx, r.program.Client, session.Config{Address: address})
 }
 
-func (r *Run) runEnd(ctx context.Context, end func(context.Context, *endpoint.Endpoint, *Run) error, config endpoint.Config) error {
+func (r *Run) runEnd(ctx context.Context, end func(context.Context, *session.Session, *Run) error, config session.Config) error {
 	config.Provider, config.SGEs, config.Blocking, config.Alloc = r.wantedProvider, r.SGEs, r.blocking, r.alloc
 	config.Rate = r.rate
-	e, err := endpoint.Open(config)
+	e, err := session.Open(config)
 	if err != nil {
 		return err
 	}

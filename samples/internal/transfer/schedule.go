@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 )
 
 // The schedule of Microsoft's samples.
@@ -14,7 +14,7 @@ const (
 	MaxDefaultSize = 4 << 20 // the last of the default sizes
 
 	maxVolume     = 500 * MaxDefaultSize // bytes of one size
-	warmupSize    = endpoint.HeaderSize
+	warmupSize    = session.HeaderSize
 	defaultWarmup = 1000
 )
 

@@ -1,4 +1,4 @@
-package endpoint
+package session
 
 import (
 	"os"
@@ -17,29 +17,26 @@ type Memory struct {
 }
 
 // Register allocates and registers memory, which Close releases.
-func (e *Endpoint) Register(size int, flags nd.MRFlags) (Memory, error) {
-	buffer, err := e.allocate(size)
+func (s *Session) Register(size int, flags nd.MRFlags) (Memory, error) {
+	buffer, err := s.allocate(size)
 	if err != nil {
 		return Memory{}, err
 	}
 	for i := 0; i < size; i += os.Getpagesize() {
 		buffer[i] = 0 // takes the page fault now, before any clock runs
 	}
-	region, err := e.Adapter.CreateMemoryRegion()
-	if err != nil {
-		return Memory{}, err
-	}
-	e.onClose(region.Close)
-	return Memory{buffer, region}, region.Register(buffer, flags)
+	region, err := s.Adapter.Register(buffer, flags)
+	s.onClose(region.Close)
+	return Memory{buffer, region}, err
 }
 
-func (e *Endpoint) allocate(size int) ([]byte, error) {
-	if !e.config.Alloc {
+func (s *Session) allocate(size int) ([]byte, error) {
+	if !s.config.Alloc {
 		return make([]byte, size), nil
 	}
 	buffer, err := mr.Alloc(size)
 	if err == nil {
-		e.onClose(func() error { return mr.Free(buffer) })
+		s.onClose(func() error { return mr.Free(buffer) })
 	}
 	return buffer, err
 }
@@ -48,12 +45,12 @@ func (e *Endpoint) allocate(size int) ([]byte, error) {
 // some headers and a payload.
 func (m Memory) SGEs(offset, size, n int) []nd.SGE {
 	var sges []nd.SGE
-	rest, token := m.Bytes[offset:offset+size], m.region.GetLocalToken()
+	rest := m.Bytes[offset : offset+size]
 	for len(sges) < n-1 && len(rest) > HeaderSize {
-		sges = append(sges, nd.SGE{Buffer: rest[:HeaderSize], MemoryRegionToken: token})
+		sges = append(sges, m.region.SGE(rest[:HeaderSize]))
 		rest = rest[HeaderSize:]
 	}
-	return append(sges, nd.SGE{Buffer: rest, MemoryRegionToken: token})
+	return append(sges, m.region.SGE(rest))
 }
 
 // Slots describes count messages that lie side by side, each as SGEs does.

@@ -1,4 +1,4 @@
-package endpoint
+package session
 
 import "github.com/netdirect-go/netdirect/nd"
 

@@ -1,4 +1,4 @@
-package endpoint
+package session
 
 import (
 	"context"
@@ -13,14 +13,14 @@ var ErrEnded = errors.New("the connection ended early")
 
 // Wait returns one or more successful results, which are valid until the next
 // call. Once all results before a failed one are returned, it returns an error.
-func (e *Endpoint) Wait(ctx context.Context) ([]nd.Result, error) {
-	return e.wait(ctx, e.results[:])
+func (s *Session) Wait(ctx context.Context) ([]nd.Result, error) {
+	return s.wait(ctx, s.results[:])
 }
 
 // Await returns the next result of one type, and drops others that precede it.
-func (e *Endpoint) Await(ctx context.Context, want nd.RequestType) (*nd.Result, error) {
+func (s *Session) Await(ctx context.Context, want nd.RequestType) (*nd.Result, error) {
 	for {
-		results, err := e.wait(ctx, e.results[:1])
+		results, err := s.wait(ctx, s.results[:1])
 		if err != nil {
 			return nil, err
 		}
@@ -31,20 +31,20 @@ func (e *Endpoint) Await(ctx context.Context, want nd.RequestType) (*nd.Result, 
 }
 
 // SayGoodbye sends the empty message with which a client ends its run.
-func (e *Endpoint) SayGoodbye(ctx context.Context) error {
-	if err := e.QP.Send(nil, nil, 0); err != nil {
+func (s *Session) SayGoodbye(ctx context.Context) error {
+	if err := s.QP.Send(nil, nil, 0); err != nil {
 		return err
 	}
-	_, _ = e.Await(ctx, nd.RequestTypeSend) // the server is free to leave before this completes
+	_, _ = s.Await(ctx, nd.RequestTypeSend) // the server is free to leave before this completes
 	return nil
 }
 
-func (e *Endpoint) wait(ctx context.Context, results []nd.Result) ([]nd.Result, error) {
-	for e.failure == nil {
-		n := e.cq.GetResults(results)
+func (s *Session) wait(ctx context.Context, results []nd.Result) ([]nd.Result, error) {
+	for s.failure == nil {
+		n := s.cq.GetResults(results)
 		for i := range results[:n] {
 			if results[i].Status != nd.Success {
-				e.failure, n = e.explain(&results[i]), i
+				s.failure, n = s.explain(&results[i]), i
 				break
 			}
 		}
@@ -52,15 +52,15 @@ func (e *Endpoint) wait(ctx context.Context, results []nd.Result) ([]nd.Result, 
 			return results[:n], nil
 		}
 		// A result that arrives between GetResults and Notify completes the Notify.
-		if e.config.Blocking && e.failure == nil {
-			e.failure = e.cq.Notify(ctx, nd.NotifyAny)
+		if s.config.Blocking && s.failure == nil {
+			s.failure = s.cq.Notify(ctx, nd.NotifyAny)
 		}
 	}
-	return nil, e.failure
+	return nil, s.failure
 }
 
-func (e *Endpoint) explain(failed *nd.Result) error {
-	cause := e.QP.Err()
+func (s *Session) explain(failed *nd.Result) error {
+	cause := s.QP.Err()
 	if cause == nil {
 		cause = failed.Status
 	}

@@ -1,4 +1,4 @@
-package endpoint
+package session
 
 import (
 	"encoding/binary"
@@ -20,13 +20,13 @@ type Grant struct {
 
 // Bind opens all of some memory to the peer, through a window. The grant may be
 // sent at once, because a Send takes effect after an earlier Bind.
-func (e *Endpoint) Bind(memory Memory, rights nd.OpFlags) (Grant, error) {
-	window, err := e.Adapter.CreateMemoryWindow()
+func (s *Session) Bind(memory Memory, rights nd.OpFlags) (Grant, error) {
+	window, err := s.Adapter.CreateMemoryWindow()
 	if err != nil {
 		return Grant{}, err
 	}
-	e.onClose(window.Close)
-	if err := e.QP.Bind(nil, memory.region, window, memory.Bytes, rights|nd.OpSilentSuccess); err != nil {
+	s.onClose(window.Close)
+	if err := s.QP.Bind(nil, memory.region, window, memory.Bytes, rights|nd.OpSilentSuccess); err != nil {
 		return Grant{}, err
 	}
 	return Grant{Token: window.GetRemoteToken(), Address: mr.Address(memory.Bytes)}, nil
