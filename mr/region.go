@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	allFlags = nd.MRAllowRemoteWrite | nd.MRAllowRemoteRead | nd.MRRDMAReadSink | nd.MRDoNotSecureVM
+	allFlags = nd.MRAllowRemoteWrite | nd.MRAllowRemoteRead | nd.MRRDMAReadSink | nd.MRAllowRemoteAtomic | nd.MRDoNotSecureVM
 	// Each of these lets the device write, so it implies MRAllowLocalWrite.
-	writingFlags = nd.MRAllowRemoteWrite | nd.MRRDMAReadSink
+	writingFlags = nd.MRAllowRemoteWrite | nd.MRRDMAReadSink | nd.MRAllowRemoteAtomic
 )
 
 // A MemoryRegion is IND2MemoryRegion. An adapter creates it. It holds one buffer
@@ -61,6 +61,8 @@ func (r *MemoryRegion) check(buffer []byte, flags nd.MRFlags) error {
 		return fault.New(nd.InvalidBufferSize, "the buffer is empty")
 	case flags&^allFlags != 0:
 		return fault.New(nd.InvalidParameter, "%v is not among the flags of a region", flags&^allFlags)
+	case flags&nd.MRAllowRemoteAtomic != 0 && r.inner().Adapter().Info.AdapterFlags&nd.AdapterAtomics == 0:
+		return fault.New(nd.NotSupported, "the adapter lacks AdapterAtomics, so it cannot grant MRAllowRemoteAtomic")
 	}
 	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, r.inner().Adapter().Info.MaxRegistrationSize)
 }

@@ -13,7 +13,7 @@ const (
 	// OpSilentSuccess asks for no result if the request succeeds. Its buffers
 	// are free again once a later request of the same queue has a result.
 	OpSilentSuccess OpFlags = 0x1
-	// OpReadFence holds the request until all earlier Reads have finished.
+	// OpReadFence holds the request until all earlier Reads and atomics have finished.
 	OpReadFence OpFlags = 0x2
 	// OpSendAndSolicitEvent completes the peer's Notify of type NotifySolicited.
 	OpSendAndSolicitEvent OpFlags = 0x4
@@ -56,6 +56,10 @@ const (
 	MRAllowRemoteWrite MRFlags = 0x5        // a peer may Write it; includes MRAllowLocalWrite
 	MRRDMAReadSink     MRFlags = 0x8        // may be the target of a Read, also on iWARP cards
 	MRDoNotSecureVM    MRFlags = 0x80000000 // accepted for ported programs, and has no effect
+
+	// MRAllowRemoteAtomic, which ND2 lacks, lets a peer use FetchAndAdd and CompareAndSwap.
+	// It implies MRAllowLocalWrite, and no other right implies it.
+	MRAllowRemoteAtomic MRFlags = 0x40000000
 )
 
 // String lists the flags by name.
@@ -65,6 +69,7 @@ func (f MRFlags) String() string {
 		{MRAllowLocalWrite, "MRAllowLocalWrite"},
 		{MRAllowRemoteRead, "MRAllowRemoteRead"},
 		{MRRDMAReadSink, "MRRDMAReadSink"},
+		{MRAllowRemoteAtomic, "MRAllowRemoteAtomic"},
 		{MRDoNotSecureVM, "MRDoNotSecureVM"},
 	})
 }
@@ -85,6 +90,15 @@ const (
 	// bounds hold, but any peer of the adapter can use the token, and the bytes
 	// count again towards the limit on locked memory.
 	AdapterWindowsUnconfined AdapterFlags = 0x40000000
+
+	// AdapterAtomics says that FetchAndAdd, CompareAndSwap and MRAllowRemoteAtomic work.
+	// ND2 lacks it, and the next two.
+	AdapterAtomics AdapterFlags = 0x20000000
+	// AdapterWriteWithImmediate says that WriteWithImmediate works.
+	AdapterWriteWithImmediate AdapterFlags = 0x10000000
+	// AdapterGlobalAtomics says that the atomics which this adapter serves are atomic with
+	// this host's sync/atomic too. Without it, they are so only with each other.
+	AdapterGlobalAtomics AdapterFlags = 0x08000000
 )
 
 // String lists the flags by name.
@@ -96,6 +110,9 @@ func (f AdapterFlags) String() string {
 		{AdapterCQResize, "AdapterCQResize"},
 		{AdapterLoopbackConnections, "AdapterLoopbackConnections"},
 		{AdapterWindowsUnconfined, "AdapterWindowsUnconfined"},
+		{AdapterAtomics, "AdapterAtomics"},
+		{AdapterWriteWithImmediate, "AdapterWriteWithImmediate"},
+		{AdapterGlobalAtomics, "AdapterGlobalAtomics"},
 	})
 }
 
@@ -116,7 +133,7 @@ type NotifyType uint32
 const (
 	NotifyErrors    NotifyType = iota // only a failure of the completion queue
 	NotifyAny                         // any result
-	NotifySolicited                   // a failed result, or the Receive of a Send with OpSendAndSolicitEvent
+	NotifySolicited                   // a failed result, or the Receive of a request with OpSendAndSolicitEvent
 )
 
 // String returns the name of the constant.

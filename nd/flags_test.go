@@ -39,6 +39,14 @@ func TestConstantsHaveTheValuesOfND2(t *testing.T) {
 		nd.RequestType(4):        "Read",
 		nd.RequestType(5):        "Write",
 		nd.RequestType(6):        "RequestType(6)",
+
+		// These are not ND2's, and keep clear of its values.
+		nd.RequestType(8):           "ReceiveImmediate",
+		nd.RequestType(9):           "FetchAndAdd",
+		nd.RequestType(10):          "CompareAndSwap",
+		nd.RequestType(11):          "RequestType(11)",
+		nd.MRFlags(0x40000000):      "MRAllowRemoteAtomic",
+		nd.AdapterFlags(0x38000000): "AdapterAtomics|AdapterWriteWithImmediate|AdapterGlobalAtomics",
 	} {
 		if got := value.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)

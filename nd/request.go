@@ -14,11 +14,14 @@ type SGE struct {
 // A Result is the outcome of one request posted to a queue pair. Its contexts
 // and type are valid whether or not the request succeeded.
 type Result struct {
-	Status           Status
-	BytesTransferred int // the length of the message, for a successful Receive; otherwise 0
+	Status Status
+	// BytesTransferred is the length of the message, for a successful Receive, and otherwise 0.
+	// With RequestTypeReceiveImmediate it is that of the Write, which is not in the Receive's buffers.
+	BytesTransferred int
 	QueuePairContext any
 	RequestContext   any
 	RequestType      RequestType
+	Immediate        uint32 // the peer's value, with RequestTypeReceiveImmediate; otherwise 0
 }
 
 // Err returns nil if the request succeeded. A failure has ended the
@@ -40,13 +43,25 @@ const (
 	RequestTypeBind
 	RequestTypeInvalidate
 	RequestTypeRead
-	RequestTypeWrite
+	RequestTypeWrite // also a WriteWithImmediate
+)
+
+// The request types that ND2 lacks.
+const (
+	// RequestTypeReceiveImmediate is a Receive that the peer's WriteWithImmediate has
+	// used up. It always has succeeded; a Receive that fails is RequestTypeReceive.
+	RequestTypeReceiveImmediate RequestType = 8 + iota
+	RequestTypeFetchAndAdd
+	RequestTypeCompareAndSwap
 )
 
 // String returns the name of the method, such as "Send".
 func (t RequestType) String() string {
-	names := [...]string{"Receive", "Send", "Bind", "Invalidate", "Read", "Write"}
-	if int(t) < len(names) {
+	names := [...]string{
+		"Receive", "Send", "Bind", "Invalidate", "Read", "Write",
+		RequestTypeReceiveImmediate: "ReceiveImmediate", "FetchAndAdd", "CompareAndSwap",
+	}
+	if int(t) < len(names) && names[t] != "" {
 		return names[t]
 	}
 	return "RequestType(" + strconv.Itoa(int(t)) + ")"

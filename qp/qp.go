@@ -1,5 +1,5 @@
 // Package qp has the queue pair, which carries Send, Receive, Read and Write
-// over one connection.
+// over one connection. Beyond ND2 it has atomics, and a Write with immediate data.
 //
 // # Requests and results
 //

@@ -94,8 +94,8 @@ type QueuePairConfig struct {
 type QueuePair interface {
 	sealed.Interface
 	// PostSend starts the chain of initiator requests from first to last, on
-	// an established connection. Reads beyond the negotiated limit wait their
-	// turn. The lock is held.
+	// an established connection. Reads and atomics beyond the negotiated limit wait
+	// their turn. The lock is held.
 	PostSend(first, last *Request)
 	// PostReceive adds one Receive. The lock is held.
 	PostReceive(request *Request)
@@ -126,6 +126,8 @@ type QueuePairOwner interface {
 	//
 	// Deprecated: Use CompleteRun.
 	Complete(c Completion)
+	// Operands returns those of an outstanding atomic.
+	Operands(request *Request) Operands
 	// Failed reports that the connection is over, and why: with
 	// nd.ConnectionDisconnected if the peer ended it in order. The provider
 	// goes on as for Stop. The first cause counts.

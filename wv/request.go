@@ -8,7 +8,7 @@ type Key uint32
 // An Opcode is the kind of a work request.
 type Opcode uint8
 
-// The opcodes. All but OpNop have the value of their nd.RequestType.
+// The opcodes of ND2. All but OpNop have the value of their nd.RequestType.
 const (
 	OpReceive    = Opcode(nd.RequestTypeReceive)
 	OpSend       = Opcode(nd.RequestTypeSend)
@@ -31,7 +31,7 @@ type SGE struct {
 // A Request is a work request. It and all that it points to belong to the
 // provider from the post until its completion, or until the queue pair has
 // drained. The provider changes only Next, Mark, the outcome, and the Length of a
-// Receive that it has filled.
+// Receive that it has filled, or all that SetImmediate does.
 type Request struct {
 	// Next links the requests of one post or run, and is nil in the last.
 	Next *Request
@@ -52,8 +52,9 @@ type Request struct {
 	// requests. A queue pair's queues use their slots in turn.
 	Slot uint32
 
-	RemoteAddress uint64 // for OpRead and OpWrite
+	RemoteAddress uint64 // for Reads, Writes and atomics
 	RemoteKey     Key
+	Immediate     uint32 // if Flags has WithImmediate
 	Window        Window // for OpBind and OpInvalidate
 
 	// Deprecated: SGList has the request's memory.

@@ -79,6 +79,25 @@ func TestPostsAndPollsDoNotAllocate(t *testing.T) {
 				poll(client.InitiatorCQ)
 			}
 		}
+		if target.Has(fixture.Extended) {
+			for name, counter := range map[string]fixture.Buffer{
+				"atomics":                server.Register(make([]byte, word), nd.MRAllowRemoteAtomic),
+				"atomics on lent memory": server.Lendable(word, nd.MRAllowRemoteAtomic),
+			} {
+				steps[name] = func() {
+					check(client.FetchAndAdd(request, []nd.SGE{{Buffer: local.Bytes[:word], MemoryRegionToken: here}}, counter.At(0), counter.Token(), 1, 0))
+					check(client.CompareAndSwap(request, []nd.SGE{{Buffer: local.Bytes[:word], MemoryRegionToken: here}}, counter.At(0), counter.Token(), 1, 0, 0))
+					poll(client.InitiatorCQ)
+					poll(client.InitiatorCQ)
+				}
+			}
+			steps["WriteWithImmediate"] = func() {
+				check(server.Receive(request, nil))
+				check(client.WriteWithImmediate(request, []nd.SGE{{Buffer: local.Bytes, MemoryRegionToken: here}}, remote.At(0), remote.Token(), 1, 0))
+				poll(client.InitiatorCQ)
+				poll(server.ReceiveCQ)
+			}
+		}
 		for name, step := range steps {
 			if allocations := testing.AllocsPerRun(100, step); allocations != 0 {
 				t.Errorf("%s allocates %v times", name, allocations)

@@ -34,6 +34,7 @@ var (
 	done     = fixture.Done
 	sent     = fixture.Sent
 	received = fixture.Received
+	notified = fixture.ReceivedImmediate
 	failed   = fixture.Failed
 )
 
@@ -44,6 +45,8 @@ const (
 	opInvalidate = nd.RequestTypeInvalidate
 	opRead       = nd.RequestTypeRead
 	opWrite      = nd.RequestTypeWrite
+	opAdd        = nd.RequestTypeFetchAndAdd
+	opSwap       = nd.RequestTypeCompareAndSwap
 
 	kib = 1 << 10
 	mib = 1 << 20
@@ -84,7 +87,7 @@ func expectRefusal(t *testing.T, initiator *fixture.End, kind nd.RequestType, st
 	t.Helper()
 	target, result := initiator.Target, initiator.Next(kind)
 	fixture.Equal(t, "the type of the result", result.RequestType, kind)
-	if kind == opRead || target.Has(fixture.AwaitsVerdict) {
+	if kind == opRead || kind == opAdd || kind == opSwap || target.Has(fixture.AwaitsVerdict) {
 		if result.Status == nd.Success {
 			t.Fatalf("the %v succeeded, although the peer must refuse it", kind)
 		}

@@ -17,14 +17,21 @@ type span struct{ from, to int }
 
 func (s span) overlaps(other span) bool { return s.from < other.to && other.from < s.to }
 
+// A notice is what a WriteWithImmediate tells its Receive.
+type notice struct {
+	immediate uint32
+	length    int
+}
+
 // A request is one that was accepted. Its address is its context.
 type request struct {
 	kind   nd.RequestType
 	silent bool
-	doomed bool   // posted after its own side ended the connection
-	sink   []span // where a Receive or Read puts its data, in the arena
-	data   []byte // what that data must be; nil for a Receive that no Send has met
-	source span   // what a Read takes of the peer's exposed buffer
+	doomed bool    // posted after its own side ended the connection
+	sink   []span  // where a Receive or Read puts its data, in the arena
+	data   []byte  // what that data must be; nil for a Receive that no Send has met
+	source span    // what a Read or atomic takes of the peer's exposed buffer
+	notice *notice // set in a Receive that a WriteWithImmediate has met, whose data is empty
 }
 
 // A modelQueue holds the requests of one queue that no result has accounted for.
@@ -115,6 +122,9 @@ func (s *side) account(t fixture.T, q *modelQueue, result nd.Result) {
 	}
 	if expected.Status == nd.Success && r.kind == opReceive {
 		expected.BytesTransferred = len(r.data)
+		if n := r.notice; n != nil {
+			expected.RequestType, expected.BytesTransferred, expected.Immediate = nd.RequestTypeReceiveImmediate, n.length, n.immediate
+		}
 	}
 	if result != expected {
 		t.Fatalf("got %+v, want %+v; the queue pair's Err is %v, and the peer's %v", result, expected, s.Err(), s.peer.Err())

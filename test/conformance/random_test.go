@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"encoding/binary"
 	"slices"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestRandomRequestsMatchTheModel(t *testing.T) {
 			onEither := func(action func(*side, *rapid.T)) func(*rapid.T) {
 				return func(t *rapid.T) { action(sides[rapid.IntRange(0, 1).Draw(t, "side")], t) }
 			}
-			t.Repeat(map[string]func(*rapid.T){
+			actions := map[string]func(*rapid.T){
 				"Receive": onEither(func(s *side, t *rapid.T) { s.receive(t, drawSize(t)) }),
 				"Send":    onEither((*side).send),
 				"Write":   onEither((*side).write),
@@ -38,7 +39,11 @@ func TestRandomRequestsMatchTheModel(t *testing.T) {
 				"window":  onEither((*side).toggleWindow),
 				"take":    onEither((*side).take),
 				"rare":    onEither((*side).settleOrEnd),
-			})
+			}
+			if target.Has(fixture.Extended) {
+				actions["atomic"], actions["WriteWithImmediate"] = onEither((*side).atomic), onEither((*side).writeWithImmediate)
+			}
+			t.Repeat(actions)
 
 			if sides[0].connected() {
 				sides[0].settle(t)
@@ -60,12 +65,23 @@ func newSide(t *rapid.T, target fixture.Target, name string) *side {
 	node := fixture.Open(t, target)
 	config.ReceiveCQ, config.InitiatorCQ = node.NewCQ(config.ReceiveQueueDepth), node.NewCQ(config.InitiatorQueueDepth)
 	seed := 2 * int(name[0])
+	rights := fixture.AllRights
+	if target.Has(fixture.Extended) {
+		rights = fixture.AtomicRights
+	}
+	var exposed fixture.Buffer
+	if rapid.Bool().Draw(t, "lendable") {
+		exposed = node.Lendable(largestRequest, rights)
+	} else {
+		exposed = node.Register(make([]byte, largestRequest), rights)
+	}
+	copy(exposed.Bytes, fixture.Pattern(seed+1, largestRequest))
 	return &side{
 		End:       node.NewEnd(config),
 		initiator: modelQueue{depth: config.InitiatorQueueDepth, results: config.InitiatorCQ},
 		receives:  modelQueue{depth: config.ReceiveQueueDepth, results: config.ReceiveCQ},
 		source:    node.Filled(seed, largestRequest),
-		exposed:   shadowOf(node.Filled(seed+1, largestRequest)),
+		exposed:   shadowOf(exposed),
 		arena:     shadowOf(node.Zeros(arenaSize)),
 		scratch:   node.Zeros(1),
 		window:    node.NewWindow(),
@@ -165,9 +181,9 @@ func (s *side) receive(t *rapid.T, size int) {
 	s.record(t, &s.receives, r, s.Receive(r, s.drawSink(t, r, s.fit(size), mostSGEs)))
 }
 
-// send has the peer post a Receive if none is left, as strict targets demand.
-func (s *side) send(t *rapid.T) {
-	size, flags := drawSize(t), drawFlags(t, nd.OpSendAndSolicitEvent)
+// nextReceive returns the peer's Receive for the next message, or nil. It has the peer
+// post one if none is left, as strict targets demand.
+func (s *side) nextReceive(t *rapid.T, size int) *request {
 	unmet := func() int {
 		return slices.IndexFunc(s.peer.receives.requests, func(r *request) bool { return r.data == nil })
 	}
@@ -175,9 +191,17 @@ func (s *side) send(t *rapid.T) {
 		s.peer.receive(t, size)
 	}
 	if unmet() < 0 {
+		return nil
+	}
+	return s.peer.receives.requests[unmet()]
+}
+
+func (s *side) send(t *rapid.T) {
+	size, flags := drawSize(t), drawFlags(t, nd.OpSendAndSolicitEvent)
+	receive, room := s.nextReceive(t, size), 0
+	if receive == nil {
 		return
 	}
-	receive, room := s.peer.receives.requests[unmet()], 0
 	for _, piece := range receive.sink {
 		room += piece.to - piece.from
 	}
@@ -188,18 +212,58 @@ func (s *side) send(t *rapid.T) {
 	scribble()
 }
 
-// write is fenced if it would spoil an earlier Read, so the fence must work.
-func (s *side) write(t *rapid.T) {
-	flags := drawFlags(t)
-	remote, token := s.drawRemote(t, drawSize(t))
+// fenceFor fences a change that would spoil an earlier Read or atomic, so the fence must work.
+func (s *side) fenceFor(remote span) nd.OpFlags {
 	if slices.ContainsFunc(s.initiator.requests, func(r *request) bool { return r.source.overlaps(remote) }) {
-		flags |= nd.OpReadFence
+		return nd.OpReadFence
 	}
+	return 0
+}
+
+func (s *side) write(t *rapid.T) {
+	remote, token := s.drawRemote(t, drawSize(t))
+	flags := drawFlags(t) | s.fenceFor(remote)
 	sges, scribble := s.drawSource(t, remote.to-remote.from, &flags)
 	if r := newRequest(opWrite, flags); s.record(t, &s.initiator, r, s.Write(r, sges, s.peer.exposed.At(remote.from), token, flags)) {
 		copy(s.peer.exposed.shadow[remote.from:], gather(sges))
 	}
 	scribble()
+}
+
+func (s *side) writeWithImmediate(t *rapid.T) {
+	receive := s.nextReceive(t, rapid.IntRange(0, 8).Draw(t, "room"))
+	if receive == nil {
+		return
+	}
+	remote, token := s.drawRemote(t, drawSize(t))
+	flags, n := drawFlags(t, nd.OpSendAndSolicitEvent)|s.fenceFor(remote), &notice{rapid.Uint32().Draw(t, "immediate"), remote.to - remote.from}
+	sges, scribble := s.drawSource(t, n.length, &flags)
+	if r := newRequest(opWrite, flags); s.record(t, &s.initiator, r, s.WriteWithImmediate(r, sges, s.peer.exposed.At(remote.from), token, n.immediate, flags)) {
+		copy(s.peer.exposed.shadow[remote.from:], gather(sges))
+		receive.data, receive.notice = []byte{}, n
+	}
+	scribble()
+}
+
+// atomic favours the first words, so that requests meet there.
+func (s *side) atomic(t *rapid.T) {
+	from := word * rapid.IntRange(0, largestRequest/word-1).Draw(t, "word")
+	remote, shadow := span{from, from + word}, s.peer.exposed.shadow[from:from+word]
+	flags, old, value := drawFlags(t)|s.fenceFor(remote), binary.NativeEndian.Uint64(shadow), rapid.Uint64().Draw(t, "value")
+	r := newRequest(rapid.SampledFrom([]nd.RequestType{opAdd, opSwap}).Draw(t, "kind"), flags)
+	r.source, r.data = remote, slices.Clone(shadow)
+	sges, address, token := s.drawSink(t, r, word, 1), s.peer.exposed.At(from), s.peer.exposed.Token()
+	var err error
+	if r.kind == opAdd {
+		err, value = s.FetchAndAdd(r, sges, address, token, value, flags), old+value
+	} else if rapid.Bool().Draw(t, "swaps") {
+		err = s.CompareAndSwap(r, sges, address, token, old, value, flags)
+	} else {
+		err, value = s.CompareAndSwap(r, sges, address, token, old^1<<rapid.IntRange(0, 63).Draw(t, "bit"), value, flags), old
+	}
+	if s.record(t, &s.initiator, r, err) {
+		binary.NativeEndian.PutUint64(shadow, value)
+	}
 }
 
 func (s *side) read(t *rapid.T) {

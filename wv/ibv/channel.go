@@ -136,10 +136,13 @@ func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
 		if err != nil {
 			return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")
 		}
-		// The kernel would allow atomics too, and on iWARP nothing yet.
+		// On iWARP the kernel would allow nothing yet.
 		attr.Access = verbs.AccessRemoteWrite
 		if terms.Inbound > 0 || ch.pair.device.traits.iwarp {
 			attr.Access |= verbs.AccessRemoteRead
+		}
+		if terms.Inbound > 0 && ch.pair.device.info.AdapterFlags&nd.AdapterAtomics != 0 {
+			attr.Access |= verbs.AccessRemoteAtomic
 		}
 		attr.InboundReads, attr.OutboundReads = uint8(terms.Inbound), uint8(terms.Outbound)
 		_, attr.RNRTimer = ch.pair.patience()

@@ -48,6 +48,8 @@ func (d *device) explainCompletion(request *wv.Request, c *verbs.Completion) err
 		return nil // with good buffers, this is its word for a closed socket
 	case request.Op == wv.OpReceive && d.traits.rxe && (c.Status == verbs.RemoteInvalidRequest || c.Status == verbs.LocalOperationError):
 		found = diagnoses[verbs.LocalLengthError] // its words for that, without and with an SRQ
+	case request.Op.IsAtomic() && c.Status == verbs.RemoteInvalidRequest:
+		found.reason = "the peer refused it; its device may lack atomics, or its queue pair not allow them, as with the SDK's first release"
 	case request.Op == wv.OpInvalidate && c.Status == verbs.LocalOperationError:
 		found = diagnosis{nd.InvalidDeviceRequest, "the window is not bound"}
 	case !known:
@@ -58,10 +60,10 @@ func (d *device) explainCompletion(request *wv.Request, c *verbs.Completion) err
 }
 
 func describeRequest(r *wv.Request) string {
-	switch kind := nd.RequestType(r.Op); r.Op {
+	switch kind := r.Op; kind {
 	case wv.OpSend, wv.OpReceive:
 		return fmt.Sprintf("a %v of %d bytes", kind, r.Length)
-	case wv.OpRead, wv.OpWrite:
+	case wv.OpRead, wv.OpWrite, wv.OpWriteWithImmediate, wv.OpFetchAndAdd, wv.OpCompareAndSwap:
 		return fmt.Sprintf("a %v of %d bytes at %#x with rkey %#x", kind, r.Length, r.RemoteAddress, uint32(r.RemoteKey))
 	case wv.OpBind:
 		return "a Bind"
@@ -88,7 +90,7 @@ func (d *device) findBadBuffer(request *wv.Request) string {
 			return fmt.Sprintf("the %d bytes at %#x of SGE %d are not within its region's %d bytes at %#x",
 				sge.Length, sge.Address, i, len(r.buffer), verbs.Address(r.buffer))
 		}
-		if (request.Op == wv.OpReceive || request.Op == wv.OpRead) && r.access&verbs.AccessLocalWrite == 0 {
+		if (request.Op == wv.OpReceive || request.Op.Fetches()) && r.access&verbs.AccessLocalWrite == 0 {
 			return fmt.Sprintf("the region of SGE %d was registered without MRAllowLocalWrite", i)
 		}
 	}

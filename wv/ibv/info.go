@@ -91,6 +91,7 @@ func (d *device) reportedInfo(attr *verbs.DeviceAttr, port *verbs.PortAttr) nd.A
 	} else {
 		info.AdapterFlags |= nd.AdapterWindowsUnconfined
 	}
+	info.AdapterFlags |= extensionsOf(d.traits, attr.Atomicity)
 	if attr.MaxModerationCount > 0 {
 		info.AdapterFlags |= nd.AdapterCQInterruptModeration
 	}
@@ -98,4 +99,18 @@ func (d *device) reportedInfo(attr *verbs.DeviceAttr, port *verbs.PortAttr) nd.A
 		info.AdapterFlags |= nd.AdapterMultiEngine
 	}
 	return info
+}
+
+// extensionsOf returns the flags for the requests that ND2 lacks. On iWARP they are
+// optional, and verbs does not tell whether a card has them.
+func extensionsOf(t traits, atomicity verbs.Atomicity) nd.AdapterFlags {
+	switch {
+	case t.iwarp:
+		return 0
+	case atomicity == verbs.AtomicNone:
+		return nd.AdapterWriteWithImmediate
+	case atomicity == verbs.AtomicGlobal:
+		return nd.AdapterWriteWithImmediate | nd.AdapterAtomics | nd.AdapterGlobalAtomics
+	}
+	return nd.AdapterWriteWithImmediate | nd.AdapterAtomics
 }

@@ -3,6 +3,8 @@
 package ibv
 
 import (
+	"encoding/binary"
+
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
@@ -86,6 +88,9 @@ func (q *queuePair) completeReceive(number uint32, c *verbs.Completion) {
 	case c.Status == verbs.Success:
 		q.sends.muted = false
 		request.Length, request.Solicited = int(c.Length), true // no completion says whether it was
+		if c.Opcode == verbs.ReceivedWriteWithImmediate {
+			request.SetImmediate(binary.BigEndian.Uint32(c.Immediate[:]), request.Length)
+		}
 		q.finishRequest(request, nd.Success)
 	case c.Status == verbs.Flushed:
 		if q.shared != nil {

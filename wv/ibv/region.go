@@ -49,6 +49,9 @@ func (d *device) accessFor(flags nd.MRFlags) verbs.Access {
 	if isSink || flags&nd.MRAllowRemoteWrite == nd.MRAllowRemoteWrite {
 		access |= verbs.AccessRemoteWrite | verbs.AccessLocalWrite
 	}
+	if flags&nd.MRAllowRemoteAtomic != 0 {
+		access |= verbs.AccessRemoteAtomic
+	}
 	if d.traits.windows {
 		access |= verbs.AccessBind
 	}

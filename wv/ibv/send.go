@@ -180,6 +180,13 @@ func (q *queuePair) submit(r *wv.Request, count int) *wv.Request {
 			r, count = s.stage(r, count, nil)
 		case wv.OpRead:
 			q.describeRead(slot)
+		case wv.OpFetchAndAdd:
+			slot.SetAtomic(verbs.OpFetchAndAdd, q.owner.Operands(request).Value, 0)
+		case wv.OpCompareAndSwap:
+			operands := q.owner.Operands(request)
+			slot.SetAtomic(verbs.OpCompareAndSwap, operands.Compare, operands.Value)
+		case wv.OpWriteWithImmediate:
+			slot.SetImmediate(request.Immediate)
 		default:
 			q.postControl(&slot.SendWR, request, count)
 			count = 0

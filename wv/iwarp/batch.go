@@ -43,10 +43,10 @@ func (b *batch) reset() {
 	b.size, b.written, b.frameStart, b.staged, b.listed = 0, 0, 0, 0, 0
 }
 
-// hasRoom reports whether any frame would fit.
+// hasRoom reports whether any frame would fit, and immediate data after it.
 func (b *batch) hasRoom() bool {
 	const piecesPerFrame = 2*soft.MaxSge + 1
-	return len(b.frames) < maxFrames && len(b.pieces)+piecesPerFrame <= maxPieces && b.staged+maxFrame <= len(b.staging)
+	return len(b.frames)+1 < maxFrames && len(b.pieces)+piecesPerFrame <= maxPieces && b.staged+maxFrame+immediateFrame <= len(b.staging)
 }
 
 // free returns the unused staging, of which grow then adds n bytes to the batch.

@@ -32,11 +32,13 @@ func (l *link) check(s *segment) (code terminateCode, violated bool) {
 		return codeUntaggedVersion, true
 	case c&rdmapMask != rdmapVersion:
 		return codeRDMAPVersion, true
-	case op > opTerminate, op.isTagged() != c.tagged():
+	case op.isTagged() != c.tagged():
 		return codeUnexpectedOpcode, true
+	case op > opTerminate:
+		return l.checkExtension(s)
 	case op == opWrite, op == opTerminate: // a Terminate is never answered with one
 		return 0, false
-	case op == opReadResponse && l.pair.OutstandingRead(0) == nil:
+	case op == opReadResponse && !l.awaits(opReadResponse):
 		return codeUnexpectedOpcode, true
 	case op == opReadResponse:
 		return codeTaggedBadKey, s.key != sinkKey(l.rx.responses+1) && s.payload > 0
@@ -71,11 +73,12 @@ func (l *link) sink() *soft.Message {
 // placed yet. It reports whether the segment is done with.
 func (l *link) deliver(rest []byte) bool {
 	r, s := &l.rx, &l.rx.segment
-	switch op := s.control.op(); op {
-	case opTerminate:
-		l.terminated(rest)
-		return false
-	case opReadRequest:
+	switch op := s.control.op(); {
+	case op >= opTerminate:
+		if !l.deliverControl(op, rest) {
+			return false
+		}
+	case op == opReadRequest:
 		read := soft.Response{Source: s.read.source, SinkKey: s.read.sinkKey, SinkAddress: s.read.sinkAddress, Number: s.number}
 		if isSignal := l.awaitsSignal && !r.heard && read.Source.Length == 0; !l.pair.QueueRead(read, isSignal) {
 			return false
@@ -92,6 +95,9 @@ func (l *link) deliver(rest []byte) bool {
 			l.finishMessage(op)
 		case op == opWrite && (r.heard || s.payload > 0): // an empty first frame is the ready signal, not the program's
 			l.pair.Written(s.payload, s.control.last())
+			if r.writing += s.payload; s.control.last() {
+				r.writing, r.written = 0, r.writing
+			}
 		}
 	}
 	if !r.heard {

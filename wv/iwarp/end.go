@@ -39,6 +39,9 @@ func (l *link) End(end soft.End) {
 
 // explain returns the contents of the Terminate for an end.
 func (l *link) explain(end soft.End) (terminateCode, *segment) {
+	if end.IsAtomic {
+		return codeFor(end.Refusal, true), l.rx.offender()
+	}
 	if read := end.Read; read != nil {
 		s := newSegment(opReadRequest)
 		s.control, s.number = s.control|lastBit, read.Number

@@ -1,7 +1,7 @@
 // Package iwarp is the provider that needs no hardware, no library and no
 // privilege. It speaks standard iWARP over TCP: MPA (RFC 5044 and 6581), DDP
-// (RFC 5041) and RDMAP (RFC 5040). So its peer may be an iWARP card, or Linux's
-// Soft-iWARP. The wire is neither encrypted nor authenticated.
+// (RFC 5041) and RDMAP (RFC 5040 and 7306). So its peer may be an iWARP card, or
+// Linux's Soft-iWARP. The wire is neither encrypted nor authenticated.
 //
 // Programs use it through package adapter.
 package iwarp

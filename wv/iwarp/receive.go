@@ -45,8 +45,10 @@ type receiver struct {
 	placed    int
 	sum       uint32 // of the frame so far
 
-	sends, reads, responses uint32 // messages finished
-	heard                   bool   // a frame has arrived
+	sends, reads, responses uint32 // messages finished; atomics count as Reads, and immediate data as Sends
+	atomicResponses         uint32
+	writing, written        int  // the bytes of the Write that is arriving, and of the last since any immediate data
+	heard                   bool // a frame has arrived
 	violation               terminateCode
 }
 
@@ -188,7 +190,7 @@ func (l *link) consume() (moved bool) {
 			used = l.beginFrame(r.waiting.oldest())
 			r.waiting.drop(used)
 		case len(staged) < controlSize:
-		case lacked && controlOf(staged).op() != opReadResponse && controlOf(staged).op() != opTerminate:
+		case lacked && !controlOf(staged).op().answers():
 			used = l.setAside(staged)
 			r.start += used
 		default:

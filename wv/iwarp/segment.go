@@ -53,10 +53,19 @@ const (
 	opSendSolicited
 	opSendSolicitedInvalidate
 	opTerminate
+	opImmediate // this and the rest are RFC 7306's
+	opImmediateSolicited
+	opAtomicRequest
+	opAtomicResponse
 )
 
 func (o opcode) isTagged() bool { return o == opWrite || o == opReadResponse }
 func (o opcode) isSend() bool   { return o >= opSend && o <= opSendSolicitedInvalidate }
+
+// answers reports whether a frame is about this side's requests, and so need not wait behind the peer's.
+func (o opcode) answers() bool {
+	return o == opReadResponse || o == opAtomicResponse || o == opTerminate
+}
 
 // A queueNumber is one of DDP's untagged queues. Each numbers its messages from 1.
 type queueNumber uint32
@@ -65,18 +74,14 @@ const (
 	sendQueue queueNumber = iota
 	readQueue
 	terminateQueue
+	atomicResponseQueue
 )
 
-func (o opcode) queue() queueNumber {
-	switch o {
-	case opReadRequest:
-		return readQueue
-	case opTerminate:
-		return terminateQueue
-	default:
-		return sendQueue
-	}
+var queues = [opcodeMask + 1]queueNumber{
+	opReadRequest: readQueue, opAtomicRequest: readQueue, opTerminate: terminateQueue, opAtomicResponse: atomicResponseQueue,
 }
+
+func (o opcode) queue() queueNumber { return queues[o&opcode(opcodeMask)] }
 
 // A segment is a DDP segment's header, with RDMAP's for a Read Request.
 type segment struct {

@@ -114,9 +114,10 @@ func (c terminateCode) mayQuote(s *segment) bool {
 }
 
 // codeFor returns the code for one of the engine's refusals. DDP answers for the
-// placement of a Write, and RDMAP for the source of a Read.
+// placement of a Write, and RDMAP for the source of a Read and the word of an atomic.
 func codeFor(refusal soft.Refusal, ofRead bool) terminateCode {
 	codes := map[soft.Refusal][2]terminateCode{
+		soft.Malformed:          {codeStreamCatastrophe, codeStreamCatastrophe},
 		soft.NoReceive:          {codeNoBuffer, codeNoBuffer},
 		soft.TooManyReads:       {codeNoBuffer, codeNoBuffer},
 		soft.TooLong:            {codeTooLong, codeTooLong},
@@ -202,10 +203,12 @@ func (l *link) terminated(payload []byte) {
 	code, offender := parseTerminate(payload)
 	refusal := terminateCodes[code].refusal
 	switch {
+	case code == codeUnexpectedOpcode && l.tx.hasExtended && (offender == nil || offender.control.op() > opTerminate):
+		refusal = soft.UnknownRequest
 	case offender == nil:
 	case offender.control.op() == opReadResponse && refusal != soft.Malformed:
 		refusal = soft.UnexpectedResponse
-	case offender.control.op() == opReadRequest && refusal == soft.NoReceive:
+	case offender.control.op().queue() == readQueue && refusal == soft.NoReceive:
 		refusal = soft.TooManyReads
 	}
 	l.pair.Refused(refusal, l.culprit(offender), " ("+code.String()+")")
@@ -220,12 +223,12 @@ func (l *link) culprit(offender *segment) *wv.Request {
 	switch {
 	case op == opReadRequest && offender.read.sinkKey != 0: // siw misquotes the number
 		return l.pair.OutstandingRead(readsBetween(sinkKey(l.rx.responses+1), offender.read.sinkKey))
-	case op == opReadRequest:
+	case op.queue() == readQueue:
 		return l.pair.OutstandingRead(offender.number - (l.rx.responses + 1))
 	case r == nil:
-	case op.isSend() && r.Op == wv.OpSend && offender.number == l.tx.sendsDone+1:
+	case (op.isSend() && r.Op == wv.OpSend || op.isImmediate() && r.Op == wv.OpWriteWithImmediate) && offender.number == l.tx.sendsDone+1:
 		return r
-	case op == opWrite && r.Op == wv.OpWrite && offender.key == r.RemoteKey && offender.offset-r.RemoteAddress <= uint64(r.Length):
+	case op == opWrite && r.Op != wv.OpSend && offender.key == r.RemoteKey && offender.offset-r.RemoteAddress <= uint64(r.Length):
 		return r
 	}
 	return nil

@@ -30,9 +30,11 @@ type transmitter struct {
 	frameSize int // the largest that fits in a TCP segment, as RFC 5044 demands
 	cutFrames int
 
-	sends, reads uint32 // messages begun
-	sendsDone    uint32
-	written      uint64 // bytes that the socket has taken
+	sends, reads    uint32 // messages begun; atomics count as Reads, and immediate data as Sends
+	atomicResponses uint32
+	hasExtended     bool // has sent a message of RFC 7306
+	sendsDone       uint32
+	written         uint64 // bytes that the socket has taken
 }
 
 func frameSizeFor(tcpSegment int) int {
@@ -177,14 +179,16 @@ func (l *link) compose(b *batch) bool {
 		if m == nil {
 			break
 		}
-		l.addFrame(b, m)
+		if m.Op <= soft.OpResponse && l.addFrame(b, m) || m.Op > soft.OpResponse && l.addExtension(b, m) {
+			l.pair.EmittedMessage(m, l.tx.written+uint64(b.size))
+		}
 	}
 	b.listStaged()
 	return len(b.frames) > 0
 }
 
-// addFrame adds the message's next frame.
-func (l *link) addFrame(b *batch, m *soft.Message) {
+// addFrame adds the message's next frame, and reports whether that is its last.
+func (l *link) addFrame(b *batch, m *soft.Message) bool {
 	s := l.nextSegment(m)
 	f := frame{request: m.Request, endsSend: s.control.last() && s.control.op().isSend()}
 	if m.Op == soft.OpResponse {
@@ -210,9 +214,7 @@ func (l *link) addFrame(b *batch, m *soft.Message) {
 	b.grow(putTrailer(b.free(), header+s.payload, sum, l.crc))
 	f.end = b.size
 	b.frames = append(b.frames, f)
-	if s.control.last() {
-		l.pair.EmittedMessage(m, l.tx.written+uint64(b.size))
-	}
+	return s.control.last()
 }
 
 func (l *link) checksum(sum uint32, data []byte) uint32 {
@@ -229,7 +231,7 @@ func (l *link) nextSegment(m *soft.Message) (s segment) {
 	case soft.OpResponse:
 		s = newSegment(opReadResponse)
 		s.key, s.offset = r.RemoteKey, r.RemoteAddress
-	case wv.OpWrite:
+	case wv.OpWrite, wv.OpWriteWithImmediate:
 		s = newSegment(opWrite)
 		s.key, s.offset = r.RemoteKey, r.RemoteAddress
 	case wv.OpRead:

@@ -27,7 +27,7 @@ type borrowing struct {
 	current       *atomic.Uint64 // the serial number that the peer has at that index now
 	address, size uint64         // of the block, at the peer
 	memory        []byte
-	allows        [2]bool // Reads and Writes, by their opcodes' low bit
+	allows        [soft.Opcodes]bool
 }
 
 func (b *borrowing) isLive() bool { return b.current.Load() == b.serial }
@@ -41,12 +41,14 @@ func (l *link) borrow(offer []byte, file int) {
 		mark: uint64(offer[1]) + 1, current: &l.peer.loans[offer[1]], key: wv.Key(le.Uint32(offer[4:])),
 		serial: le.Uint64(offer[8:]), address: le.Uint64(offer[16:]), size: le.Uint64(offer[24:]),
 	}
-	b.allows[wv.OpRead%2], b.allows[wv.OpWrite%2] = offer[2] != 0, offer[3] != 0
+	atomics := len(offer) > offerSize && offer[offerSize] != 0 && b.address%wv.AtomicSize == 0
+	b.allows[wv.OpRead], b.allows[wv.OpWrite] = offer[2] != 0, offer[3] != 0
+	b.allows[wv.OpFetchAndAdd], b.allows[wv.OpCompareAndSwap] = atomics, atomics
 	l.giveBack(func(old *borrowing) bool { return old.mark == b.mark || old.key == b.key || !old.isLive() })
 	if !b.isLive() {
 		return
 	}
-	if b.memory = mapLoan(file, b.size, b.allows[wv.OpWrite%2]); b.memory != nil {
+	if b.memory = mapLoan(file, b.size, b.allows[wv.OpWrite] || atomics); b.memory != nil {
 		l.borrowed = append(l.borrowed, b)
 	}
 }
@@ -63,12 +65,12 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 
 func (l *link) returnBorrowed() { l.giveBack(func(*borrowing) bool { return true }) }
 
-// loanFor returns the loan that allows all of a Read or Write, and where in it that starts.
+// loanFor returns the loan that allows all of a request, and where in it that starts.
 func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
 	for _, b := range l.borrowed {
 		if b.key == r.RemoteKey {
 			offset = r.RemoteAddress - b.address
-			if offset < b.size && uint64(r.Length-1) < b.size-offset && b.allows[r.Op%2] {
+			if offset < b.size && uint64(r.Length-1) < b.size-offset && b.allows[r.Op%soft.Opcodes] {
 				return b, offset
 			}
 		}
@@ -98,10 +100,14 @@ func (l *ringLink) readOrWrite(m *soft.Message) bool {
 	atomic.StoreUint64(&l.mine.copying, b.mark)
 	cpu.Sync()
 	live := b.isLive()
-	if live && m.Op == wv.OpRead {
-		m.CopyFrom(remote, sglist.Local)
-	} else if live {
+	switch {
+	case !live:
+	case m.Op == wv.OpWrite:
 		m.CopyTo(remote, sglist.Local)
+	case m.Op == wv.OpRead:
+		m.CopyFrom(remote, sglist.Local)
+	default:
+		l.applyAtomic(m, remote)
 	}
 	cpu.Sync()
 	// A lender that gives up after this look finds the copy whole.
@@ -109,6 +115,9 @@ func (l *ringLink) readOrWrite(m *soft.Message) bool {
 	cpu.Publish(&l.mine.copying, 0)
 
 	switch {
+	case !live && m.Done > 0 && m.Op.IsAtomic():
+		l.pair.Abandon(errAtomicInDoubt)
+		return false
 	case !live:
 		m.Done = 0
 		l.giveBack(func(other *borrowing) bool { return other == b })

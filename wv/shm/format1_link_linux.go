@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -45,6 +47,11 @@ func (l *slotLink) next() (*slot, slotHeader) {
 
 func (l *slotLink) hasAcks() bool {
 	return atomic.LoadUint64(&l.peer.consumed[0]) > uint64(l.acked.Load())
+}
+
+// PeerLacksExtensions implements soft.LimitedLink.
+func (l *slotLink) PeerLacksExtensions() error {
+	return fault.New(nd.NotSupported, "the peer's release of the SDK has no atomics or immediate data (it speaks shm format 1); rebuild it with a later one")
 }
 
 // Ready implements soft.Link.
@@ -98,7 +105,7 @@ func (l *slotLink) take(s *slot, h slotHeader) bool {
 	case k == kindBundle:
 		return l.takeBundle(s, h)
 	case k == kindRead:
-		return l.placeRDMA(h.inVersion2(), (*[targetSize]byte)(s.body[:]), nil)
+		return l.placeRDMA(h.inVersion2(), (*[bodySize]byte)(s.body[:]), nil)
 	case k.hasTarget():
 		data = data[targetSize:]
 	}
@@ -112,7 +119,7 @@ func (l *slotLink) take(s *slot, h slotHeader) bool {
 	if k == kindSend {
 		return l.placeSend(h.inVersion2(), data[:h.length()])
 	}
-	return l.placeRDMA(h.inVersion2(), (*[targetSize]byte)(s.body[:]), data[:h.length()])
+	return l.placeRDMA(h.inVersion2(), (*[bodySize]byte)(s.body[:]), data[:h.length()])
 }
 
 // placeSend also counts the Sends, which a farewell names in this version.

@@ -57,12 +57,15 @@ const (
 	kindSend kind = iota
 	kindWrite
 	kindRead
-	kindResponse
+	kindResponse // to a Read, or with the old value to an atomic
 )
 
-var kinds = [8]kind{wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead, soft.OpResponse: kindResponse}
+var kinds = [soft.Opcodes]kind{
+	wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead, soft.OpResponse: kindResponse, soft.OpAtomicResponse: kindResponse,
+	wv.OpWriteWithImmediate: kindWriteWithImmediate, wv.OpFetchAndAdd: kindFetchAndAdd, wv.OpCompareAndSwap: kindCompareAndSwap,
+}
 
-func kindOf(m *soft.Message) kind { return kinds[m.Op%8] }
+func kindOf(m *soft.Message) kind { return kinds[m.Op%soft.Opcodes] }
 
 func (k kind) hasTarget() bool { return k == kindWrite || k == kindRead }
 
@@ -77,13 +80,13 @@ func putTarget(b []byte, m *soft.Message) {
 	le.PutUint32(b[12:], uint32(r.Length-m.Done))
 }
 
-func parseTarget(b *[targetSize]byte) soft.Target {
+func parseTarget(b *[bodySize]byte) soft.Target {
 	return soft.Target{Address: le.Uint64(b[:]), Key: wv.Key(le.Uint32(b[8:])), Length: int(le.Uint32(b[12:]))}
 }
 
 // A farewell has, from the lowest bit: the number of the refused message (32
-// bits), the soft.Refusal (8), and flags. Reads are numbered from 1. Sends and
-// Writes are numbered together from 0, and only in version 1.
+// bits), the soft.Refusal (8), and flags. Reads and atomics are numbered from 1.
+// Sends and Writes are numbered together from 0, and only in version 1.
 type farewell uint64
 
 const (

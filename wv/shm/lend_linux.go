@@ -16,12 +16,13 @@ import (
 )
 
 // A peer that uses a key for all of a block from mr.Alloc has shown that it was
-// granted the block. It is then lent a mapping, and makes its later Reads and
-// Writes itself.
+// granted the block. It is then lent a mapping, and makes its later Reads,
+// Writes and atomics itself.
 
 // An offer is the packet's type, the loan's index, whether it allows Reads and
 // whether Writes, and then in little-endian order the key (4 bytes), the serial
-// number, the address and the size (8 each).
+// number, the address and the size (8 each). A byte that is not 0 follows if it
+// allows atomics.
 const offerSize = 32
 
 type lender struct {
@@ -75,7 +76,7 @@ func flag(set bool) byte {
 func (l *link) offer(index int, lease soft.Lease, file int) (err error) {
 	key, rights, memory := lease.Key, lease.Rights, lease.Block.Data()
 	writable := rights&soft.RemoteWrite != 0
-	if !writable {
+	if rights&(soft.RemoteWrite|soft.RemoteAtomic) == 0 {
 		if file, err = unix.Open("/proc/self/fd/"+strconv.Itoa(file), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 			return err
 		}
@@ -84,6 +85,9 @@ func (l *link) offer(index int, lease soft.Lease, file int) (err error) {
 	b := []byte{byte(packetLoan), byte(index), flag(rights&soft.RemoteRead != 0), flag(writable)}
 	b = le.AppendUint64(le.AppendUint32(b, uint32(key)), l.serial)
 	b = le.AppendUint64(le.AppendUint64(b, cpu.Address(memory)), uint64(len(memory)))
+	if rights&soft.RemoteAtomic != 0 {
+		b = append(b, 1)
+	}
 	return sendPacket(l.fd, b, file)
 }
 

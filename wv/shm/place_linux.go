@@ -5,14 +5,14 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// placeRDMA acts on a fragment of a Write, Read or response, in any version, and reports whether
-// it is done with. Target counts only if the kind has one, and of h only the kind and the flags do.
-func (l *link) placeRDMA(h header, target *[targetSize]byte, data []byte) bool {
+// placeRDMA acts on a fragment of anything but a Send, in any version, and reports whether it is
+// done with. Body starts with the kind's parameters, and of h only the kind and the flags count.
+func (l *link) placeRDMA(h header, body *[bodySize]byte, data []byte) bool {
 	switch h.kind() {
 	case kindWrite:
-		return l.placeWrite(parseTarget(target), data, h)
+		return l.placeWrite(parseTarget(body), data, h)
 	case kindRead:
-		source := parseTarget(target)
+		source := parseTarget(body)
 		l.lend(source.Key)
 		l.reads++
 		return l.pair.QueueRead(soft.Response{Source: source, Number: l.reads}, false)
@@ -28,8 +28,7 @@ func (l *link) placeRDMA(h header, target *[targetSize]byte, data []byte) bool {
 		}
 		return true
 	}
-	l.malformed("a fragment has the unknown kind %d", h.kind())
-	return false
+	return l.placeExtension(h, body, data)
 }
 
 // placeWrite checks all that is left of the Write, so one that is refused changes nothing.

@@ -127,7 +127,7 @@ func (l *ringLink) takeRDMA(r *reader, rec *record, h header) bool {
 		l.misplaced(r, h)
 		return false
 	}
-	return l.placeRDMA(h, (*[targetSize]byte)(rec.body[:]), rec.bytes(start, h.length()))
+	return l.placeRDMA(h, &rec.body, rec.bytes(start, h.length()))
 }
 
 func (l *ringLink) misplaced(r *reader, h header) {

@@ -35,8 +35,8 @@ type area struct {
 // position counts the bytes of all laps so far.
 type ring [ringSize]byte
 
-// A record starts with this line. A fragment that fits in the body, after the target
-// of a Write or Read, lies there. Any other starts with the next line.
+// A record starts with this line. A fragment that fits in the body, after the
+// parameters of its kind, lies there. Any other starts with the next line.
 type record struct {
 	header uint64 // written last
 	ack    uint64 // the position up to which the writer has consumed the reader's requests
@@ -83,10 +83,16 @@ func (h header) kind() kind                { return kind(h >> kindShift & 0xf) }
 
 // dataOffset returns where a fragment lies in its record, if it fits in the first line.
 func (k kind) dataOffset() uint64 {
-	if k.hasTarget() {
-		return lineSize - bodySize + targetSize
+	if k == kindSend { // so that it folds to a constant
+		return lineSize - bodySize
 	}
-	return lineSize - bodySize
+	return lineSize - bodySize + uint64(parameterSizes[k%16])
+}
+
+// parameterSizes has how much of the body comes before a fragment.
+var parameterSizes = [16]uint8{
+	kindWrite: targetSize, kindRead: targetSize, kindWriteWithImmediate: targetSize + immediateSize,
+	kindFetchAndAdd: targetSize + operandsSize, kindCompareAndSwap: targetSize + operandsSize,
 }
 
 // layOut returns where a fragment starts in its record, and the size of that.

@@ -122,7 +122,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 		h |= header(m.Flags&nd.OpSendAndSolicitEvent) * (solicitedFlag / header(nd.OpSendAndSolicitEvent))
 	} else {
 		h, start = h|header(kindOf(m))<<kindShift, kindOf(m).dataOffset()
-		if m.Op == wv.OpRead {
+		if m.Op != wv.OpWrite && m.Op.Fetches() {
 			length = 0
 		}
 	}
@@ -143,8 +143,10 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 	}
 	rec := ring.at(position)
 	w.produced, w.lastSize = next, start+uint64(length)
-	if m.Op == wv.OpWrite || m.Op == wv.OpRead {
+	if m.Op == wv.OpWrite {
 		putTarget(rec.body[:], m)
+	} else if m.Op != wv.OpSend {
+		h |= l.putParameters(&rec.body, m)
 	}
 	if length < minTimedFragment {
 		sglist.Gather(rec.bytes(start, length), m.SGList, m.Done, sglist.Local)
@@ -159,7 +161,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 	case h&lastFlag == 0:
 		m.Done += h.length()
 		l.announce(w.news) // the peer can start on this fragment
-	case m.Op == wv.OpSend || m.Op == wv.OpWrite:
+	case m.Op == wv.OpSend || m.Op == wv.OpWrite || m.Op == wv.OpWriteWithImmediate:
 		if m.Flags&nd.OpSilentSuccess == 0 {
 			w.awaitAll()
 		}
@@ -168,7 +170,7 @@ func (l *ringLink) putRecord(w *writer, m *soft.Message) bool {
 			l.reply.expect()
 		}
 	default:
-		l.pair.EmittedMessage(m, 0)
+		l.pair.EmittedMessage(m, w.produced)
 	}
 	if w.prefetched < w.produced+w.lastSize+lineSize {
 		w.prefetch()

@@ -27,6 +27,9 @@ func Contains(buffer, part []byte) bool {
 	return offset <= uint64(len(buffer)) && uint64(len(part)) <= uint64(len(buffer))-offset
 }
 
+// Word returns the first 8 bytes of buffer as one word. They must be aligned.
+func Word(buffer []byte) *uint64 { return (*uint64)(unsafe.Pointer((*[8]byte)(buffer))) }
+
 // LoadByte reads a byte that a device or another process writes. It is never
 // inlined, so no loop can hoist it.
 //

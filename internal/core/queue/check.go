@@ -8,8 +8,11 @@ import (
 
 const commonFlags = nd.OpSilentSuccess | nd.OpReadFence | nd.OpDefer
 
+// opcodes is a power of two above every opcode.
+const opcodes = 16
+
 // flagRules has the flags that each kind of request takes, and the status for any other.
-var flagRules = [8]struct {
+var flagRules = [opcodes]struct {
 	allowed nd.OpFlags
 	status  nd.Status
 }{
@@ -18,6 +21,10 @@ var flagRules = [8]struct {
 	wv.OpRead:       {commonFlags, nd.InvalidParameter6},
 	wv.OpBind:       {commonFlags | nd.OpAllowRead | nd.OpAllowWrite, nd.InvalidParameter6},
 	wv.OpInvalidate: {commonFlags, nd.InvalidParameter3},
+
+	wv.OpFetchAndAdd:        {commonFlags, nd.InvalidParameter7},
+	wv.OpCompareAndSwap:     {commonFlags, nd.InvalidParameter8},
+	wv.OpWriteWithImmediate: {commonFlags | nd.OpInline | nd.OpSendAndSolicitEvent, nd.InvalidParameter7},
 }
 
 func checkFlags(op wv.Opcode, flags nd.OpFlags) error {
@@ -76,7 +83,7 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	case p.state < establishing:
 		return p.refuse(op, fault.New(nd.ConnectionInvalid,
 			"the queue pair is not connected; only Receive may come before Accept or CompleteConnect"))
-	case op == wv.OpRead && p.readLimit == 0 && p.state < stopping:
+	case op.Fetches() && p.readLimit == 0 && p.state < stopping:
 		return p.refuse(op, fault.New(nd.InvalidDeviceRequest,
 			"the connection's outbound read limit is 0; set OutboundReadLimit here and InboundReadLimit at the peer"))
 	case !p.sends.credits.available():
@@ -128,4 +135,4 @@ func (p *Pair) refuse(op wv.Opcode, err error) error {
 	return named(op, err)
 }
 
-func named(op wv.Opcode, err error) error { return fault.In(nd.RequestType(op).String(), err) }
+func named(op wv.Opcode, err error) error { return fault.In(op.String(), err) }

@@ -48,6 +48,7 @@ type Pair struct {
 	first, last     *wv.Request // the chain that is posted, but not yet given to the provider
 	flagsUsed       nd.OpFlags  // by any request so far
 	readLimit       int
+	extensions
 
 	// Why a request is malformed. It fails in its turn, and nothing after it starts.
 	malformed error
@@ -74,6 +75,7 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge, config.InlineSize)
 		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge, 0)
 		p.receives.srq, p.receives.lengthMask = config.SRQ, math.MaxInt
+		p.extensions.init(adapter.Info.AdapterFlags, config.InitiatorDepth)
 		if err := p.createDevice(); err != nil {
 			close(p.ended)      // a queue that it has joined may be closing
 			_ = p.leaveQueues() // the failure to create is the one to report

@@ -10,7 +10,7 @@ import (
 func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
 	p.mu.Lock()
 	// Admit is called only if it might refuse. Sizes are checked as the slot is filled.
-	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%8].allowed != 0 {
+	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%opcodes].allowed != 0 {
 		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err

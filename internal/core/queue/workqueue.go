@@ -25,7 +25,7 @@ type workQueue struct {
 	// After a request that did not succeed none does, and only one says why.
 	hasFailed, hasReportedCause bool
 
-	fullErrors [wv.OpNop]error // kept, because programs post until they get one
+	fullErrors [wv.OpWriteWithImmediate + 1]error // kept, because programs post until they get one
 }
 
 func (w *workQueue) init(cq *CompletionQueue, context any, depth, maxSge, inlineSize int) {
@@ -64,14 +64,20 @@ func (w *workQueue) retire(run *wv.Request, results []nd.Result, count int) (res
 	for ; run != nil && uint(count) < uint(len(results)); run = run.Next {
 		s := slotOf(run)
 		w.retired++
-		if !s.hasResult() {
-			w.credits.free++
+		if s.Flags&(nd.OpSilentSuccess|wv.WithImmediate) != 0 {
+			if s.hasResult() {
+				s.retireImmediate(&results[count], w.context)
+				count++
+			} else {
+				w.credits.free++
+			}
 			s.context = nil
 			continue
 		}
 		result := &results[count]
 		count++
-		result.Status, result.RequestType, result.BytesTransferred = s.Status, nd.RequestType(s.Op), s.Length&w.lengthMask
+		result.Status, result.BytesTransferred = s.Status, s.Length&w.lengthMask
+		result.RequestType, result.Immediate = nd.RequestType(s.Op), 0
 		result.QueuePairContext, result.RequestContext, s.context = w.context, s.context, nil
 	}
 	return run, count

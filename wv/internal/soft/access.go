@@ -35,7 +35,7 @@ func (q *QueuePair) invalidSGE(r *wv.Request) *wv.SGE {
 		return nil
 	}
 	need, checked := localRead, &q.lastSource
-	if r.Op == wv.OpReceive || r.Op == wv.OpRead {
+	if r.Op == wv.OpReceive || r.Op.Fetches() {
 		need, checked = localWrite, &q.lastSink
 	}
 	for i := range r.SGList {
@@ -58,7 +58,7 @@ func (q *QueuePair) invalidSGE(r *wv.Request) *wv.SGE {
 
 // explainSGE says what is wrong with an invalid SGE of r.
 func (q *QueuePair) explainSGE(r *wv.Request, sge *wv.SGE) error {
-	op, g := nd.RequestType(r.Op), q.find(sge.Key)
+	op, g := r.Op, q.find(sge.Key)
 	if g == nil || g.local == 0 {
 		return fault.New(nd.AccessViolation,
 			"a %v has the token %#x, which names no registered region of this adapter", op, nd.LocalToken(sge.Key))
@@ -70,7 +70,7 @@ func (q *QueuePair) explainSGE(r *wv.Request, sge *wv.SGE) error {
 		op, sge.Length, sge.Address, len(g.buffer), cpu.Address(g.buffer))
 }
 
-// A Target is the memory that a peer's Read or Write names.
+// A Target is the memory that a peer's Read, Write or atomic names.
 type Target struct {
 	Address uint64
 	Length  int
@@ -110,7 +110,7 @@ func (q *QueuePair) resolve(t Target, need Rights) ([]byte, Refusal) {
 	return memory, Accepted
 }
 
-func (q *QueuePair) refuseAccess(refusal Refusal, op nd.RequestType, t Target) {
+func (q *QueuePair) refuseAccess(refusal Refusal, op wv.Opcode, t Target) {
 	q.Refuse(refusal, "the peer's %v named %d bytes at %#x with the key %#x", op, t.Length, t.Address, t.Key)
 }
 

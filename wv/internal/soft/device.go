@@ -89,7 +89,8 @@ func NewDevice(address netip.Addr, options wv.Options, traits Traits) (*Device, 
 		LargeRequestThreshold:      64 << 10,
 		MaxCallerData:              MaxCallerData,
 		MaxCalleeData:              MaxCalleeData,
-		AdapterFlags:               nd.AdapterInOrderDMA | nd.AdapterMultiEngine | nd.AdapterCQResize | nd.AdapterLoopbackConnections,
+		AdapterFlags: nd.AdapterInOrderDMA | nd.AdapterMultiEngine | nd.AdapterCQResize | nd.AdapterLoopbackConnections |
+			nd.AdapterAtomics | nd.AdapterGlobalAtomics | nd.AdapterWriteWithImmediate,
 	}}
 	d.keys.init()
 	d.mappings = addrspace.Open()

@@ -77,6 +77,8 @@ const stayMapped = "keep it mapped, with its rights and its file's length, until
 // SinkFaulted ends the connection because what is arriving cannot be placed at the address.
 func (q *QueuePair) SinkFaulted(address uint64) {
 	switch read := q.OutstandingRead(0); {
+	case address-q.atomic.Source.Address < uint64(q.atomic.Source.Length):
+		q.refuseAtomic(Unmapped, "the peer's atomic named %#x; %s", address, stayMapped)
 	case names(q.write.Request, address):
 		q.Refuse(Unmapped, "the peer's Write reached %#x; %s", address, stayMapped)
 	case names(q.receive.Request, address):
@@ -95,7 +97,7 @@ func (q *QueuePair) RequestFaulted(r *wv.Request) {
 		refusal = BadReceive
 	}
 	q.fail(End{Refusal: refusal}, fault.New(nd.AccessViolation,
-		"the registered memory of a %v is no longer mapped for it; %s", nd.RequestType(r.Op), stayMapped), r)
+		"the registered memory of a %v is no longer mapped for it; %s", r.Op, stayMapped), r)
 }
 
 // ResponseFaulted ends the connection because the source of a peer's Read cannot be read.

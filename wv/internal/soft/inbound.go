@@ -134,7 +134,7 @@ func (q *QueuePair) awaitReceive() {
 func (q *QueuePair) PlaceWrite(target Target) *Message {
 	memory, refusal := q.resolve(target, RemoteWrite)
 	if refusal != Accepted {
-		q.refuseAccess(refusal, nd.RequestTypeWrite, target)
+		q.refuseAccess(refusal, wv.OpWrite, target)
 		return nil
 	}
 	q.write.Done = 0

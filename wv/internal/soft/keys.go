@@ -18,6 +18,7 @@ const (
 	localWrite
 	RemoteRead
 	RemoteWrite
+	RemoteAtomic
 )
 
 // A grant is what a key stands for. A window's is used again for each Bind, so a

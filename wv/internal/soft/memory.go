@@ -35,6 +35,9 @@ func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
 		g.local |= localWrite
 	}
 	r.key = d.prepare(g, buffer, flags&nd.MRAllowRemoteRead != 0, flags&nd.MRAllowRemoteWrite == nd.MRAllowRemoteWrite)
+	if flags&nd.MRAllowRemoteAtomic != 0 {
+		g.remote |= RemoteAtomic
+	}
 	g.key.Store(uint32(r.key))
 	return r, nil
 }

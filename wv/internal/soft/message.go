@@ -5,8 +5,15 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
-// OpResponse is the Op of the answer to a peer's Read, which is otherwise like a Write.
-const OpResponse = wv.OpNop + 1
+const (
+	// OpResponse is the Op of the answer to a peer's Read, which is otherwise like a Write.
+	// All opcodes above it are beyond ND2.
+	OpResponse = wv.OpNop + 1
+	// OpAtomicResponse is that of the answer to an atomic, whose data is the old value in host order.
+	OpAtomicResponse = wv.OpWriteWithImmediate + 1
+	// Opcodes is a power of two above them all.
+	Opcodes = 16
+)
 
 // A Message is a request whose memory a link reads or fills, in any number of passes.
 // For a peer's Read or Write, the request is the engine's own.

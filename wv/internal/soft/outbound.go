@@ -7,7 +7,7 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// unanswered is the mark of a Read that awaits its response.
+// unanswered is the mark of a Read that awaits its response. Here an atomic counts as a Read.
 const unanswered = math.MaxUint64
 
 // outbound is the state of a pair's initiator requests. They stay in one list from
@@ -57,13 +57,18 @@ func (q *QueuePair) NextRequest() *Message {
 
 func (q *QueuePair) checkRequest() *Message {
 	switch r := q.waiting.Request; {
-	case r == nil || r.Op != wv.OpSend && r.Op != wv.OpWrite && r.Op != wv.OpRead:
-	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op == wv.OpRead && q.readCount >= q.readLimit):
+	case r == nil || !needsLink(r.Op):
+	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op.Fetches() && q.readCount >= q.readLimit):
 	case q.invalidSGE(r) == nil: // or else runLocal fails it in its turn
 		q.checked = 1
 		return &q.waiting
 	}
 	return nil
+}
+
+func needsLink(op wv.Opcode) bool {
+	const ops = 1<<wv.OpSend | 1<<wv.OpWrite | 1<<wv.OpRead | 1<<wv.OpFetchAndAdd | 1<<wv.OpCompareAndSwap | 1<<wv.OpWriteWithImmediate
+	return uint(ops)>>(op%Opcodes)&1 != 0
 }
 
 // Recheck checks the memory of a request again, and ends the connection if that is gone.
@@ -100,9 +105,9 @@ func (q *QueuePair) EmittedRead() {
 	q.advance(unanswered)
 }
 
-// Performed reports that the link has carried out a Read or Write itself.
+// Performed reports that the link has carried out a Read, Write or atomic itself.
 func (q *QueuePair) Performed() {
-	if r := q.waiting.Request; r.Op == wv.OpRead {
+	if r := q.waiting.Request; r.Op != wv.OpWrite {
 		q.traffic.received.count(r.Length)
 	} else {
 		q.traffic.sent.count(r.Length)
@@ -144,11 +149,12 @@ func (q *QueuePair) runLocal() bool {
 	if q.state != linked || q.recalling || q.waiting.Done == 0 && (q.readCount > 0 || q.HasUnacked()) {
 		return false
 	}
-	w, _ := r.Window.(*window)
-	switch r.Op {
-	case wv.OpSend, wv.OpRead, wv.OpWrite:
+	if needsLink(r.Op) {
 		q.Recheck(r)
 		return false
+	}
+	w, _ := r.Window.(*window)
+	switch r.Op {
 	case wv.OpBind:
 		w.bind(q)
 	case wv.OpInvalidate:
@@ -174,7 +180,7 @@ func (q *QueuePair) oldestRequest() *wv.Request {
 // neither Acknowledged nor awaits a response, or nil.
 func (q *QueuePair) InTransit() *wv.Request {
 	r := q.requests.first
-	for r != q.waiting.Request && (r.Mark <= q.acked || r.Op == wv.OpRead) {
+	for r != q.waiting.Request && (r.Mark <= q.acked || r.Mark == unanswered) {
 		r = r.Next
 	}
 	if r == q.waiting.Request && q.waiting.Done == 0 {

@@ -132,7 +132,7 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 	if q.keys.guards.needed.Load() {
 		q.mover = guard{q}
 	}
-	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
+	q.responses = make([]dueResponse, inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = inbound
 	q.noteRecent()
 	link.Sleep()

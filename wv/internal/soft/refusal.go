@@ -26,6 +26,7 @@ const (
 	UnexpectedResponse                // data for a Read that is not outstanding
 	CannotInvalidate                  // a Send named a key that is no window of this pair
 	Unmapped                          // a Read or Write met a fault in registered memory
+	UnknownRequest                    // an opcode that the refusing side does not implement
 )
 
 type refusalFacts struct {
@@ -37,7 +38,7 @@ func (r Refusal) facts() refusalFacts {
 	table := [...]refusalFacts{
 		LocalFault:         {nd.InternalError, nd.ConnectionAborted, "a request of its own failed"},
 		Malformed:          {nd.DataError, nd.DataError, "a message broke the protocol"},
-		NoReceive:          {nd.IOTimeout, nd.IOTimeout, "a Send found no Receive posted; post each before the Send can arrive"},
+		NoReceive:          {nd.IOTimeout, nd.IOTimeout, "a Send or WriteWithImmediate found no Receive posted; post each before its message can arrive"},
 		TooLong:            {nd.DataOverrun, nd.DataError, "a Send was longer than its Receive"},
 		BadReceive:         {nd.AccessViolation, nd.DataError, "the Receive for a Send had invalid buffers"},
 		BadToken:           {nd.AccessViolation, nd.AccessViolation, "the remote token names no region or bound window"},
@@ -45,10 +46,11 @@ func (r Refusal) facts() refusalFacts {
 		NoRights:           {nd.AccessViolation, nd.AccessViolation, "the region or window does not allow that access"},
 		OutOfBounds:        {nd.AccessViolation, nd.AccessViolation, "the access is not within the region or window"},
 		AddressWraps:       {nd.AccessViolation, nd.AccessViolation, "the access wraps round the address space"},
-		TooManyReads:       {nd.DataError, nd.DataError, "more Reads arrived than the inbound read limit allows"},
+		TooManyReads:       {nd.DataError, nd.DataError, "more Reads and atomics arrived than the inbound read limit allows"},
 		UnexpectedResponse: {nd.DataError, nd.DataError, "a response fitted no outstanding Read"},
 		CannotInvalidate:   {nd.AccessViolation, nd.AccessViolation, "a Send asked to invalidate a token that is no window of the connection"},
 		Unmapped:           {nd.AccessViolation, nd.AccessViolation, "the registered memory is no longer mapped for that access"},
+		UnknownRequest:     {nd.NotSupported, nd.NotSupported, "it has no atomics or immediate data, and needs a later release or another device for them"},
 	}
 	if r == Accepted || int(r) >= len(table) {
 		return refusalFacts{nd.RemoteError, nd.RemoteError, "a reason that this version does not know"}
@@ -58,9 +60,10 @@ func (r Refusal) facts() refusalFacts {
 
 // An End is why a connection ends, for the link to pass on.
 type End struct {
-	Refusal Refusal
-	Read    *Response // the peer's Read that is refused, if it is one
-	ByPeer  bool      // the peer knows already
+	Refusal  Refusal
+	Read     *Response // the peer's Read or atomic that is refused, if it is one
+	IsAtomic bool      // it is the latter, and has only just arrived
+	ByPeer   bool      // the peer knows already
 }
 
 // Refuse ends the connection over a message of the peer's. Detail, a format,

@@ -2,11 +2,10 @@ package soft
 
 import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
-	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// A Response is a Read of the peer's that awaits its answer.
+// A Response is a Read or atomic of the peer's that awaits its answer.
 type Response struct {
 	Source Target
 	// The link's own: where the peer wants the data, and the Read's number.
@@ -15,13 +14,21 @@ type Response struct {
 	Number      uint32
 }
 
-// responder is the state of a pair's answers to the peer's Reads.
+// A dueResponse is a Response in the queue.
+type dueResponse struct {
+	Response
+	isAtomic bool
+	old      [wv.AtomicSize]byte // what the atomic found
+}
+
+// responder is the state of a pair's answers to the peer's Reads and atomics.
 type responder struct {
-	responses                    []Response // a ring
+	responses                    []dueResponse // a ring
 	firstResponse, responseCount int
 	inboundLimit                 int
 	response                     remoteMessage // the first of them
 	requestIsNext                bool          // on a link with one stream, the two take turns
+	atomic                       Response      // the one being carried out, or else zero
 }
 
 // A remoteMessage is the Message for a peer's Read or Write.
@@ -47,16 +54,20 @@ func (q *QueuePair) QueueRead(read Response, exempt bool) bool {
 		q.Refuse(TooManyReads, "the limit is %d", q.inboundLimit)
 		return false
 	}
-	q.responses[(q.firstResponse+q.responseCount)%len(q.responses)] = read
-	q.responseCount++
+	q.queueResponse(dueResponse{Response: read})
 	return true
+}
+
+func (q *QueuePair) queueResponse(due dueResponse) {
+	q.responses[(q.firstResponse+q.responseCount)%len(q.responses)] = due
+	q.responseCount++
 }
 
 // HasResponses reports whether a Read of the peer's has yet to be answered.
 func (q *QueuePair) HasResponses() bool { return q.responseCount > 0 }
 
 // OldestResponse returns the Read that NextResponse answers.
-func (q *QueuePair) OldestResponse() Response { return q.responses[q.firstResponse] }
+func (q *QueuePair) OldestResponse() Response { return q.responses[q.firstResponse].Response }
 
 // NextResponse is NextRequest for the answers to the peer's Reads.
 func (q *QueuePair) NextResponse() *Message {
@@ -64,11 +75,15 @@ func (q *QueuePair) NextResponse() *Message {
 		return nil
 	}
 	read := &q.responses[q.firstResponse]
-	memory, ok := q.ResolveSource(read)
+	if read.isAtomic {
+		q.response.Op = OpAtomicResponse
+		return q.response.use(read.old[:])
+	}
+	memory, ok := q.ResolveSource(&read.Response)
 	if !ok {
 		return nil
 	}
-	q.response.RemoteAddress, q.response.RemoteKey = read.SinkAddress, read.SinkKey
+	q.response.Op, q.response.RemoteAddress, q.response.RemoteKey = OpResponse, read.SinkAddress, read.SinkKey
 	return q.response.use(memory)
 }
 
@@ -76,7 +91,7 @@ func (q *QueuePair) NextResponse() *Message {
 func (q *QueuePair) ResolveSource(read *Response) ([]byte, bool) {
 	memory, refusal := q.resolve(read.Source, RemoteRead)
 	if refusal != Accepted && !q.Ended() {
-		q.refuseAccess(refusal, nd.RequestTypeRead, read.Source)
+		q.refuseAccess(refusal, wv.OpRead, read.Source)
 		refused := *read
 		q.end.Read = &refused
 	}
@@ -106,11 +121,14 @@ func (q *QueuePair) NextMessage() *Message {
 // EmittedMessage is whichever of the Emitted methods fits m.
 func (q *QueuePair) EmittedMessage(m *Message, mark uint64) {
 	switch m.Op {
-	case OpResponse:
+	case OpResponse, OpAtomicResponse:
 		q.EmittedResponse()
 	case wv.OpRead:
 		q.EmittedRead()
-	case wv.OpSend, wv.OpWrite:
+	case wv.OpSend, wv.OpWrite, wv.OpWriteWithImmediate:
 		q.Emitted(mark)
+	case wv.OpFetchAndAdd, wv.OpCompareAndSwap:
+		q.lastMark = mark // it is unacknowledged until the peer has carried it out
+		q.EmittedRead()
 	}
 }

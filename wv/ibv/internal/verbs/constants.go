@@ -23,6 +23,15 @@ const (
 	DeviceWindowType2B DeviceFlags = 1 << 24 // IBV_DEVICE_MEM_WINDOW_TYPE_2B
 )
 
+// Atomicity says with what a device's atomics are atomic.
+type Atomicity int32
+
+// The levels at both ends of the range. Between them, it is with the device's own.
+const (
+	AtomicNone   Atomicity = 0 // IBV_ATOMIC_NONE
+	AtomicGlobal Atomicity = 2 // IBV_ATOMIC_GLOB
+)
+
 // A PortState is the logical state of a port.
 type PortState int32
 
@@ -70,10 +79,11 @@ type Access uint32
 
 // The rights.
 const (
-	AccessLocalWrite  Access = 1 << 0 // IBV_ACCESS_LOCAL_WRITE
-	AccessRemoteWrite Access = 1 << 1 // IBV_ACCESS_REMOTE_WRITE
-	AccessRemoteRead  Access = 1 << 2 // IBV_ACCESS_REMOTE_READ
-	AccessBind        Access = 1 << 4 // IBV_ACCESS_MW_BIND
+	AccessLocalWrite   Access = 1 << 0 // IBV_ACCESS_LOCAL_WRITE
+	AccessRemoteWrite  Access = 1 << 1 // IBV_ACCESS_REMOTE_WRITE
+	AccessRemoteRead   Access = 1 << 2 // IBV_ACCESS_REMOTE_READ
+	AccessRemoteAtomic Access = 1 << 3 // IBV_ACCESS_REMOTE_ATOMIC
+	AccessBind         Access = 1 << 4 // IBV_ACCESS_MW_BIND
 )
 
 // A QPState is the state of a queue pair.
@@ -105,11 +115,14 @@ type Opcode int32
 
 // The opcodes.
 const (
-	OpWrite      Opcode = 0 // IBV_WR_RDMA_WRITE
-	OpSend       Opcode = 2 // IBV_WR_SEND
-	OpRead       Opcode = 4 // IBV_WR_RDMA_READ
-	OpInvalidate Opcode = 7 // IBV_WR_LOCAL_INV
-	OpBind       Opcode = 8 // IBV_WR_BIND_MW
+	OpWrite              Opcode = 0 // IBV_WR_RDMA_WRITE
+	OpWriteWithImmediate Opcode = 1 // IBV_WR_RDMA_WRITE_WITH_IMM
+	OpSend               Opcode = 2 // IBV_WR_SEND
+	OpRead               Opcode = 4 // IBV_WR_RDMA_READ
+	OpCompareAndSwap     Opcode = 5 // IBV_WR_ATOMIC_CMP_AND_SWP
+	OpFetchAndAdd        Opcode = 6 // IBV_WR_ATOMIC_FETCH_AND_ADD
+	OpInvalidate         Opcode = 7 // IBV_WR_LOCAL_INV
+	OpBind               Opcode = 8 // IBV_WR_BIND_MW
 )
 
 // SendFlags modify a send work request.
@@ -121,6 +134,14 @@ const (
 	SendSignaled  SendFlags = 1 << 1 // IBV_SEND_SIGNALED
 	SendSolicited SendFlags = 1 << 2 // IBV_SEND_SOLICITED
 	SendInline    SendFlags = 1 << 3 // IBV_SEND_INLINE
+)
+
+// A CompletionOpcode is the kind of a successful completion.
+type CompletionOpcode int32
+
+// The kind that the request does not tell.
+const (
+	ReceivedWriteWithImmediate CompletionOpcode = 129 // IBV_WC_RECV_RDMA_WITH_IMM
 )
 
 // A Status is the outcome of a work request.

@@ -75,7 +75,9 @@ type DeviceAttr struct {
 	_                  int32
 	InboundReadPool    int32 `c:"orig_attr.max_res_rd_atom"`
 	MaxOutboundReads   int32 `c:"orig_attr.max_qp_init_rd_atom"`
-	_                  [4]int32
+	_                  int32
+	Atomicity          Atomicity `c:"orig_attr.atomic_cap"`
+	_                  [2]int32
 	MaxWindows         int32 `c:"orig_attr.max_mw"`
 	_                  [8]int32
 	MaxSRQs            int32 `c:"orig_attr.max_srq"`
@@ -145,11 +147,11 @@ type Completion struct {
 	_          structs.HostLayout `c:"ibv_wc"`
 	ID         uint64             `c:"wr_id"`
 	Status     Status             `c:"status"`
-	_          int32
-	VendorCode uint32 `c:"vendor_err"`
-	Length     uint32 `c:"byte_len"`
-	_          uint32
-	QPNumber   uint32 `c:"qp_num"`
+	Opcode     CompletionOpcode   `c:"opcode"`
+	VendorCode uint32             `c:"vendor_err"`
+	Length     uint32             `c:"byte_len"`
+	Immediate  [4]byte            `c:"imm_data"` // in network order
+	QPNumber   uint32             `c:"qp_num"`
 	_          [16]byte
 }
 
@@ -265,6 +267,17 @@ type SendWR struct {
 	BindAddress   uint64 `c:"bind_mw.bind_info.addr"`
 	BindLength    uint64 `c:"bind_mw.bind_info.length"`
 	BindAccess    Access `c:"bind_mw.bind_info.mw_access_flags"`
+}
+
+// extendedWR is a SendWR with other members of its unions.
+type extendedWR struct {
+	_            structs.HostLayout `c:"ibv_send_wr,sized"`
+	_            [36]byte
+	immediate    [4]byte `c:"imm_data"`
+	_            uint64  `c:"wr.atomic.remote_addr"`
+	compareOrAdd uint64  `c:"wr.atomic.compare_add"`
+	swap         uint64  `c:"wr.atomic.swap"`
+	atomicKey    uint32  `c:"wr.atomic.rkey"`
 }
 
 type receiveWR struct {

@@ -21,7 +21,7 @@ import (
 var layouts = []any{
 	Device{}, Context{}, extendedContext{}, DeviceAttr{}, PortAttr{}, PD{}, MR{}, MW{},
 	CompletionChannel{}, CQ{}, Completion{}, SRQ{}, srqAttr{}, srqInitAttr{},
-	QP{}, QPSize{}, qpInitAttr{}, AddressVector{}, QPAttr{}, SGE{}, SendWR{}, receiveWR{}, Event{},
+	QP{}, QPSize{}, qpInitAttr{}, AddressVector{}, QPAttr{}, SGE{}, SendWR{}, extendedWR{}, receiveWR{}, Event{},
 	EventChannel{}, ID{}, sockaddr{}, connParam{}, cmEvent{},
 }
 

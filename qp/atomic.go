@@ -1,0 +1,33 @@
+package qp
+
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// FetchAndAdd posts the addition of add to the peer's 64-bit word at remoteAddress, which
+// wraps round. The word's old value goes to sge in this host's byte order, for
+// binary.NativeEndian. The peer's program takes no part. ND2 has no such request.
+//
+// The word must lie in a region with MRAllowRemoteAtomic; a window never allows it. The
+// addition is atomic with all other atomics that the peer's adapter serves, and if that has
+// [nd.AdapterGlobalAtomics], with the peer's sync/atomic. It is not so with Reads and Writes.
+// An atomic that does not succeed may still have changed the word.
+//
+// Like a Read, it needs MRAllowLocalWrite for sge, counts against the read limits, follows
+// earlier Writes, and is what a later OpReadFence waits for. The post fails with:
+//
+//	nd.InvalidBufferSize  sge is not one SGE of 8 bytes
+//	nd.InvalidParameter4  remoteAddress is not a multiple of 8
+//	nd.NotSupported       the adapter lacks nd.AdapterAtomics, or the peer is known to
+//
+// It takes OpSilentSuccess, OpReadFence and OpDefer.
+func (q *QueuePair) FetchAndAdd(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, add uint64, flags nd.OpFlags) error {
+	return q.inner().Atomic(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, wv.Operands{Value: add})
+}
+
+// CompareAndSwap is like [QueuePair.FetchAndAdd], but sets the word to swap if it equals
+// compare. The request succeeds either way: it has swapped if the old value is compare.
+func (q *QueuePair) CompareAndSwap(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, compare, swap uint64, flags nd.OpFlags) error {
+	return q.inner().Atomic(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, wv.Operands{Value: swap, Compare: compare})
+}

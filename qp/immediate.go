@@ -1,0 +1,17 @@
+package qp
+
+import "github.com/netdirect-go/netdirect/nd"
+
+// WriteWithImmediate is a [QueuePair.Write] that tells the peer of its arrival. Like a Send it
+// uses up the peer's oldest Receive, which must be posted in time, but may have no SGE and
+// gets no data. Once all of the Write has landed, that Receive has a result with
+// [nd.RequestTypeReceiveImmediate], the immediate value, and the Write's length. This
+// side's result has [nd.RequestTypeWrite]. ND2 has no such request.
+//
+// With no bytes it carries only the value, and needs no address or token. The post fails with
+// [nd.NotSupported] if the adapter lacks [nd.AdapterWriteWithImmediate], or the peer is known to.
+//
+// It takes OpSilentSuccess, OpReadFence, OpSendAndSolicitEvent, OpInline and OpDefer.
+func (q *QueuePair) WriteWithImmediate(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, immediate uint32, flags nd.OpFlags) error {
+	return q.inner().WriteWithImmediate(requestContext, sge, flags, remoteAddress, remoteToken, immediate)
+}
