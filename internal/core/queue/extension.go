@@ -39,6 +39,9 @@ func (e *extensions) askPeer(device wv.QueuePair) {
 
 // Atomic posts a FetchAndAdd or a CompareAndSwap.
 func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands wv.Operands) error {
+	if p == nil || p.adapter == nil {
+		return errMissing(op)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
@@ -67,6 +70,9 @@ func (o *owner) Operands(r *wv.Request) wv.Operands { return o.operands[r.Slot] 
 // WriteWithImmediate posts one.
 func (p *Pair) WriteWithImmediate(context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, immediate uint32) error {
 	const op = wv.OpWriteWithImmediate
+	if p == nil || p.adapter == nil {
+		return errMissing(op)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.noImmediate != nil {
