@@ -21,7 +21,7 @@ func TestProtocolViolationsAreTerminated(t *testing.T) {
 		cause    cause
 	}{
 		"RDMAP version":             {changed(send(1, ""), func(s *segment) { s.rdmap ^= 0xc0 }), cause{0, 2, 5}},
-		"unknown opcode":            {send(1, "").as(8), cause{0, 2, 6}},
+		"unknown opcode":            {send(1, "").as(12), cause{0, 2, 6}},
 		"tagged Send":               {emptyWrite.as(opSend), cause{0, 2, 6}},
 		"untagged Write":            {send(1, "").as(opWrite), cause{0, 2, 6}},
 		"DDP version, tagged":       {changed(emptyWrite, func(s *segment) { s.ddp ^= 3 }), cause{1, 1, 4}},
