@@ -62,12 +62,11 @@ func Source(remote netip.Addr) (netip.Addr, error) {
 		return netip.Addr{}, err
 	}
 	const anyPort = 9
-	socket, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(ForNet(netip.AddrPortFrom(remote, anyPort))))
+	local, err := datagramSource(netip.AddrPortFrom(remote, anyPort))
 	if err != nil {
 		return netip.Addr{}, fault.System(err, "no route to "+remote.String())
 	}
-	defer socket.Close()
-	return AddrPort(socket.LocalAddr()).Addr(), nil
+	return local, nil
 }
 
 // AddrPort converts a TCP or UDP address to the canonical form.
