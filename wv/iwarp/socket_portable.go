@@ -7,70 +7,155 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/addrspace"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/wv/internal/pollset"
 )
 
-// This socket needs only package net. Two goroutines block on the connection and
-// pass the bytes through buffers. The tag ndportable selects it on Linux, for tests.
+// This socket moves its bytes with package net. While it has traffic, two goroutines
+// block on the connection and pass the bytes through buffers, which grow with the traffic.
+// An idle socket has neither, and waits in its adapter's poll set. The tag ndportable
+// selects it on Linux, for tests.
 
 const (
 	portableBuffer      = 64 << 10
+	firstReadBuffer     = 2 << 10
 	portableSegmentSize = 1440 // fits Ethernet, also under IPv6
+	// A socket is idle after one to two such periods without traffic.
+	idlePeriod = 500 * time.Millisecond
 )
 
-// A poller has nothing to do, because each socket has its own goroutines.
-type poller struct{}
+type poller struct{ idle pollset.Set }
 
 func openPoller() (*poller, error) { return new(poller), nil }
-func (*poller) Check() bool        { return false }
-func (*poller) Close()             {}
+
+// Check has nothing to do, because a socket with traffic has its own goroutines.
+func (*poller) Check() bool { return false }
+func (p *poller) Close()    { p.idle.Wait() }
 
 type socket struct {
 	conn   net.Conn
 	notify func()
+	poller *poller
+	watch  pollset.Watch
 	// Each is done when its pump has stopped.
 	reading, flushed sync.WaitGroup
 
-	mu        sync.Mutex
-	changed   sync.Cond
-	armed     interest
-	isArmed   bool
-	detached  bool
-	isWriting bool
-	arrived   []byte // the part of the reading pump's buffer that is ours
-	queued    []byte // for the writing pump
+	mu         sync.Mutex // guards the rest, and conn's read deadline until detach
+	changed    sync.Cond
+	armed      interest
+	isArmed    bool
+	detached   bool
+	isIdle     bool
+	hadTraffic bool // in this period
+	hasPumpOut bool
+	isWriting  bool
+	arrived    []byte // the part of the reading pump's buffer that is ours
+	queued     []byte // for the writing pump
 
 	readErr, writeErr error
 }
 
-func newSocket(_ *poller, conn net.Conn, notify func()) (*socket, error) {
-	s := &socket{conn: conn, notify: notify}
-	s.changed.L = &s.mu
-	s.reading.Go(s.pumpIn)
-	s.flushed.Go(s.pumpOut)
+// newSocket takes over conn. It calls notify once after each arm.
+func newSocket(p *poller, conn net.Conn, notify func()) (*socket, error) {
+	s := &socket{conn: conn, notify: notify, poller: p, isIdle: true}
+	s.changed.L, s.watch.Notify = &s.mu, s.wake
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) { s.watch.Socket = fd })
+	}
+	if err != nil {
+		return nil, fault.System(err, "cannot take over the socket")
+	}
+	s.wake()
 	return s, nil
 }
 
+func (s *socket) wake() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteTraffic()
+}
+
+// noteTraffic starts the pumps of an idle socket.
+func (s *socket) noteTraffic() {
+	s.hadTraffic = true
+	if !s.isIdle || s.detached {
+		return
+	}
+	s.isIdle = false
+	s.poller.idle.Remove(&s.watch)
+	s.startPeriod()
+	s.reading.Go(s.pumpIn)
+	if !s.hasPumpOut { // it may not have seen that the socket was idle
+		s.hasPumpOut = true
+		s.flushed.Go(s.pumpOut)
+	}
+}
+
+func (s *socket) startPeriod() {
+	s.hadTraffic = false
+	_ = s.conn.SetReadDeadline(time.Now().Add(idlePeriod))
+}
+
+// endPeriod makes the socket idle if the period had no traffic, or else starts another.
+func (s *socket) endPeriod() {
+	busy := s.hadTraffic || s.isWriting || len(s.queued) > 0 || len(s.arrived) > 0
+	if busy || s.poller.idle.Add(&s.watch) != nil { // short of descriptors, the pumps do as well
+		s.startPeriod()
+		return
+	}
+	s.isIdle, s.arrived, s.queued = true, nil, nil
+	s.changed.Broadcast()
+}
+
 func (s *socket) pumpIn() {
-	buffer := make([]byte, portableBuffer)
-	for end, ok := 0, true; ok; end %= len(buffer) {
-		n, err := s.conn.Read(buffer[end:])
+	var buffer []byte
+	for more := true; more; {
+		n, err := s.conn.Read(s.room(&buffer))
 		if errors.Is(err, io.EOF) {
 			err = s.explainEnd()
 		}
-		s.mu.Lock()
-		s.arrived, s.readErr = buffer[end-len(s.arrived):end+n], err
-		s.announce()
-		for end += n; end == len(buffer) && len(s.arrived) > 0 && !s.detached; {
-			s.changed.Wait()
-		}
-		ok = err == nil && !s.detached
-		s.mu.Unlock()
+		more = s.noteRead(n, err)
 	}
+}
+
+// room returns the part of the pump's buffer that follows the arrived bytes. Once that is
+// used up it starts over, in a larger buffer if it may.
+func (s *socket) room(buffer *[]byte) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.arrived) == cap(s.arrived) {
+		if len(*buffer) < portableBuffer {
+			*buffer = make([]byte, max(2*len(*buffer), firstReadBuffer))
+		}
+		s.arrived = append((*buffer)[:0], s.arrived...)
+	}
+	return s.arrived[len(s.arrived):cap(s.arrived)]
+}
+
+// noteRead takes the outcome of a read into the room, and reports whether to read on.
+// It waits while the largest buffer is full.
+func (s *socket) noteRead(n int, err error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.arrived = s.arrived[:len(s.arrived)+n]
+	s.hadTraffic = s.hadTraffic || n > 0
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		s.readErr = err
+	} else if !s.detached {
+		s.endPeriod()
+	}
+	s.announce()
+	for len(s.arrived) == portableBuffer && !s.detached {
+		s.changed.Wait()
+	}
+	return s.readErr == nil && !s.detached && !s.isIdle
 }
 
 // explainEnd tells the peer's close from an error that the writing pump took.
@@ -106,7 +191,8 @@ func (s *socket) pumpOut() {
 	defer s.mu.Unlock()
 	for s.writeErr == nil {
 		for len(s.queued) == 0 {
-			if s.detached {
+			if s.detached || s.isIdle {
+				s.hasPumpOut = false
 				return
 			}
 			s.changed.Wait()
@@ -193,6 +279,7 @@ func (s *socket) write(pieces [][]byte) (n int, err error) {
 		return 0, syscall.EFAULT // as from the kernel
 	}
 	s.queued, n = queued, len(queued)-len(s.queued)
+	s.noteTraffic()
 	s.changed.Broadcast()
 	return n, nil
 }
@@ -211,6 +298,8 @@ func (s *socket) detach() func(ctx context.Context, farewell []byte, await bool)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.detached, s.isArmed = true, false
+	s.poller.idle.Remove(&s.watch)
+	_ = s.conn.SetReadDeadline(time.Time{})
 	s.changed.Broadcast()
 	return func(ctx context.Context, farewell []byte, await bool) {
 		closeInOrder(ctx, flushing{s.conn, s}, s.closeWrite, farewell, await)
