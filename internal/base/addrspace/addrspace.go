@@ -24,7 +24,11 @@ const (
 // A flaw is what is wrong with a byte.
 type flaw string
 
-const unreadable flaw = "cannot be read"
+const (
+	unreadable flaw = "cannot be read"
+	unmapped   flaw = "is not mapped"
+	readOnly   flaw = "is mapped read-only"
+)
 
 func (f flaw) at(offset int) error { return fmt.Errorf("the byte at offset %d %s", offset, f) }
 

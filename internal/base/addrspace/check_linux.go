@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -11,9 +12,7 @@ import (
 )
 
 const (
-	unmapped     flaw = "is not mapped"
 	inaccessible flaw = "is mapped without access (PROT_NONE)"
-	readOnly     flaw = "is mapped read-only"
 	pastFile     flaw = "lies past the end of the file that it maps"
 )
 
@@ -40,7 +39,7 @@ func (c *Checker) Check(buffer []byte, need Access) error {
 	}
 	// Reading the list takes as long as populating several dozen pages.
 	const fewPages = 16
-	if len(buffer) <= fewPages*os.Getpagesize() && populate(buffer, need) == 0 {
+	if len(buffer) <= fewPages*os.Getpagesize() && canPopulate() && populate(buffer, need) == 0 {
 		return nil
 	}
 	if list, err := readList(cpu.Address(buffer), cpu.Address(buffer)+uint64(len(buffer))); err == nil {
@@ -95,8 +94,11 @@ func checkWithoutProc(buffer []byte, need Access) error {
 	return nil
 }
 
-// Before Linux 5.14, populate fails for any memory.
-var canPopulate = sync.OnceValue(func() bool { return populate(knownWritable[:], Write) == 0 })
+// Before Linux 5.14, populate fails for any memory. Under QEMU's user mode it succeeds for any.
+var canPopulate = sync.OnceValue(func() bool {
+	knownReadOnly := unsafe.Slice(unsafe.StringData(string(readOnly)), 1)
+	return populate(knownWritable[:], Write) == 0 && populate(knownReadOnly, Write) != 0
+})
 
 var knownWritable [1]byte
 
