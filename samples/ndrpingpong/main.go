@@ -9,9 +9,10 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/netdirect-go/netdirect/cm"
-	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
@@ -63,7 +64,9 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		}
 		return nil
 	})
-	if err != nil {
+	if errors.Is(err, endpoint.ErrEnded) {
+		return fmt.Errorf("%w; if the server reports no failure, give both ends the same schedule", err)
+	} else if err != nil {
 		return err
 	}
 	return e.SayGoodbye(ctx)
@@ -88,17 +91,21 @@ func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	}
 	watched, stop := p.watchdog.watch(ctx, run.LargestSize())
 	defer stop()
+	roundsLeft := run.RoundCount()
 	for round := range run.Rounds() {
 		ping, pong := p.begin(round)
-		for range round.Iterations {
+		roundsLeft--
+		for i := range round.Iterations {
 			if err := p.await(watched, ping); err != nil {
 				return err
+			}
+			if roundsLeft == 0 && i == round.Iterations-1 {
+				return p.writeLast(ctx, pong)
 			}
 			if err := p.write(watched, pong); err != nil {
 				return err
 			}
 		}
 	}
-	_, err = e.Await(ctx, nd.RequestTypeReceive)
-	return err
+	return nil
 }

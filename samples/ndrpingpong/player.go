@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
@@ -89,12 +90,16 @@ func (p *player) begin(round transfer.Round) (ping, pong byte) {
 	return 'X', 'Y'
 }
 
-func (p *player) write(ctx context.Context, last byte) error {
+func (p *player) compose(last byte) {
 	if p.run.Verify {
 		p.messages++
 		pattern.Fill(p.body, p.messages)
 	}
 	*p.last = last
+}
+
+func (p *player) write(ctx context.Context, last byte) error {
+	p.compose(last)
 	flags := p.flags
 	if p.written++; p.written%batch != 0 {
 		flags |= nd.OpSilentSuccess
@@ -109,6 +114,24 @@ func (p *player) write(ctx context.Context, last byte) error {
 		return err
 	}
 	return nil
+}
+
+// writeLast Writes the server's last message, and returns as soon as the server may
+// leave. It must not wait for the client's goodbye: Microsoft's client fails unless
+// that Send is canceled.
+func (p *player) writeLast(ctx context.Context, last byte) error {
+	p.compose(last)
+	if err := p.QP.Write(p, p.sges, p.peer.Address, p.peer.Token, p.flags); err != nil {
+		return err
+	}
+	for {
+		results, err := p.Wait(ctx)
+		if err != nil || slices.ContainsFunc(results, func(result nd.Result) bool {
+			return result.RequestContext == p || result.RequestType == nd.RequestTypeReceive
+		}) {
+			return err
+		}
+	}
 }
 
 func (p *player) await(ctx context.Context, last byte) error {

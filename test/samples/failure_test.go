@@ -67,7 +67,8 @@ func TestMismatchedEndsNeverHang(t *testing.T) {
 		{"ndrping", "", "--size 5M", ".", "."},
 		{"ndrping", "-r", "", ".", "."},
 		{"ndrpingpong", "", "--iters 4", ended, clean},
-		{"ndrpingpong", "", "--iters 6", ended, "same schedule"},
+		{"ndrpingpong", "", "--iters 6", clean, "ended early.*same schedule"},
+		{"ndrpingpong", "", "--size 8", "wrote nothing|" + ended, "same schedule"},
 	}
 	onEachTarget(t, func(t *testing.T, on target) {
 		for _, c := range cases {

@@ -136,3 +136,25 @@ func TestNdrpingpongClientWritesItsLetters(t *testing.T) {
 	peer.Expect(fixture.Received("goodbye", 0))
 	client.succeeds()
 }
+
+// Microsoft's client fails if its goodbye succeeds, so the server must not wait for that.
+func TestNdrpingpongServerLeavesAfterItsLastWrite(t *testing.T) {
+	const size = 4 << 20
+	server, peer := iwarp.server(t, "ndrpingpong --size 4M --iters 1 --warmup 0"), newPeer(t)
+	window, inbound, outbound := peer.Zeros(size), peer.Zeros(16), peer.Zeros(16)
+	fixture.Must(t, peer.Receive("window", inbound.All()))
+	dial(t, peer, server)
+	describe(outbound.Bytes, window)
+	fixture.Must(t, peer.Send(nil, outbound.All(), nd.OpSilentSuccess))
+	peer.Expect(fixture.Received("window", 16))
+	address, token := described(t, inbound.Bytes)
+
+	ping := peer.Zeros(size)
+	ping.Bytes[size-1] = 'X'
+	fixture.Must(t, peer.Write(nil, ping.All(), address, token, nd.OpSilentSuccess))
+	fixture.Want(t, peer.AwaitEnd(), nd.ConnectionDisconnected)
+	fixture.Equal(t, "the last byte of the answer", window.Bytes[size-1], 'Y')
+	fixture.Must(t, peer.Send("goodbye", nil, 0))
+	peer.Expect(fixture.Failed(nd.RequestTypeSend, "goodbye", nd.Canceled))
+	server.succeeds()
+}

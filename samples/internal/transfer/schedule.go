@@ -39,6 +39,9 @@ func (r *Run) Rounds() iter.Seq[Round] {
 	}
 }
 
+// RoundCount returns how many rounds Rounds yields.
+func (r *Run) RoundCount() int { return len(r.schedule()) }
+
 // LargestSize returns the size of the largest message in the schedule.
 func (r *Run) LargestSize() int {
 	return slices.MaxFunc(r.schedule(), func(a, b Round) int { return cmp.Compare(a.Size, b.Size) }).Size
