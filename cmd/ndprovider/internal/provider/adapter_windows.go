@@ -18,6 +18,10 @@ import (
 // number up, and programs have come to post more than they asked for.
 const minSge = 4
 
+// adapterFlags are those that ND2 defines. The SDK has more.
+const adapterFlags = nd.AdapterInOrderDMA | nd.AdapterCQInterruptModeration | nd.AdapterMultiEngine |
+	nd.AdapterCQResize | nd.AdapterLoopbackConnections
+
 // An openAdapter is IND2Adapter.
 type openAdapter struct {
 	unknown
@@ -66,7 +70,7 @@ func (a *openAdapter) Query(info *ndabi.AdapterInfo, size *uint32) error {
 		LargeRequestThreshold:      uint32(from.LargeRequestThreshold),
 		MaxCallerData:              uint32(from.MaxCallerData),
 		MaxCalleeData:              uint32(from.MaxCalleeData),
-		AdapterFlags:               from.AdapterFlags,
+		AdapterFlags:               from.AdapterFlags & adapterFlags,
 	}
 	return nil
 }

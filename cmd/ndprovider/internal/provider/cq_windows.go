@@ -40,6 +40,9 @@ func (c *completionQueue) GetResults(results *ndabi.Result, count uint32) (fille
 		wanted := min(len(room), len(taken))
 		got := c.inner.GetResults(taken[:wanted])
 		for i, result := range taken[:got] {
+			if result.RequestType > nd.RequestTypeWrite { // a Receive that a peer used up in a way that ND2 lacks
+				result.RequestType, result.BytesTransferred = nd.RequestTypeReceive, 0
+			}
 			room[i] = ndabi.Result{
 				Status:           result.Status,
 				BytesTransferred: uint32(result.BytesTransferred),

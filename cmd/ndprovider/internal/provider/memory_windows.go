@@ -7,6 +7,9 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
+// regionFlags are those that ND2 defines. Another bit must not grant a right that only the SDK knows.
+const regionFlags = nd.MRAllowLocalWrite | nd.MRAllowRemoteRead | nd.MRAllowRemoteWrite | nd.MRRDMAReadSink | nd.MRDoNotSecureVM
+
 // A region is IND2MemoryRegion.
 type region struct{ overlapped[*mr.MemoryRegion] }
 
@@ -15,7 +18,7 @@ func (r *region) Register(address, length uintptr, flags nd.MRFlags, ov *windows
 	if err != nil {
 		return err
 	}
-	return r.run(ov, func() error { return r.inner.Register(buffer, flags) })
+	return r.run(ov, func() error { return r.inner.Register(buffer, flags&regionFlags) })
 }
 
 func (r *region) Deregister(ov *windows.Overlapped) error { return r.run(ov, r.inner.Deregister) }
