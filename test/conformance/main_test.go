@@ -53,9 +53,10 @@ func canceled(kind nd.RequestType, requestContext any) nd.Result {
 	return failed(kind, requestContext, nd.Canceled)
 }
 
-// rounds returns how often to repeat a scenario: less on a device, which may be emulated.
+// rounds returns how often to repeat a scenario: less on a device, which may be emulated,
+// and with -short, which is for Wine and QEMU.
 func rounds(target fixture.Target, software, device int) int {
-	if target.IsDevice() {
+	if target.IsDevice() || testing.Short() {
 		return device
 	}
 	return software
