@@ -52,12 +52,10 @@ func forEachPiece(list *wv.SGE, offset, size int, f func(piece []byte, done int)
 	}
 }
 
-//nolint:unused // the assembly jumps here on a processor without AVX2
 func gatherInGo(dst *byte, size int, list *wv.SGE, offset int, _ Mode) {
 	forEachPiece(list, offset, size, func(piece []byte, done int) { copyLastByteLast(unsafe.Slice(dst, size)[done:], piece) })
 }
 
-//nolint:unused // as gatherInGo
 func scatterInGo(src *byte, size int, list *wv.SGE, offset int, _ Mode) {
 	forEachPiece(list, offset, size, func(piece []byte, done int) { copyLastByteLast(piece, unsafe.Slice(src, size)[done:][:len(piece)]) })
 }

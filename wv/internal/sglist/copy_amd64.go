@@ -10,6 +10,8 @@ import (
 
 var hasAVX2 = cpu.X86.HasAVX2
 
+var _, _ = gatherInGo, scatterInGo // the assembly jumps to these without it
+
 // These take pointers for slices, because each word of an argument goes through the stack.
 
 //go:noescape
