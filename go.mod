@@ -4,6 +4,7 @@ go 1.25.0
 
 require (
 	github.com/Mellanox/rdmamap v1.2.0
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/ebitengine/purego v0.11.3
 	github.com/google/go-cmp v0.7.0
 	golang.org/x/net v0.58.0

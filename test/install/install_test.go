@@ -87,11 +87,20 @@ func useModule(t *testing.T, env []string) string {
 	user := shell{t, t.TempDir(), append(env, "GOBIN="+bin, "GOFLAGS=-modcacherw -buildvcs=false",
 		"GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local", "GIT_ALLOW_PROTOCOL=file")}
 
-	user.run("go", "install", module+"/samples/ndpingpong@"+version)
+	user.run("go", "install", module+"/samples/ndpingpong@"+version, module+"/samples/hello@"+version, module+"/samples/ndkv@"+version)
 	var row struct{ Size, Iterations int }
 	output := user.run(filepath.Join(bin, "ndpingpong"), "--size", "64", "--iters", "10", "--warmup", "0", "--verify", "--json")
 	fixture.Must(t, json.Unmarshal([]byte(output), &row))
 	fixture.Equal(t, "the sample's size and iterations", [2]int{row.Size, row.Iterations}, [2]int{64, 10})
+
+	runHello(t, filepath.Join(bin, "hello"))
+	_, output, _ = strings.Cut(user.run(filepath.Join(bin, "ndkv")), "\n")
+	fixture.Equal(t, "ndkv's output", output, `get colour: not found
+put colour red: ok
+the watcher sees: "colour" = "red"
+get colour: "red"
+put colour green: ok
+the watcher sees: "colour" = "green"`)
 
 	fixture.Must(t, os.CopyFS(user.folder, os.DirFS("testdata")))
 	user.run("go", "mod", "init", "example.com/user")
@@ -100,11 +109,41 @@ func useModule(t *testing.T, env []string) string {
 
 	sums, err := os.ReadFile(filepath.Join(user.folder, "go.sum"))
 	fixture.Must(t, err)
+	if bytes.Contains(sums, []byte("porcupine")) {
+		t.Errorf("a library of the tests has become the user's dependency:\n%s", sums)
+	}
 	sum := regexp.MustCompile(module + " " + version + ` h1:\S+`).Find(sums)
 	if sum == nil {
 		t.Fatalf("go.sum lacks the module:\n%s", sums)
 	}
 	return string(sum)
+}
+
+// runHello runs a server, and clients until one finds it listening.
+func runHello(t *testing.T, program string) {
+	target := fixture.Targets()[0]
+	free, ctx := fixture.Open(t, target).Reserve(), fixture.Context(t)
+	fixture.Must(t, free.Close())
+	hello := func(args ...string) (string, error) {
+		command := exec.CommandContext(ctx, program, args...)
+		command.Env = append(os.Environ(), "ND_PROVIDER="+target.Provider, "HELLO_ADDRESS="+free.Address.String())
+		output, err := command.CombinedOutput()
+		return string(output), err
+	}
+	var served string
+	server := fixture.Go(t, func() (err error) {
+		served, err = hello()
+		return err
+	})
+	fixture.Eventually(t, func() error {
+		output, err := hello("client")
+		if err != nil && !strings.Contains(output, "ND_CONNECTION_REFUSED") {
+			t.Fatalf("hello's client: %v\n%s", err, output)
+		}
+		return err
+	})
+	fixture.Must(t, server())
+	fixture.Equal(t, "hello's output", served, "Receive on "+target.Provider+": \"hello\"\n")
 }
 
 // snapshot returns a folder with the checkout's files as they are now, committed
