@@ -175,6 +175,7 @@ func TestPoolKeepsOnlyWhatIsNeeded(t *testing.T) {
 func TestPoolMakesRoomForNewConnections(t *testing.T) {
 	const limit, conns = 4 << 20, 100
 	p := openPool(t, limit)
+	p.reserveFor(4) // which may hold 100 buffers
 	if size := cycle(t, p, maxOrder, 100); size < limit/2 || p.registered() > limit {
 		t.Fatalf("the pool lent %d bytes and registered %d, with a limit of %d", size, p.registered(), limit)
 	}

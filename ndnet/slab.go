@@ -12,17 +12,23 @@ const (
 	minOrder order = 10
 	maxOrder order = 16
 
-	// A slab has this much payload, unless that would make more than maxSlabBuffers.
-	slabPayload    = 256 << 10
-	maxSlabBuffers = 64
-	cacheLine      = 64
+	// A slab of small buffers serves several connections. Any other holds one
+	// connection's Receives, up to slabPayload, so that a few unread bytes keep little.
+	smallSlabBuffers = 64
+	slabPayload      = 256 << 10
+	cacheLine        = 64
 )
 
 // stride is the distance between buffers. Each header ends a cache line, so that
 // the payload is aligned for copying.
 func (o order) stride() int { return cacheLine + o.size() }
 
-func (o order) buffersPerSlab() int { return min(slabPayload>>o, maxSlabBuffers) }
+func (o order) buffersPerSlab() int {
+	if o == minOrder {
+		return smallSlabBuffers
+	}
+	return min(slabPayload>>o, receiveDepth)
+}
 
 func (o order) slabSize() int {
 	page := os.Getpagesize()
