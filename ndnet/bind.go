@@ -23,7 +23,7 @@ type binder struct {
 	host netip.Addr // unspecified for a wildcard
 	port uint16     // 0 until the first bind has picked one
 
-	unboundSHM []netip.Addr // its wildcards, while loopback is down
+	unboundSHM []netip.Addr // its wildcards, while it is absent or forbidden, or loopback is down
 	devices    []device
 	socket     *net.TCPListener // on host
 	// An iWARP device may need the TCP port of its addresses. Then a wildcard's socket
@@ -76,7 +76,9 @@ func (b *binder) bindWildcard() (err error) {
 	if s.allows(providerSHM) {
 		b.unboundSHM = slices.DeleteFunc([]netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}, b.excludes)
 		wanted := len(b.unboundSHM)
-		if err := b.bindSharedMemory(); err != nil && (!isAbsent(err) || s.provider == providerSHM && len(b.unboundSHM) == wanted) {
+		err := b.bindSharedMemory()
+		isForbidden, isAllThereIs := nd.StatusOf(err) == nd.AccessViolation, s.provider == providerSHM && len(b.unboundSHM) == wanted
+		if err != nil && (isAllThereIs || !isAbsent(err) && !isForbidden) {
 			return err
 		}
 	}
@@ -93,9 +95,6 @@ func (b *binder) bindSharedMemory() error {
 		if err == nil {
 			_, err = b.bindAdapter(h, b.unboundSHM[0], nil)
 			h.release()
-		}
-		if nd.StatusOf(err) == nd.NotSupported {
-			b.unboundSHM = nil
 		}
 		if err != nil {
 			return err

@@ -35,16 +35,31 @@ var errUnanswered = newError(nd.IOTimeout, "no listener answered; it may be busy
 func (d *dialCall) dialAddress(ctx context.Context, remote netip.AddrPort) (c *conn, err error) {
 	local := d.local
 	if !local.IsValid() {
-		if local, err = adapter.ResolveAddress(remote.Addr()); err != nil {
+		if local, err = sourceFor(remote.Addr()); err != nil {
 			return nil, err
 		}
 	}
 	c, err = d.dialFrom(ctx, d.settings, local, remote)
-	// If the listener is another user's, its TCP port may be open for iwarp alone.
-	if d.fallbackTCP && d.settings.provider == "" && local.IsLoopback() && errors.Is(err, os.ErrPermission) {
+	isAnotherUsers := local.IsLoopback() && nd.StatusOf(err) == nd.ConnectionRefused && errors.Is(err, os.ErrPermission)
+	switch {
+	case !isAnotherUsers:
+		return c, err
+	case d.fallbackTCP && d.settings.provider == "": // its TCP port may be open for iwarp alone
 		return d.dialFrom(ctx, d.settings.on(providerIWARP), local, remote)
 	}
-	return c, err
+	return nil, fmt.Errorf("%w; a listener serves iwarp on loopback only if it is on a wildcard, names that provider or has AcceptTCP", err)
+}
+
+// sourceFor returns the local address from which remote is reached. Asking the routing
+// table takes a dozen system calls, and for loopback its answer is known.
+func sourceFor(remote netip.Addr) (netip.Addr, error) {
+	switch {
+	case !remote.IsLoopback():
+		return adapter.ResolveAddress(remote)
+	case remote.Is4():
+		return loopbackV4, nil
+	}
+	return netip.IPv6Loopback(), nil
 }
 
 // dialFrom repeats a request for as long as the listener may yet take it.

@@ -90,12 +90,16 @@ func (b *binder) update() (failures []error) {
 
 // addressesOf returns the addresses of a provider that the listener is meant for.
 func (b *binder) addressesOf(provider string) ([]netip.Addr, error) {
+	addresses, err := providerAddresses(provider)
+	return slices.DeleteFunc(addresses, func(a netip.Addr) bool { return b.excludes(a) || !b.host.IsUnspecified() && a != b.host }), err
+}
+
+func providerAddresses(provider string) ([]netip.Addr, error) {
 	candidates, err := adapter.Candidates(adapter.WithProvider(provider))
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := candidates[0].QueryAddressList()
-	return slices.DeleteFunc(addresses, func(a netip.Addr) bool { return b.excludes(a) || !b.host.IsUnspecified() && a != b.host }), err
+	return candidates[0].QueryAddressList()
 }
 
 func (d device) addAddresses(set map[netip.Addr]bool) error {

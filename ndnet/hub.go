@@ -3,19 +3,25 @@ package ndnet
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
+// recheckInterval spaces out the looks at who has a hub's address, which list all of the host's.
+const recheckInterval = time.Second
+
 // A hub is what the connections and listeners of one local address share: an
 // adapter, its registered memory, and its completion queues.
 type hub struct {
 	key     hubKey
-	users   int // guarded by hubs
+	users   int       // guarded by hubs
+	checked time.Time // when it last had its address; guarded by hubs
 	adapter *adapter.Adapter
 	info    nd.AdapterInfo
 	conns   *connGroup
@@ -50,17 +56,16 @@ func acquireHub(s settings, local netip.Addr) (*hub, error) {
 	hubs.Lock()
 	defer hubs.Unlock()
 	key := s.hubKey(local)
-	if h := hubs.open[key]; h != nil {
-		if _, err := h.adapter.Query(); err == nil { // or else its device is gone, and may be back
-			h.users++
-			return h, nil
-		}
+	if h := hubs.open[key]; h != nil && h.isCurrent() {
+		h.users++
+		return h, nil
 	}
+	delete(hubs.open, key)
 	a, err := adapter.Open(local, s.adapterOptions()...)
 	if err != nil {
 		return nil, err
 	}
-	h := &hub{key: key, users: 1, adapter: a}
+	h := &hub{key: key, users: 1, checked: time.Now(), adapter: a}
 	if h.info, err = a.Query(); err == nil && a.Provider() == providerIBV {
 		err = h.closeOnRemoval()
 	}
@@ -71,6 +76,28 @@ func acquireHub(s settings, local netip.Addr) (*hub, error) {
 	h.conns = newConnGroup(a, h.info, s.maxPoolBytes)
 	hubs.open[key] = h
 	return h, nil
+}
+
+// isCurrent reports whether Open would still give h's address to h's adapter. Devices
+// come and go, and addresses move, while old connections keep a hub open.
+func (h *hub) isCurrent() bool {
+	if _, err := h.adapter.Query(); err != nil {
+		return false
+	}
+	if h.key.local.IsLoopback() || time.Since(h.checked) < recheckInterval {
+		return true
+	}
+	h.checked = time.Now()
+	isLocal := func(a netip.Addr) bool { return a.WithZone("") == h.key.local.WithZone("") }
+	switch {
+	case h.adapter.Provider() == providerIBV:
+		own, err := h.adapter.QueryAddressList()
+		return err != nil || slices.ContainsFunc(own, isLocal)
+	case h.key.provider == "":
+		ofDevices, _ := providerAddresses(providerIBV) // without which nothing is known to have changed
+		return !slices.ContainsFunc(ofDevices, isLocal)
+	}
+	return true
 }
 
 // closeOnRemoval has the adapter closed as soon as its device is removed. The kernel

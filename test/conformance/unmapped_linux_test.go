@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -91,6 +92,20 @@ func TestMemoryThatGoesAwayWhileRegisteredFailsOnlyItsConnection(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+// It runs alone, since another test's mapping could fill the hole.
+func TestThePeerReadsABufferThatWasUnmapped(t *testing.T) {
+	unmapped := func(t *testing.T, size int) (memory []byte, spoil func()) {
+		page := os.Getpagesize()
+		whole, err := unix.Mmap(-1, 0, size+page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+		must(t, err)
+		t.Cleanup(func() { must(t, unix.Munmap(whole)) })
+		return whole[:size], func() { must(t, unix.MunmapPtr(unsafe.Pointer(&whole[size-page]), uintptr(page))) }
+	}
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
+		checkSpoiledUse(t, target, unmapped, uses["the peer's Read"], 8)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"runtime"
 	"strconv"
 	"syscall"
 	"testing"
@@ -37,6 +38,19 @@ func TestWildcard(t *testing.T) {
 			wantPeers(t, on.dial(t, net.JoinHostPort(on.Address.String(), portOf(l))), accept(t, l))
 		}
 	})
+}
+
+// Outside Linux there is no shm.
+func TestWildcardOnSharedMemoryServesOrFails(t *testing.T) {
+	on := target{fixture.Target{Provider: "shm"}}
+	l, err := on.config().Listen(t.Context(), "tcp", ":0")
+	if runtime.GOOS != "linux" {
+		fixture.Want(t, err, nd.NotSupported, "only on Linux")
+		return
+	}
+	fixture.Must(t, err)
+	defer l.Close()
+	wantPeers(t, on.dial(t, "127.0.0.1:"+portOf(l)), accept(t, l))
 }
 
 func TestOneListenerServesEveryProvider(t *testing.T) {

@@ -116,6 +116,32 @@ func TestDeviceHandsItsAddressToAnother(t *testing.T) {
 	})
 }
 
+// Connections that stay open keep an adapter open, but new ones must not get it.
+func TestDeviceThatTakesAnAddressGetsItsDials(t *testing.T) {
+	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		l := byDefault.listenAt(t, ":0")
+		go serveEcho(l)
+		keepDial := func(provider string) {
+			t.Helper()
+			fixture.Eventually(t, func() error {
+				conn, err := ndnet.Dial(fixture.Context(t), scratchHost+":"+portOf(l))
+				if err != nil {
+					return err
+				}
+				if got := ndnet.ProviderOf(conn); got != provider {
+					return errors.Join(errors.New("the client's end is on "+got), conn.Close())
+				}
+				return echoOnce(guard(t, conn, nil))
+			})
+		}
+		keepDial("iwarp")
+		addDevice()
+		keepDial("ibv")
+		configure(t, "address delete "+scratchHost+"/25 dev scratch", "address add "+scratchHost+"/25 dev cable")
+		keepDial("iwarp")
+	})
+}
+
 func TestDeviceThatIsRemovedAndComesBack(t *testing.T) {
 	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
 		addDevice()

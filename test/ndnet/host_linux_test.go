@@ -2,6 +2,7 @@ package ndnet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -121,6 +122,7 @@ func TestLoopbackClientOfAnotherUser(t *testing.T) {
 	})
 	t.Run("loopback", func(t *testing.T) {
 		address := echoInChild(t, true, func() net.Listener { return byDefault.listenAt(t, "127.0.0.1:0") })
+		fixture.Want(t, visit(fixture.Context(t), byDefault.dialer().DialContext, address), nd.ConnectionRefused, "only if it is on a wildcard")
 		for _, dialer := range []*ndnet.Dialer{byDefault.dialer(), overIWARP.dialer(), {FallbackTCP: true}} {
 			wantError(t, visit(fixture.Context(t), dialer.DialContext, address), "dial", syscall.ECONNREFUSED, nd.ConnectionRefused)
 		}
@@ -161,15 +163,15 @@ func TestWorkDoesNotGrowWithTheHostsAddresses(t *testing.T) {
 	})
 }
 
-// forbidNetlink does to this process what systemd's RestrictAddressFamilies does.
-func forbidNetlink(t *testing.T) {
+// forbidSockets does to this process what systemd's RestrictAddressFamilies does.
+func forbidSockets(t *testing.T, family int) {
 	const load, compare, finish = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
 	const callNumber, firstArgument = 0, 16 // offsets in seccomp_data
 	filter := []unix.SockFilter{
 		{Code: load, K: callNumber},
 		{Code: compare, K: unix.SYS_SOCKET, Jf: 3},
 		{Code: load, K: firstArgument},
-		{Code: compare, K: unix.AF_NETLINK, Jf: 1},
+		{Code: compare, K: uint32(family), Jf: 1},
 		{Code: finish, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)},
 		{Code: finish, K: unix.SECCOMP_RET_ALLOW},
 	}
@@ -178,15 +180,45 @@ func forbidNetlink(t *testing.T) {
 	fixture.Must(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
-	if _, err := net.Interfaces(); errno != 0 || err == nil {
-		t.Fatalf("netlink is not forbidden: %v", errno)
+	if _, err := unix.Socket(family, unix.SOCK_DGRAM, 0); errno != 0 || !errors.Is(err, unix.EAFNOSUPPORT) {
+		t.Fatalf("the filter gave %v, and a socket then %v", errno, err)
 	}
 }
 
 func TestListenAndDialWithoutNetlink(t *testing.T) {
 	inNewNetwork(t, func(t *testing.T) {
 		addLink(t, "192.0.2.1/24", "2001:db8::1/64")
-		forbidNetlink(t)
+		forbidSockets(t, unix.AF_NETLINK)
 		listenAndVisit(t, "127.0.0.1:0", "[::1]:0", "localhost:0", ":0", "192.0.2.1:0", "[2001:db8::1]:0")
+	})
+}
+
+// On a host with devices, Listen asks about those too, and their libraries use netlink.
+func TestServerWithoutNetlink(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		address := echoInChild(t, false, func() net.Listener {
+			forbidSockets(t, unix.AF_NETLINK)
+			listenAndVisit(t, "127.0.0.1:0")
+			return byDefault.listenAt(t, ":0")
+		})
+		_, port, _ := net.SplitHostPort(address)
+		fixture.Must(t, visit(fixture.Context(t), on.dialer().DialContext, net.JoinHostPort(on.Address.String(), port)))
+	})
+}
+
+// A wildcard does without shm. An explicit address must not, or it would be open to other users.
+func TestListenAndDialWithoutUnixSockets(t *testing.T) {
+	inNewNetwork(t, func(t *testing.T) {
+		forbidSockets(t, unix.AF_UNIX)
+		l := byDefault.listenAt(t, ":0")
+		go serveEcho(l)
+		address := "127.0.0.1:" + portOf(l)
+		fixture.Must(t, visit(fixture.Context(t), overIWARP.dialer().DialContext, address))
+
+		_, explicit := ndnet.Listen("127.0.0.1:0")
+		_, named := (&ndnet.ListenConfig{Provider: "shm"}).Listen(t.Context(), "tcp", ":0")
+		for _, err := range []error{explicit, named, visit(fixture.Context(t), byDefault.dialer().DialContext, address)} {
+			fixture.Want(t, err, nd.AccessViolation, "AF_UNIX", "provider iwarp")
+		}
 	})
 }

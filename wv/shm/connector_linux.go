@@ -118,7 +118,7 @@ func dial(local, remote netip.AddrPort) (*net.UnixConn, error) {
 		case errors.Is(err, unix.EAGAIN):
 			return nil, errQueueFull
 		default:
-			return nil, fault.System(err, "cannot connect from "+source.String())
+			return nil, socketFailure(err, "cannot connect from "+source.String())
 		}
 	}
 	return nil, fault.New(nd.TooManyAddresses, "no local port is free on %v", local.Addr())

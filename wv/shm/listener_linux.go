@@ -22,9 +22,16 @@ func (transport) Listen(address netip.AddrPort) (net.Listener, error) {
 	if errors.Is(err, unix.EADDRINUSE) {
 		return nil, fault.New(nd.SharingViolation, "the port is in use; choose another, or 0 for any")
 	} else if err != nil {
-		return nil, fault.System(err, "cannot take the port")
+		return nil, socketFailure(err, "cannot take the port")
 	}
 	return socket, nil
+}
+
+func socketFailure(err error, what string) error {
+	if errors.Is(err, unix.EAFNOSUPPORT) {
+		return fault.New(nd.AccessViolation, "a sandbox forbids the Unix sockets that shm needs; allow AF_UNIX, or use the provider iwarp")
+	}
+	return fault.System(err, what)
 }
 
 func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {

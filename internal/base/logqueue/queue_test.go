@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/testenv"
 )
 
 // The tests run on a fake clock, so the durations that they compare are exact.
@@ -36,22 +38,13 @@ func newSink(beforeLine func()) (*sink, *slog.Logger, *Queue) {
 	return s, logger, Of(logger)
 }
 
-func takes(t *testing.T, want time.Duration, work func()) {
-	t.Helper()
-	began := time.Now()
-	work()
-	if took := time.Since(began); took != want {
-		t.Fatalf("it took %v, want %v", took, want)
-	}
-}
-
 func TestFlushWaitsForAHandlerThatKeepsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, logger, queue := newSink(func() { time.Sleep(time.Millisecond) })
 		logger.Info("first")
 		logger.Debug("unwanted")
 		logger.With("a", 1).WithGroup("g").Warn("second", "b", 2)
-		takes(t, 2*time.Millisecond, queue.Flush)
+		testenv.Takes(t, 2*time.Millisecond, queue.Flush)
 		if want := []string{"msg=first\n", "msg=second a=1 g.b=2\n"}; !slices.Equal(s.lines, want) {
 			t.Errorf("the log is %q, want %q", s.lines, want)
 		}
@@ -63,14 +56,14 @@ func TestABlockedHandlerIsWaitedForOnce(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
 		_, logger, queue := newSink(func() { <-release })
-		takes(t, flushBlockedTime, func() {
+		testenv.Takes(t, flushBlockedTime, func() {
 			for range 10 {
 				logger.Info("event")
 				queue.Flush()
 			}
 		})
-		takes(t, drainBlockedTime-flushBlockedTime, queue.Drain)
-		takes(t, 0, queue.Drain)
+		testenv.Takes(t, drainBlockedTime-flushBlockedTime, queue.Drain)
+		testenv.Takes(t, 0, queue.Drain)
 	})
 }
 
@@ -78,18 +71,18 @@ func TestOnlyDrainWaitsForASlowHandler(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const delay = 30 * time.Millisecond
 		_, logger, queue := newSink(func() { time.Sleep(delay) })
-		takes(t, slowRecords*delay, func() {
+		testenv.Takes(t, slowRecords*delay, func() {
 			for range slowRecords + 10 {
 				logger.Info("event")
 				queue.Flush()
 			}
 		})
-		takes(t, 10*delay, queue.Drain)
+		testenv.Takes(t, 10*delay, queue.Drain)
 		for range 50 {
 			logger.Info("event")
 		}
-		takes(t, drainTime, queue.Drain)
-		takes(t, 50*delay-drainTime, queue.Drain)
+		testenv.Takes(t, drainTime, queue.Drain)
+		testenv.Takes(t, 50*delay-drainTime, queue.Drain)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -87,18 +88,9 @@ func (s *pipeServer) sendRequest() net.Conn {
 
 func awaitHangUp(client net.Conn) { _, _ = io.ReadAll(client) }
 
-func takes(t *testing.T, want time.Duration, work func()) {
-	t.Helper()
-	began := time.Now()
-	work()
-	if took := time.Since(began); took != want {
-		t.Fatalf("it took %v, want %v", took, want)
-	}
-}
-
 func TestSilentClientIsDroppedAtTheDeadline(t *testing.T) {
 	withServer(t, true, func(t *testing.T, s *pipeServer) {
-		takes(t, 10*time.Second, func() { awaitHangUp(s.dial()) })
+		testenv.Takes(t, 10*time.Second, func() { awaitHangUp(s.dial()) })
 	})
 }
 
@@ -106,7 +98,7 @@ func TestDeliveredRequestHasNoDeadline(t *testing.T) {
 	withServer(t, true, func(t *testing.T, s *pipeServer) {
 		client := s.sendRequest()
 		time.AfterFunc(time.Hour, func() { client.Close() })
-		takes(t, time.Hour, func() { awaitHangUp((<-s.delivered).(*acceptor).conn) })
+		testenv.Takes(t, time.Hour, func() { awaitHangUp((<-s.delivered).(*acceptor).conn) })
 	})
 }
 
@@ -119,7 +111,7 @@ func TestSilentClientsMakeRoomAfterTheShortRequestTime(t *testing.T) {
 		if waiting := len(s.queue); waiting != 2*256 {
 			t.Fatalf("%d clients wait to be accepted, want all but 256", waiting)
 		}
-		takes(t, 3*250*time.Millisecond, func() { s.sendRequest(); <-s.delivered })
+		testenv.Takes(t, 3*250*time.Millisecond, func() { s.sendRequest(); <-s.delivered })
 	})
 }
 
@@ -128,13 +120,13 @@ func TestListenerOutlastsFailedAccepts(t *testing.T) {
 		for range 2 * maxPendingHandshakes {
 			s.queue <- nil
 		}
-		takes(t, 2*maxPendingHandshakes*retryTime, func() { s.sendRequest(); <-s.delivered })
+		testenv.Takes(t, 2*maxPendingHandshakes*retryTime, func() { s.sendRequest(); <-s.delivered })
 	})
 }
 
 func TestRequestBeforeListenIsRefused(t *testing.T) {
 	withServer(t, false, func(t *testing.T, s *pipeServer) {
-		takes(t, 0, func() { awaitHangUp(s.sendRequest()) })
+		testenv.Takes(t, 0, func() { awaitHangUp(s.sendRequest()) })
 	})
 }
 
@@ -146,7 +138,7 @@ func TestCloseEndsPendingHandshakesAtOnce(t *testing.T) {
 				last = s.dial()
 			}
 			synctest.Wait()
-			takes(t, 0, func() { s.Close(); awaitHangUp(last) })
+			testenv.Takes(t, 0, func() { s.Close(); awaitHangUp(last) })
 		})
 	}
 }
