@@ -35,5 +35,13 @@ func TestRegistrationBeyondTheLockedMemoryLimitNamesTheRemedy(t *testing.T) {
 		want(t, region.Register(make([]byte, 3*limit), 0), nd.InsufficientResources, "3145728", "1048576", "ulimit -l")
 		must(t, region.Register(make([]byte, limit/4), 0))
 		must(t, region.Close())
+
+		// A cache whose own limit is higher makes room.
+		cache := newCache(t, fixture.Open(t, fixture.DeviceTarget(address)), 0)
+		for range 4 {
+			isHit(t, cache, make([]byte, 3*limit/8), 0)
+		}
+		fixture.Equal(t, "the evictions", cache.Stats().Evictions, 2)
+		must(t, cache.Close())
 	}
 }
