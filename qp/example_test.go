@@ -2,6 +2,7 @@ package qp_test
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"log"
 	"net/netip"
@@ -92,6 +93,53 @@ func ExampleQueuePair_Write() {
 	check(server.WaitByte(context.Background(), &board[5], '!'))
 	fmt.Printf("%s\n", board)
 	// Output: hello!
+}
+
+// A ticket counter, and a lock that holds its owner's number.
+func ExampleQueuePair_FetchAndAdd() {
+	a, client, _ := connect()
+	defer a.Close()
+
+	words := must(mr.Alloc(16)) // aligned, and on shm the client works on it directly
+	region, _ := register(a, words, nd.MRAllowRemoteAtomic)
+	counter, lock, token := mr.Address(words), mr.Address(words[8:]), region.GetRemoteToken()
+
+	old := make([]byte, 8)
+	_, sge := register(a, old, nd.MRAllowLocalWrite)
+	for range 2 {
+		check(client.FetchAndAdd(nil, sge, counter, token, 1, 0))
+		check(nextResult(client).Err())
+		fmt.Println("ticket", binary.NativeEndian.Uint64(old))
+	}
+	for owner := uint64(1); owner <= 2; owner++ {
+		check(client.CompareAndSwap(nil, sge, lock, token, 0, owner, 0))
+		check(nextResult(client).Err())
+		fmt.Println(owner, "has the lock:", binary.NativeEndian.Uint64(old) == 0)
+	}
+	// Output:
+	// ticket 0
+	// ticket 1
+	// 1 has the lock: true
+	// 2 has the lock: false
+}
+
+// The immediate value says where the data is.
+func ExampleQueuePair_WriteWithImmediate() {
+	a, client, server := connect()
+	defer a.Close()
+
+	board := make([]byte, 64)
+	region, _ := register(a, board, nd.MRAllowRemoteWrite)
+	check(server.Receive(nil, nil))
+
+	const offset = 40
+	_, sge := register(a, []byte("hello"), 0)
+	check(client.WriteWithImmediate(nil, sge, mr.Address(board)+offset, region.GetRemoteToken(), offset, 0))
+
+	result := nextResult(server)
+	check(result.Err())
+	fmt.Printf("%v at %d: %s\n", result.RequestType, result.Immediate, board[result.Immediate:][:result.BytesTransferred])
+	// Output: ReceiveImmediate at 40: hello
 }
 
 // A window opens a part of a region to one peer, until it is invalidated.

@@ -62,6 +62,10 @@ func (b *bench) shmRows() []row {
 			"ndrping, 1 MiB Write, `--alloc`", bandwidth, b.sample("ndrping", "shm", put, nil, "--alloc"),
 			b.ucxPeers(ucxPut, put), []contender{b.floor("`copy`", "copy", bandwidth)},
 		},
+		{
+			"FetchAndAdd and its result, `mr.Alloc`", latency, b.plain("shm", latency, 8, "-work", "add"),
+			b.ucxPeers(ucxAdd, load{latency, 8, 2_000_000}), nil,
+		},
 	}
 }
 

@@ -49,6 +49,8 @@ var (
 	// UCX's server spins on the last byte of the target, and so keeps taking that cache
 	// line from the client. Ours does not read the target, and neither does a single process.
 	ucxPutAlone = ucxTest{transports: "mm", name: "ucp_put_bw", oneProcess: true}
+	// It waits for each result, on memory that UCX allocates and so can map.
+	ucxAdd = ucxTest{transports: "mm", name: "ucp_fadd"}
 )
 
 // runUCX returns the figure of one run. A warm-up at the same size takes the page faults.

@@ -66,6 +66,17 @@ func TestNdnetEchoesAStream(t *testing.T) {
 	eachPairing(t, func(t *testing.T, p pairing) { p.run(t, testdata+"echo", nil, nil) })
 }
 
+func TestAReleaseWithoutAtomicsOrImmediateDataGivesAClearError(t *testing.T) {
+	eachPairing(t, func(t *testing.T, p pairing) {
+		for _, scenario := range []string{"FetchAndAdd", "CompareAndSwap", "WriteWithImmediate"} {
+			t.Run(scenario, func(t *testing.T) {
+				args := []string{"--scenario", scenario}
+				p.run(t, testdata+"requests", args, args)
+			})
+		}
+	})
+}
+
 func TestRequestsThatTheSamplesDoNotMake(t *testing.T) {
 	eachPairing(t, func(t *testing.T, p pairing) {
 		for _, scenario := range []string{"chains", "srq", "long-send", "bad-write", "bad-read", "window", "reject"} {

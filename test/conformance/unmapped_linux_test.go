@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/mr"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
 var spoilers = map[string]spoiler{"truncated": truncatedFile, "protected": protectedBlock}
@@ -34,4 +37,28 @@ func protectedBlock(t *testing.T, size int) (memory []byte, spoil func()) {
 		must(t, mr.Free(memory))
 	})
 	return memory, func() { must(t, unix.Mprotect(last, unix.PROT_NONE)) }
+}
+
+func TestAtomicOnMemoryThatHasGoneFailsOnlyItsConnection(t *testing.T) {
+	eachMemory(t, func(t *testing.T, target fixture.Target, zeros memoryKind) {
+		if target.Has(fixture.PinsPages) {
+			return
+		}
+		for _, spoilsWord := range []bool{true, false} {
+			memory, spoil := truncatedFile(t, os.Getpagesize())
+			client, server := fixture.Pair(t, target, qp.Config{})
+			old, counter, owner := client.Register(memory[:word], fixture.LocalRights), zeros(server.Node, word, nd.MRAllowRemoteAtomic), client
+			if spoilsWord {
+				old, counter, owner = client.Zeros(word), server.Register(memory[:word], nd.MRAllowRemoteAtomic), server
+			}
+			for range 5 { // so that shm lends
+				must(t, increment(client, opAdd, old.All(), counter.At(0), counter.Token(), 0))
+				client.Expect(done(opAdd, "atomic"))
+			}
+			spoil()
+			must(t, increment(client, opAdd, old.All(), counter.At(0), counter.Token(), 0))
+			client.Expect(failed(opAdd, "atomic", nd.AccessViolation))
+			want(t, owner.AwaitEnd(), nd.AccessViolation, "no longer mapped", "until Deregister")
+		}
+	})
 }

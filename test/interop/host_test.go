@@ -93,6 +93,11 @@ func provokeSiw(t *testing.T, target fixture.Target, there place) {
 		p.Expect(fixture.Failed(nd.RequestTypeRead, "read", nd.AccessViolation))
 		fixture.Want(t, p.AwaitEnd(), nd.AccessViolation, "layer 0, type 1, code 0")
 	})
+	t.Run("an atomic", func(t *testing.T) {
+		p, _ := callingRping(t, target, there)
+		fixture.Must(t, p.FetchAndAdd("add", p.Zeros(8).All(), 0, 1, 1, 0))
+		fixture.Want(t, p.AwaitEnd(), nd.NotSupported, "no atomics")
+	})
 	t.Run("a Write", func(t *testing.T) {
 		// siw sends no Terminate while it is busy sending, so this needs the end that is silent.
 		p, _ := callingRping(t, target, there)

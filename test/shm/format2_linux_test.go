@@ -18,6 +18,8 @@ const (
 
 	recordSend, recordWrite, recordRead, recordResponse = 0 << 52, 1 << 52, 2 << 52, 3 << 52
 
+	recordImmediate, recordAdd, recordSwap = 5 << 52, 6 << 52, 7 << 52
+
 	recordLast, recordSolicited, recordWraps = 1 << 56, 1 << 57, 1 << 58
 	recordHints                              = 3 << 59
 	recordLengthShift                        = 32
@@ -34,8 +36,13 @@ func tag(position uint64) uint64 { return position&0xffffffff | 1 }
 // layout returns where in its record a fragment starts, and the position of the next record.
 func layout(position, header uint64) (dataAt, length int, next uint64) {
 	dataAt, length, next = 16, int(header>>recordLengthShift&0xfffff), position+64
-	if kind := header & (15 << 52); kind == recordWrite || kind == recordRead {
+	switch header & (15 << 52) {
+	case recordWrite, recordRead:
 		dataAt = 32
+	case recordImmediate:
+		dataAt = 40
+	case recordAdd, recordSwap:
+		dataAt = 48
 	}
 	if dataAt+length > 64 {
 		dataAt, next = 64, next+uint64(length+63)&^63
@@ -67,7 +74,7 @@ func (p *recordPeer) take(ring int) (header, ack uint64, head, data []byte) {
 	header = p.word(at).Load()
 	dataAt, length, next := layout(position, header)
 	p.read[ring] = next
-	return header &^ (0xffffffff | recordHints | recordWraps), p.word(at + 8).Load(), p.area[at+16 : at+32], p.area[at+dataAt:][:length]
+	return header &^ (0xffffffff | recordHints | recordWraps), p.word(at + 8).Load(), p.area[at+16 : at+64], p.area[at+dataAt:][:length]
 }
 
 func TestAVersion2PeerIsUnderstood(t *testing.T) {
@@ -105,7 +112,7 @@ func TestAVersion2PeerIsUnderstood(t *testing.T) {
 	fixture.SameBytes(t, "the Write", append(head[:16:16], data...), append(targetBody(0x1000, 7, 32), large[:32]...))
 	header, _, head, _ = p.take(requests)
 	fixture.Equal(t, "the Read's header", header, recordRead|recordLast)
-	fixture.SameBytes(t, "the Read's target", head, targetBody(0x2000, 7, 2))
+	fixture.SameBytes(t, "the Read's target", head[:16], targetBody(0x2000, 7, 2))
 	p.put(responses, recordResponse|recordLast|2<<recordLengthShift, p.read[requests], nil, []byte("hi"))
 	end.Expect(fixture.Done(nd.RequestTypeWrite, "write"), fixture.Done(nd.RequestTypeRead, "read"))
 	fixture.SameBytes(t, "what was read", exposed.Bytes[:2], []byte("hi"))

@@ -81,6 +81,10 @@ func FuzzRecords(f *testing.F) {
 	f.Add(uint64(9), bytes.Repeat(seedRecord(recordResponse|regionSize<<recordLengthShift|1, 0), 2))
 	f.Add(uint64(1<<63), seedRecord(recordResponse|recordLast|regionSize<<recordLengthShift|1, 65))
 	f.Add(uint64(0), slices.Concat(seedRecord(recordResponse|recordLast, 0), seedRecord(recordSend|recordLast|1, 0)))
+	f.Add(uint64(0), bytes.Repeat(seedRecord(recordImmediate|recordLast|8<<recordLengthShift, 0, seedTarget(regionSize-8, 8)...), 3))
+	f.Add(uint64(0), bytes.Repeat(seedRecord(recordAdd|recordLast, 0, append(seedTarget(regionSize-8, 8), 1)...), 9))
+	f.Add(uint64(0), seedRecord(recordAdd|recordLast, 0, append(seedTarget(regionSize, 0), 1)...))
+	f.Add(uint64(0), seedRecord(recordSwap|recordLast, 0, seedTarget(regionSize-4, 4)...))
 	f.Add(uint64(1<<63|1<<8), seedRecord(15<<52|recordLast, 0))
 	f.Fuzz(func(t *testing.T, control uint64, records []byte) {
 		join := func(t fixture.T, end *fixture.End) *rawPeer { return joinIn(t, end, 2, area2Size) }
@@ -88,7 +92,7 @@ func FuzzRecords(f *testing.F) {
 			p := &recordPeer{rawPeer: raw}
 			for line := range slices.Chunk(records[:min(len(records), slots*64)&^63], 64) {
 				header, body := le.Uint64(line), slices.Clone(line[16:])
-				if kind := header & (15 << 52); kind == recordWrite || kind == recordRead {
+				if kind := header & (15 << 52); kind != recordSend && kind != recordResponse {
 					aim(body, exposed)
 				}
 				p.put(int(header&1), header, le.Uint64(line[8:]), body, nil)
@@ -104,7 +108,7 @@ func feed(t *testing.T, join func(fixture.T, *fixture.End) *rawPeer, control uin
 	region := func(i int, flags nd.MRFlags) fixture.Buffer {
 		return end.Register(memory[guardSize+i*(guardSize+regionSize):][:regionSize], flags)
 	}
-	inbox, sink, exposed := region(0, nd.MRAllowLocalWrite), region(1, nd.MRAllowLocalWrite), region(2, nd.MRAllowRemoteWrite|nd.MRAllowRemoteRead)
+	inbox, sink, exposed := region(0, nd.MRAllowLocalWrite), region(1, nd.MRAllowLocalWrite), region(2, fixture.AtomicRights)
 	fixture.Must(t, end.Receive(0, inbox.All()))
 	fixture.Must(t, end.Receive(1, inbox.SGEs(0, 3, 100, regionSize)))
 	p := join(t, end)

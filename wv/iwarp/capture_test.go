@@ -75,8 +75,9 @@ func TestWiresharkDecodesEveryMessageType(t *testing.T) {
 	h.tape = newTape()
 	tapeInitiator(t, h)
 	tapeTransfers(t, h)
+	tapeExtensions(t, h)
 	tapeTerminates(t, h)
-	const handshakes = 2 + 5 // the connections of those three
+	const handshakes = 3 + 6 // the connections of those four
 
 	packets := dissect(t, tshark, h.tape.file)
 	equal(t, "packets", len(packets), h.tape.packets)
@@ -99,6 +100,17 @@ func TestWiresharkDecodesEveryMessageType(t *testing.T) {
 	for _, code := range []string{"Tagged Buffer: Invalid STag", "Access rights violation", "MSN range is not valid", "Unexpected OpCode", "Local Catastrophic Error"} {
 		if !strings.Contains(all, code) {
 			t.Errorf("tshark saw no Terminate for %q", code)
+		}
+	}
+	// Wireshark has no names for the two opcodes of immediate data.
+	for _, field := range []string{
+		"OpCode: Atomic Request (0xa)", "OpCode: Atomic Response (0xb)", "OpCode: FetchAdd (0)", "OpCode: CmpSwap (2)",
+		fmt.Sprint("Remote STag: ", remoteWord.stag), fmt.Sprint("Remote Tagged Offset: ", remoteWord.to),
+		fmt.Sprint("Add Data: ", 0x0102030405060708), "Swap Data: 12", "Compare Data: 11",
+		"Original Request Identifier: 77", ": 4242\n", "(0x8)", "(0x9)",
+	} {
+		if !strings.Contains(all, field) {
+			t.Errorf("tshark saw no %q", field)
 		}
 	}
 	t.Logf("%d packets", len(packets))
@@ -145,10 +157,18 @@ func tapeTransfers(t *testing.T, h *host) {
 	}
 }
 
+func tapeExtensions(t *testing.T, h *host) {
+	s, p := h.connect(t, true)
+	postExtensions(t, s, p)
+	p.put(atomicRequest(1, 77, s.word(4242, nd.MRAllowRemoteAtomic).target(), fetchAdd(1)))
+	p.get()
+}
+
 func tapeTerminates(t *testing.T, h *host) {
 	for _, provoke := range []func(*side, *peer){
 		func(_ *side, p *peer) { p.put(write(remote, "x")) },
 		func(s *side, p *peer) { p.put(read(1, s.blank(1, localOnly).target(), 1)) },
+		func(s *side, p *peer) { p.put(atomicRequest(1, 1, s.blank(8, writable).target(), fetchAdd(1))) },
 		func(_ *side, p *peer) { p.put(send(2, "")) },
 		func(_ *side, p *peer) { p.put(response(remote, "x")) },
 		func(s *side, _ *peer) { must(t, s.Send(nil, []nd.SGE{{Buffer: make([]byte, 1)}}, 0)) },

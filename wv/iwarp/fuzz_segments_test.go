@@ -64,6 +64,9 @@ func FuzzSegments(f *testing.F) {
 		{response(sink, "part").unfinished(), response(sink.plus(4), large[4:]), response(sink, "more")},
 		{write(target{plotReadable, 0}, "x")}, {write(target{plotOfOtherPair, 0}, "x")}, {write(target{plotStale, 0}, "x")},
 		{read(1, target{plotLocal, 0}, 1)}, {write(target{plotWritable, 1<<64 - 1}, "xx")},
+		{write(target{plotWritable, 0}, "x"), immediate(1, 7), send(2, "x").unfinished(), immediate(2, 7)},
+		{atomicRequest(1, 1, target{plotWritable, plotSize - 8}, fetchAdd(1)), atomicRequest(2, 2, target{plotWritable, plotSize}, fetchAdd(1))},
+		{atomicRequest(1, 1, target{plotReadable, 0}, fetchAdd(1))}, {atomicResponse(1, 1, 0)},
 		{terminate(cause{0, 1, 0}, read(1, target{}, 1))}, {terminate(cause{1, 2, 5}, send(1, "x"))},
 	} {
 		var input []byte
@@ -110,7 +113,7 @@ func (a *arena) plot(n int) []byte { return a.bytes[n*(plotSize+guardSize):][:pl
 func newArena(t *testing.T, s *side, p *peer) *arena {
 	a := &arena{bytes: bytes.Repeat([]byte(guard), plotCount*(plotSize+guardSize)), side: s}
 	copy(a.plot(plotReadable), strings.Repeat(public, plotSize))
-	for n, flags := range map[int]nd.MRFlags{plotWritable: writable, plotReadable: readable, plotLocal: localOnly, plotStale: readable | writable} {
+	for n, flags := range map[int]nd.MRFlags{plotWritable: writable | nd.MRAllowRemoteAtomic, plotReadable: readable, plotLocal: localOnly, plotStale: readable | writable} {
 		m := s.register(a.plot(n), flags)
 		if a.targets[n] = m.target(); n == plotStale {
 			must(t, m.Deregister())
@@ -161,6 +164,8 @@ func (a *arena) expand(head []byte, crc bool) []byte {
 		a.relocate(head[4:8], head[8:16])
 	case head[3]&0xf == opReadRequest:
 		a.relocate(head[36:40], head[40:48])
+	case head[3]&0xf == opAtomicRequest:
+		a.relocate(head[28:32], head[32:40])
 	default:
 		a.relocate(head[4:8], make([]byte, 8))
 	}
@@ -193,6 +198,7 @@ func checkOutput(t *testing.T, output []byte, crc bool) {
 		switch {
 		case s.op() == opReadResponse:
 			sameText(t, "a response", s.payload, strings.Repeat(public, len(s.payload)))
+		case s.op() == opAtomicResponse:
 		case s.op() != opTerminate || r.Len() > 0:
 			t.Fatalf("the provider sent %v, and %d bytes after it", s, r.Len())
 		}

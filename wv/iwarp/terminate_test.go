@@ -15,7 +15,7 @@ func changed(s segment, change func(*segment)) segment {
 }
 
 func TestProtocolViolationsAreTerminated(t *testing.T) {
-	emptyRead, emptyWrite := read(1, target{}, 0), write(target{}, "")
+	emptyRead, emptyWrite, add := read(1, target{}, 0), write(target{}, ""), atomicRequest(1, 1, target{}, fetchAdd(1))
 	for name, c := range map[string]struct {
 		offender segment
 		cause    cause
@@ -34,6 +34,18 @@ func TestProtocolViolationsAreTerminated(t *testing.T) {
 		"Read with an offset":       {emptyRead.at(4), cause{1, 2, 4}},
 		"Read with a payload":       {changed(emptyRead, func(s *segment) { s.payload += "more" }), cause{1, 2, 5}},
 		"Read that is not finished": {emptyRead.unfinished(), cause{1, 2, 5}},
+
+		"immediate data out of turn":  {immediate(2, 0), cause{1, 2, 3}},
+		"short immediate data":        {send(1, "four").as(opImmediate), cause{0, 2, 7}},
+		"long immediate data":         {send(1, "nine bytes").as(opImmediate), cause{1, 2, 5}},
+		"tagged immediate data":       {emptyWrite.as(opImmediate), cause{0, 2, 6}},
+		"atomic on the Send queue":    {changed(add, func(s *segment) { s.queue = 0 }), cause{1, 2, 1}},
+		"atomic out of turn":          {changed(add, func(s *segment) { s.msn = 2 }), cause{1, 2, 3}},
+		"atomic with an offset":       {add.at(4), cause{1, 2, 4}},
+		"atomic that is not finished": {add.unfinished(), cause{1, 2, 5}},
+		"short atomic":                {changed(add, func(s *segment) { s.payload = s.payload[:51] }), cause{0, 2, 7}},
+		"unknown atomic":              {atomicRequest(1, 1, target{}, atomicOp{code: 1}), cause{0, 2, 6}},
+		"response to no atomic":       {atomicResponse(1, 1, 0), cause{0, 2, 6}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withAndWithoutCRC(t, func(t *testing.T, crc bool) {

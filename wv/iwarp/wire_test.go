@@ -77,6 +77,10 @@ const (
 	opSendSolicited
 	opSendSolicitedInvalidate
 	opTerminate
+	opImmediate
+	opImmediateSolicited
+	opAtomicRequest
+	opAtomicResponse
 
 	ddpTagged   = 0x80
 	ddpLast     = 0x40
@@ -122,6 +126,31 @@ func read(msn uint32, source target, size int) segment {
 	body := be.AppendUint64(be.AppendUint32(nil, peerSink.stag), peerSink.to)
 	body = be.AppendUint64(be.AppendUint32(be.AppendUint32(body, uint32(size)), source.stag), source.to)
 	return untagged(opReadRequest, 1, msn, string(body))
+}
+
+func immediate(msn uint32, data uint64) segment {
+	return untagged(opImmediate, 0, msn, string(be.AppendUint64(nil, data)))
+}
+
+// An atomicOp is the part of an Atomic Request that says what to do.
+type atomicOp struct {
+	code                                 uint32
+	data, dataMask, compare, compareMask uint64
+}
+
+const allBits = 1<<64 - 1
+
+func fetchAdd(add uint64) atomicOp          { return atomicOp{0, add, 0, 0, allBits} }
+func cmpSwap(compare, swap uint64) atomicOp { return atomicOp{2, swap, allBits, compare, allBits} }
+
+func atomicRequest(msn, identifier uint32, word target, op atomicOp) segment {
+	body, _ := binary.Append(nil, be, []uint32{op.code, identifier, word.stag})
+	body, _ = binary.Append(body, be, []uint64{word.to, op.data, op.dataMask, op.compare, op.compareMask})
+	return untagged(opAtomicRequest, 1, msn, string(body))
+}
+
+func atomicResponse(msn, identifier uint32, old uint64) segment {
+	return untagged(opAtomicResponse, 3, msn, string(be.AppendUint64(be.AppendUint32(nil, identifier), old)))
 }
 
 // sink returns where a Read Request wants its response.

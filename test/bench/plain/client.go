@@ -6,8 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"time"
-
-	"github.com/netdirect-go/netdirect/cm"
 )
 
 type figures struct {
@@ -23,8 +21,8 @@ type figures struct {
 func runClient(e *endpoint, server netip.AddrPort, w work, sizes []int) {
 	ctx := context.Background()
 	connector := must(e.adapter.CreateConnector())
-	check(connector.Connect(ctx, e.qp, server, cm.Params{}))
-	if w.needsTarget {
+	check(connector.Connect(ctx, e.qp, server, w.params()))
+	if w.rights != 0 {
 		e.target = must(parseGrant(must(connector.GetPrivateData())))
 	}
 	check(connector.CompleteConnect(ctx))

@@ -29,7 +29,8 @@ type endpoint struct {
 
 	in, out nd.SGE // the buffers of all Receives, and of all Sends and Writes
 	target  grant  // where the client Writes
-	room    int    // free entries of the initiator queue
+	depth   int
+	room    int // free entries of the initiator queue
 	results [32]nd.Result
 }
 
@@ -37,7 +38,7 @@ type endpoint struct {
 func open(local netip.Addr, sizes []int) *endpoint {
 	queueDepth := cmp.Or(*depth, defaultDepth)
 	a := must(adapter.Open(local, adapter.WithProvider(*provider)))
-	e := &endpoint{adapter: a, room: queueDepth}
+	e := &endpoint{adapter: a, depth: queueDepth, room: queueDepth}
 	e.cq = must(a.CreateCompletionQueue(cq.Config{Depth: 2 * queueDepth}))
 	config := qp.Config{ReceiveCQ: e.cq, InitiatorCQ: e.cq, ReceiveQueueDepth: queueDepth, InitiatorQueueDepth: queueDepth}
 	if *useSRQ {
@@ -83,6 +84,16 @@ func (e *endpoint) write(size int) {
 	e.reserve()
 	sge := []nd.SGE{{Buffer: e.out.Buffer[:size], MemoryRegionToken: e.out.MemoryRegionToken}}
 	check(e.qp.Write(e, sge, e.target.address, e.target.token, 0))
+}
+
+// add returns once the initiator queue is empty again.
+func (e *endpoint) add(size int) {
+	e.reserve()
+	sge := []nd.SGE{{Buffer: e.in.Buffer[:size], MemoryRegionToken: e.in.MemoryRegionToken}}
+	check(e.qp.FetchAndAdd(e, sge, e.target.address, e.target.token, 1, 0))
+	for e.room < e.depth {
+		e.takeResults(0, 0)
+	}
 }
 
 // reserve claims an entry of the initiator queue, and takes results while that is full.

@@ -11,6 +11,7 @@
 //	latency  a Send and its reply; a message is half a round trip
 //	send     a stream of Sends, timed until the server has them all
 //	write    a stream of Writes to a buffer from mr.Alloc, timed likewise
+//	add      a FetchAndAdd on such a buffer, and its result; the size must be 8
 //
 // The client prints one JSON object for each size, with the keys of the samples.
 package main
@@ -29,7 +30,7 @@ import (
 
 var (
 	provider = flag.String("provider", "", "the provider, such as shm or iwarp")
-	workName = flag.String("work", "latency", "latency, send or write")
+	workName = flag.String("work", "latency", "latency, send, write or add")
 	sizeList = flag.String("sizes", "8", "the bytes in a message, separated by commas")
 	duration = flag.Duration("time", 60*time.Millisecond, "how long to measure each size")
 	depth    = flag.Int("depth", 0, "the depth of each queue; zero means a queue pair's default")

@@ -21,11 +21,15 @@ func TestPrintsFiguresForEachSize(t *testing.T) {
 		if target.Name != "shm" && target.Name != "iwarp" {
 			continue
 		}
-		for _, flags := range []string{"-work latency", "-srq", "-wait", "-work send", "-work send -depth 1 -wait", "-work write"} {
+		for _, flags := range []string{"-work latency", "-srq", "-wait", "-work send", "-work send -depth 1 -wait", "-work write", "-work add"} {
 			t.Run(target.Name+" "+flags, func(t *testing.T) {
-				output := runBothEnds(t, strings.Fields(flags+" -time 2ms -sizes 1,70000,300 -provider "+target.Name))
+				list, sizes := "1,70000,300", []int{1, 70000, 300}
+				if flags == "-work add" {
+					list, sizes = "8", []int{8}
+				}
+				output := runBothEnds(t, strings.Fields(flags+" -time 2ms -sizes "+list+" -provider "+target.Name))
 				decoder := json.NewDecoder(bytes.NewReader(output))
-				for _, size := range []int{1, 70000, 300} {
+				for _, size := range sizes {
 					var got figures
 					fixture.Must(t, decoder.Decode(&got))
 					if got.Provider != target.Name || got.Size != size || got.Iterations < 1 || min(got.Latency, got.BytesPerSec, got.MessagesPerSec) <= 0 {

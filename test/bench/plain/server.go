@@ -5,17 +5,15 @@ import (
 	"log"
 	"net/netip"
 
-	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/mr"
-	"github.com/netdirect-go/netdirect/nd"
 )
 
 // runServer accepts one client, and takes part in the rounds that it announces.
 func runServer(e *endpoint, address netip.AddrPort, w work) {
-	var params cm.Params
-	if w.needsTarget {
+	params := w.params()
+	if w.rights != 0 {
 		target := must(mr.Alloc(len(e.in.Buffer)))
-		params.PrivateData = grant{mr.Address(target), e.register(target, nd.MRAllowRemoteWrite).GetRemoteToken()}.marshal()
+		params.PrivateData = grant{mr.Address(target), e.register(target, w.rights).GetRemoteToken()}.marshal()
 	}
 	ctx := context.Background()
 	listener, connector := must(e.adapter.CreateListener()), must(e.adapter.CreateConnector())

@@ -1,17 +1,33 @@
 package main
 
+import (
+	"encoding/binary"
+	"log"
+
+	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
 // A work is what the two ends do in a round. The client's part returns once the
 // server has everything.
 type work struct {
 	client, server func(*endpoint, round)
-	messages       int  // in one iteration
-	needsTarget    bool // the client Writes
+	messages       int        // in one iteration
+	rights         nd.MRFlags // of the server's target, if the client needs one
+}
+
+func (w work) params() cm.Params {
+	if w.rights == nd.MRAllowRemoteAtomic {
+		return cm.Params{InboundReadLimit: 1, OutboundReadLimit: 1}
+	}
+	return cm.Params{}
 }
 
 var works = map[string]work{
 	"latency": {client: ping, server: pong, messages: 2},
 	"send":    {client: streamSends, server: receiveSends, messages: 1},
-	"write":   {client: streamWrites, server: confirmWrites, messages: 1, needsTarget: true},
+	"write":   {client: streamWrites, server: confirmWrites, messages: 1, rights: nd.MRAllowRemoteWrite},
+	"add":     {client: addInTurn, server: confirmWrites, messages: 1, rights: nd.MRAllowRemoteAtomic},
 }
 
 func ping(e *endpoint, r round) {
@@ -44,6 +60,22 @@ func receiveSends(e *endpoint, r round) {
 func streamWrites(e *endpoint, r round) {
 	for range r.iterations {
 		e.write(r.size)
+	}
+	e.send(0)
+	e.receive(1, 0)
+}
+
+// addInTurn awaits the result of each atomic before it posts the next.
+func addInTurn(e *endpoint, r round) {
+	var first, last uint64
+	for i := range r.iterations {
+		e.add(r.size)
+		if last = binary.NativeEndian.Uint64(e.in.Buffer); i == 0 {
+			first = last
+		}
+	}
+	if last-first != uint64(r.iterations-1) {
+		log.Fatalf("%d additions found values from %d to %d", r.iterations, first, last)
 	}
 	e.send(0)
 	e.receive(1, 0)

@@ -6,7 +6,9 @@ import (
 	"github.com/netdirect-go/netdirect/srq"
 )
 
-var scenarios = map[string]struct{ server, client func(*end) }{
+type scenario struct{ server, client func(*end) }
+
+var scenarios = map[string]scenario{
 	"chains":    {receiveChains, sendChains},
 	"srq":       {receiveOnSRQ, sendToSRQ},
 	"long-send": {refuseLongSend, sendTooMuch},
@@ -14,6 +16,10 @@ var scenarios = map[string]struct{ server, client func(*end) }{
 	"bad-read":  {refuseAccess, func(e *end) { useWrongToken(e, nd.RequestTypeRead) }},
 	"window":    {grantWindow, useWindow},
 	"reject":    {reject, beRejected},
+
+	"FetchAndAdd":        tryExtension("FetchAndAdd"),
+	"CompareAndSwap":     tryExtension("CompareAndSwap"),
+	"WriteWithImmediate": tryExtension("WriteWithImmediate"),
 }
 
 const chained = nd.OpInline | nd.OpSilentSuccess | nd.OpDefer
