@@ -12,9 +12,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/endpoint"
+	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
@@ -35,12 +34,12 @@ func main() {
 	})
 }
 
-func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func client(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	p, err := newPlayer(e, run)
 	if err != nil {
 		return err
 	}
-	if _, err := e.Connect(ctx, cm.Params{}); err != nil {
+	if err := p.connect(ctx, p.mailbox(inbound)); err != nil {
 		return err
 	}
 	if err := p.sendGrant(); err != nil {
@@ -64,7 +63,7 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 		}
 		return nil
 	})
-	if errors.Is(err, endpoint.ErrEnded) {
+	if errors.Is(err, session.ErrEnded) {
 		return fmt.Errorf("%w; if the server reports no failure, give both ends the same schedule", err)
 	} else if err != nil {
 		return err
@@ -72,15 +71,12 @@ func client(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error 
 	return e.SayGoodbye(ctx)
 }
 
-func server(ctx context.Context, e *endpoint.Endpoint, run *transfer.Run) error {
+func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	p, err := newPlayer(e, run)
 	if err != nil {
 		return err
 	}
-	if err := e.QP.Receive(nil, nil); err != nil { // for the client's goodbye
-		return err
-	}
-	if err := e.Accept(ctx, cm.Params{}); err != nil {
+	if err := p.connect(ctx, p.mailbox(inbound), nil); err != nil { // the second is for the client's goodbye
 		return err
 	}
 	if err := p.receiveGrant(ctx); err != nil {
