@@ -34,7 +34,7 @@ func eachMemory(t *testing.T, test func(*testing.T, fixture.Target, memoryKind))
 	}
 	eachExtended(t, func(t *testing.T, target fixture.Target) {
 		t.Run("heap", func(t *testing.T) { test(t, target, heap) })
-		if !target.IsDevice() {
+		if target.Transport == fixture.SharedMem {
 			t.Run("Alloc", func(t *testing.T) { test(t, target, (*fixture.Node).Lendable) })
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -42,6 +43,9 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 		}
 		const processes = 4
 		count, node := rounds(target, 100_000, 500), fixture.Open(t, target)
+		if cpu.Race {
+			count /= 10
+		}
 		counter, listener := zeros(node, word, nd.MRAllowRemoteAtomic), node.Listen(processes)
 		var draws []func() []byte
 		for range processes {

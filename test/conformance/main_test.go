@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"flag"
+	"os"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/internal/testenv"
@@ -10,6 +11,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(adderVariable) != "" {
+		os.Exit(m.Run()) // the check for leaks would count the other processes' objects in the kernel
+	}
 	// These are defaults; -rapid.seed=0 explores new sequences.
 	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.steps": "60", "rapid.nofailfile": "true"}
 	if len(testenv.Devices()) > 0 {
