@@ -107,7 +107,7 @@ func (r *MemoryRegion) GetLocalToken() nd.LocalToken {
 	return r.inner().LocalToken()
 }
 
-// GetRemoteToken returns the token that a peer needs to Read or Write the
+// GetRemoteToken returns the token that a peer needs for any access to the
 // buffer, or 0 if there is none.
 func (r *MemoryRegion) GetRemoteToken() nd.RemoteToken {
 	if r.isMissing() {
