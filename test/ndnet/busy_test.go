@@ -93,7 +93,7 @@ func (l slowListener) Accept() (net.Conn, error) {
 func TestSimultaneousDialsAllSucceed(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		clients, pause, addresses := 2000, 500*time.Millisecond, []string{on.anyPort(), ":0"}
-		if on.IsDevice() { // connecting is slow under emulation
+		if on.IsDevice() || testing.Short() { // connecting is slow under emulation
 			clients, addresses = backlog+20, addresses[:1]
 		}
 		if on.Transport == fixture.DeviceIWARP {
