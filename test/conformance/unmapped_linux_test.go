@@ -8,8 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/test/internal/fixture"
-
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
