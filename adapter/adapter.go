@@ -1,17 +1,18 @@
 // Package adapter finds and opens adapters. An [Adapter] creates every other
 // object of the SDK.
 //
-// An adapter is named by a local IP address, and served by one of three providers:
+// An adapter is named by a local IP address, and served by one of four providers:
 //
 //	ibv    an InfiniBand, RoCE or iWARP device, through libibverbs
 //	iwarp  standard iWARP over TCP, in pure Go
 //	shm    shared memory between the processes of one Linux host
+//	ndspi  a NetworkDirect adapter on Windows, through its vendor's ND2 provider
 //
 // An address that an RDMA device owns gets ibv; if that device cannot be opened,
 // that is an error, and never a quiet drop to software. Otherwise a loopback
-// address gets shm where that exists, and any other local address iwarp. Both
-// ends of a connection must use the same transport. [List] tells which adapters
-// there are, and why one cannot be used.
+// address gets shm where that exists, and any other local address iwarp. Only
+// [WithProvider] or ND_PROVIDER chooses ndspi. Both ends of a connection must use the
+// same transport. [List] tells which adapters there are, and why one cannot be used.
 package adapter
 
 import (
@@ -69,7 +70,7 @@ func (s *settings) open(local netip.Addr) (*device.Adapter, error) {
 	return inner, nil
 }
 
-// Provider returns "ibv", "iwarp" or "shm".
+// Provider returns "ibv", "iwarp", "shm" or "ndspi".
 func (a *Adapter) Provider() string { return a.inner.Provider }
 
 // Query returns the adapter's identity and limits.

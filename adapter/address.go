@@ -14,7 +14,8 @@ const allQueryFlags = nd.QueryExcludeEmulatorAddresses | nd.QueryExcludeNDv1Addr
 
 // QueryAddressList returns the local addresses that some provider serves, those
 // of RDMA devices first, as NdQueryAddressList does. ND_PROVIDER limits it to
-// that provider, and a malformed variable is [nd.InvalidParameter].
+// that provider, and must name ndspi for that one to count. A malformed
+// variable is [nd.InvalidParameter].
 func QueryAddressList(flags nd.QueryFlags) ([]netip.Addr, error) {
 	addresses, err := addressList(flags)
 	return addresses, fault.In("QueryAddressList", err)
@@ -29,7 +30,7 @@ func addressList(flags nd.QueryFlags) ([]netip.Addr, error) {
 		return nil, err
 	}
 	if flags&nd.QueryExcludeEmulatorAddresses != 0 {
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(p wv.Provider) bool { return p != hardware })
+		candidates = slices.DeleteFunc(slices.Clone(candidates), func(p wv.Provider) bool { return !slices.Contains(hardware, p) })
 	}
 	return addressesOf(candidates)
 }

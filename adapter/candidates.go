@@ -7,8 +7,8 @@ import (
 )
 
 // Candidates returns those of [Providers] that [Open] would try with these options:
-// all, unless [WithProvider] or ND_PROVIDER names one. It opens nothing, and fails
-// as Open would for a wrong option or variable.
+// all but ndspi, unless [WithProvider] or ND_PROVIDER names one. It opens nothing, and
+// fails as Open would for a wrong option or variable.
 func Candidates(options ...Option) ([]*Provider, error) {
 	const op = "Candidates"
 	settings, err := newSettings(options)

@@ -16,6 +16,7 @@ func TestCandidates(t *testing.T) {
 		{"", "", "ibv shm iwarp", nd.Success},
 		{"shm", "", "shm", nd.Success},
 		{"shm", "iwarp", "iwarp", nd.Success},
+		{"NDSPI", "", "ndspi", nd.Success},
 		{"", "roce", "", nd.InvalidParameter},
 	} {
 		t.Setenv("ND_PROVIDER", test.variable)

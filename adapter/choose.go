@@ -3,6 +3,7 @@ package adapter
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -10,19 +11,22 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/ibv"
 	"github.com/netdirect-go/netdirect/wv/iwarp"
+	"github.com/netdirect-go/netdirect/wv/ndspi"
 	"github.com/netdirect-go/netdirect/wv/shm"
 )
 
 var (
-	hardware = ibv.New()
-	// The first provider to claim an address gets it.
-	providers = []wv.Provider{hardware, shm.New(), iwarp.New()}
+	verbs, vendors = ibv.New(), ndspi.New()
+	hardware       = []wv.Provider{verbs, vendors}
+	// Unless a provider is named, the first of these to claim an address gets it.
+	automatic = []wv.Provider{verbs, shm.New(), iwarp.New()}
+	providers = append(slices.Clip(automatic), vendors)
 )
 
 // candidates returns the providers that the settings allow, best first.
 func (s *settings) candidates() ([]wv.Provider, error) {
 	if s.provider == "" {
-		return providers, nil
+		return automatic, nil
 	}
 	var names []string
 	for i, provider := range providers {

@@ -7,7 +7,8 @@ import (
 
 // List returns the adapters of every provider, whatever ND_PROVIDER says, in the
 // order in which [Open] prefers them. It includes each port that cannot be used,
-// with the reasons. On a host without RDMA devices, ibv has one entry that says so.
+// with the reasons. On a host without RDMA devices, ibv has one entry that says so,
+// and on Windows so has ndspi. To find its adapters, List loads their vendors' DLLs.
 func List() ([]nd.AdapterEntry, error) {
 	var all []nd.AdapterEntry
 	for _, provider := range providers {

@@ -26,8 +26,8 @@ type settings struct {
 	device   wv.Options
 }
 
-// WithProvider insists on the provider "ibv", "iwarp" or "shm", in any case. The
-// empty name changes nothing. Its variable is ND_PROVIDER.
+// WithProvider insists on the provider "ibv", "iwarp", "shm" or "ndspi", in any case.
+// The empty name changes nothing. Its variable is ND_PROVIDER.
 func WithProvider(name string) Option {
 	return func(s *settings) {
 		if name := plain(name); name != "" {

@@ -14,7 +14,8 @@ type Provider struct {
 	provider wv.Provider
 }
 
-// Providers returns every provider, in the order in which [Open] tries them.
+// Providers returns every provider, in the order in which [Open] tries them. The last is
+// ndspi, which Open tries only when it is named.
 func Providers() []*Provider {
 	all := make([]*Provider, len(providers))
 	for i, provider := range providers {
@@ -23,7 +24,7 @@ func Providers() []*Provider {
 	return all
 }
 
-// Name returns "ibv", "iwarp" or "shm".
+// Name returns "ibv", "iwarp", "shm" or "ndspi".
 func (p *Provider) Name() string { return p.provider.Name() }
 
 // QueryAddressList returns the local addresses that the provider serves.

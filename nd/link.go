@@ -63,11 +63,12 @@ const (
 	TransportRoCE
 	TransportIWARP
 	TransportSharedMemory
+	TransportUnknown // the provider does not tell, as under ndspi
 )
 
 // String returns a name such as "RoCE".
 func (t Transport) String() string {
-	return codeName(t, []string{"none", "InfiniBand", "RoCE", "iWARP", "shared memory"})
+	return codeName(t, []string{"none", "InfiniBand", "RoCE", "iWARP", "shared memory", "unknown"})
 }
 
 // MarshalText returns the same as String.

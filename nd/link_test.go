@@ -32,7 +32,7 @@ func TestCodesKeepTheirNamesInJSON(t *testing.T) {
 	checkJSON[nd.Rate](t, "port rate", "unknown (code 1)", "2.5 Gb/s")
 	checkJSON[nd.PortState](t, "unknown (code 0)", "down", "init", "armed", "active", "active (deferred)", "unknown (code 6)")
 	checkJSON[nd.LinkLayer](t, "unspecified", "InfiniBand", "Ethernet", "unknown (code 3)")
-	checkJSON[nd.Transport](t, "none", "InfiniBand", "RoCE", "iWARP", "shared memory")
+	checkJSON[nd.Transport](t, "none", "InfiniBand", "RoCE", "iWARP", "shared memory", "unknown")
 	checkJSON[nd.LinkSpeed](t, "unknown", "SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR")
 	checkJSON[nd.GIDType](t, "unknown", "InfiniBand", "RoCE v1", "RoCE v2", "iWARP")
 	checkJSON[nd.ProblemKind](t, "unknown (code 0)",

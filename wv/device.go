@@ -15,7 +15,7 @@ import (
 // A Provider is one way to move work requests.
 type Provider interface {
 	sealed.Interface
-	// Name returns "ibv", "iwarp" or "shm".
+	// Name returns "ibv", "iwarp", "shm" or "ndspi".
 	Name() string
 	// Addresses lists the local addresses that the provider claims.
 	Addresses() ([]netip.Addr, error)
@@ -118,4 +118,13 @@ type Window interface {
 	// AwaitAccesses follows Close, and returns once no access that began through
 	// the window is still under way. No lock is held.
 	AwaitAccesses()
+}
+
+// A LateKeyWindow is a Window whose key exists only once its OpBind has been
+// posted, as in ND2. What its Prepare returns is ignored, and its OpBind is never
+// held back, so that the program has the key when Bind returns.
+type LateKeyWindow interface {
+	Window
+	// Key returns the key of the latest OpBind, or 0 if that was not posted.
+	Key() Key
 }

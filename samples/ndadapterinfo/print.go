@@ -16,11 +16,13 @@ func printSummary(r *tool.Run, a report) {
 	title := a.Provider
 	if a.Port != nil {
 		title += fmt.Sprintf(" %s port %d", a.Device, a.Port.Number)
+	} else if a.Device != "" {
+		title += " " + a.Device
 	}
 	if a.Interface != "" {
 		title += " on " + a.Interface
 	}
-	if a.Transport != nd.TransportNone {
+	if a.Transport != nd.TransportNone && a.Transport != nd.TransportUnknown {
 		title += fmt.Sprintf(" (%v)", a.Transport)
 	}
 	if !a.Usable {

@@ -222,6 +222,6 @@ func TestACommandLineAsTyped(t *testing.T) {
 		client.Stdin = strings.NewReader("data")
 		client.start().exits(0)
 		s.holds(files{"piped": []byte("data")})
-		s.client("--provider", "tcp", "--name", "x").start().exits(2, "ibv, iwarp or shm")
+		s.client("--provider", "tcp", "--name", "x").start().exits(2, "ibv, iwarp, shm or ndspi")
 	})
 }

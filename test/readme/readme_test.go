@@ -27,7 +27,7 @@ func TestTheProgramInTheReadmeRuns(t *testing.T) {
 	program, _, _ = strings.Cut(program, "```")
 	for _, provider := range adapter.Providers() {
 		loopback := netip.MustParseAddr("127.0.0.1")
-		if provider.Name() == "ibv" || provider.Name() == "shm" && runtime.GOOS != "linux" {
+		if provider.Name() == "ibv" || provider.Name() == "ndspi" || provider.Name() == "shm" && runtime.GOOS != "linux" {
 			continue
 		}
 		t.Run(provider.Name(), func(t *testing.T) {

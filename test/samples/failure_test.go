@@ -14,7 +14,7 @@ func TestBadUsage(t *testing.T) {
 		"ndpingpong --size 0":      "not a size",
 		"ndpingpong --iters 0":     "1 or more",
 		"ndpingpong -r":            "not defined",
-		"ndrpingpong --provider x": "ibv, iwarp or shm",
+		"ndrpingpong --provider x": "ibv, iwarp, shm or ndspi",
 	} {
 		t.Run(line, func(t *testing.T) { start(t, line).complains(2, want) })
 	}

@@ -125,7 +125,7 @@ func TestToolsExplainAnAddressThatNothingServes(t *testing.T) {
 	t.Setenv("ND_PROVIDER", "")
 	for _, program := range []string{"ndadapterinfo", "ndcat", "ndmrlat", "ndmrrate"} {
 		start(t, program+" 203.0.113.77").fails(`203\.0\.113\.77 \(ibv: .+; shm: .+; iwarp: .+\); these would work: \[.+\]`)
-		start(t, program+" --provider tcp").complains(2, "want ibv, iwarp or shm")
+		start(t, program+" --provider tcp").complains(2, "want ibv, iwarp, shm or ndspi")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
 )
 
 // A Window is the inside of a memory window. A program may bind it again while
@@ -18,6 +19,8 @@ type Window struct {
 	spare   []*Binding
 	closed  bool
 	token   atomic.Uint32
+
+	hasLateKeys bool // never changes
 
 	adapter *device.Adapter
 	closer  device.Closer
@@ -30,6 +33,7 @@ func NewWindow(h *device.Adapter) (*Window, error) {
 		if err := w.addSpare(); err != nil {
 			return nil, err
 		}
+		_, w.hasLateKeys = w.spare[0].device.(wv.LateKeyWindow)
 		return w, nil
 	})
 }
@@ -47,6 +51,14 @@ func (w *Window) Adapter() *device.Adapter { return w.adapter }
 
 // RemoteToken returns the token of the latest Bind.
 func (w *Window) RemoteToken() nd.RemoteToken { return nd.RemoteToken(w.token.Load()) }
+
+// HasLateKeys reports whether the provider makes a key only as it takes the Bind.
+func (w *Window) HasLateKeys() bool { return w.hasLateKeys }
+
+// TakeLateKey sets the token of such a window, once the Bind of b has been posted.
+func (w *Window) TakeLateKey(b *Binding) {
+	w.token.Store(uint32(Token(b.device.(wv.LateKeyWindow).Key())))
+}
 
 // Bind begins a binding on the queue pair that holds pair. The status
 // nd.InvalidDeviceRequest belongs in a result; any other refuses the post.

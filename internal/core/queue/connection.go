@@ -50,6 +50,20 @@ func (p *Pair) BeginEstablishing(outboundReadLimit int) {
 	}
 }
 
+// stopHolding is for a Bind that cannot wait for Establish. A message from the peer
+// shows that the connection is there already. The lock is held.
+func (p *Pair) stopHolding() error {
+	if p.state != establishing {
+		return nil
+	}
+	if p.receives.retired == 0 {
+		return fault.New(nd.ConnectionInvalid,
+			"the adapter has no token to give until the connection is established; await Accept or CompleteConnect, or a Receive")
+	}
+	p.state = connected
+	return nil
+}
+
 // Establish lets requests flow, unless the connection has ended already.
 func (p *Pair) Establish() {
 	p.mu.Lock()

@@ -74,9 +74,24 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 
 // Bind posts the binding of window to buffer, a part of region.
 func (p *Pair) Bind(context any, region *memory.Region, window *memory.Window, buffer []byte, flags nd.OpFlags) error {
-	return p.postWindow(wv.OpBind, context, flags, func() (*memory.Binding, error) {
-		return window.Bind(&p.bindings, region, buffer, flags&(nd.OpAllowRead|nd.OpAllowWrite))
+	isLate := window.HasLateKeys()
+	if isLate {
+		flags &^= nd.OpDefer
+	}
+	var binding *memory.Binding
+	err := p.postWindow(wv.OpBind, context, flags, func() (_ *memory.Binding, err error) {
+		if isLate {
+			err = p.stopHolding()
+		}
+		if err == nil {
+			binding, err = window.Bind(&p.bindings, region, buffer, flags&(nd.OpAllowRead|nd.OpAllowWrite))
+		}
+		return binding, err
 	})
+	if isLate && binding != nil {
+		window.TakeLateKey(binding)
+	}
+	return err
 }
 
 // Invalidate posts the end of window's binding.

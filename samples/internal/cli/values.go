@@ -59,10 +59,10 @@ func ParseRate(text string) (rate nd.Rate, err error) {
 // Provider declares --provider. It sets p to that, or else to ND_PROVIDER, as the provider spells it.
 func (f *Flags) Provider(p *string) {
 	*p = fold(os.Getenv("ND_PROVIDER"))
-	f.Func("--provider NAME", "ibv, iwarp or shm ($ND_PROVIDER, else chosen by the address)", func(text string) error {
+	f.Func("--provider NAME", "ibv, iwarp, shm or ndspi ($ND_PROVIDER, else chosen by the address)", func(text string) error {
 		name := fold(text)
 		if name != "" && !slices.ContainsFunc(adapter.Providers(), func(p *adapter.Provider) bool { return p.Name() == name }) {
-			return errors.New("want ibv, iwarp or shm")
+			return errors.New("want ibv, iwarp, shm or ndspi")
 		}
 		*p = cmp.Or(name, *p)
 		return nil

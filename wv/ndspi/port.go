@@ -1,0 +1,160 @@
+//go:build windows && !386
+
+package ndspi
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/ndabi"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+var getQueuedCompletionStatus = windows.NewLazySystemDLL("kernel32.dll").NewProc("GetQueuedCompletionStatus")
+
+// A completionPort finishes the overlapped calls of one adapter. Its goroutine is
+// the only one that waits in the system.
+type completionPort struct {
+	file    windows.Handle // the adapter's overlapped file
+	handle  windows.Handle
+	stopped chan struct{}
+
+	mu    sync.Mutex                  // guards calls
+	calls map[uintptr]*overlappedCall // by the address of the OVERLAPPED
+}
+
+// An overlappedCall is a call that may finish after it has returned. Its object
+// must not be released before then.
+type overlappedCall struct {
+	overlapped windows.Overlapped
+	object     *object
+	pins       runtime.Pinner // for the OVERLAPPED, and for what the arguments name
+
+	mu       sync.Mutex // held while the call is made, and guards status until finished is closed
+	status   nd.Status
+	finished chan struct{}
+}
+
+// newCompletionPort takes over file, even if it fails.
+func newCompletionPort(file windows.Handle) (*completionPort, error) {
+	handle, err := windows.CreateIoCompletionPort(file, 0, 0, 0)
+	if err != nil {
+		_ = windows.CloseHandle(file) // The failure to make the port is the one to report.
+		return nil, fault.System(err, "cannot attach the adapter's overlapped file to a completion port")
+	}
+	p := &completionPort{file: file, handle: handle, stopped: make(chan struct{}), calls: map[uintptr]*overlappedCall{}}
+	go p.run()
+	return p, nil
+}
+
+// start makes a call. Arguments returns those before the OVERLAPPED, and may be nil.
+func (p *completionPort) start(o *object, method ndabi.Method, arguments func(*runtime.Pinner) []uintptr) *overlappedCall {
+	c := &overlappedCall{object: o, finished: make(chan struct{})}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var all []uintptr
+	if arguments != nil {
+		all = arguments(&c.pins)
+	}
+	overlapped := pin(&c.pins, &c.overlapped)
+	p.mu.Lock()
+	p.calls[overlapped] = c
+	p.mu.Unlock()
+	p.record(c, o.call(method, append(all, overlapped)...))
+	return c
+}
+
+// values is for start, where no argument names Go memory.
+func values(arguments ...uintptr) func(*runtime.Pinner) []uintptr {
+	return func(*runtime.Pinner) []uintptr { return arguments }
+}
+
+// record finishes a call unless it is pending. The call's lock is held.
+func (p *completionPort) record(c *overlappedCall, status nd.Status) {
+	if c.status = status; status == nd.Pending {
+		return
+	}
+	p.mu.Lock()
+	delete(p.calls, address(&c.overlapped))
+	p.mu.Unlock()
+	c.pins.Unpin()
+	close(c.finished)
+}
+
+func (p *completionPort) run() {
+	defer close(p.stopped)
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	// A packet may name memory that Go has freed, so that must not become a pointer.
+	var bytes, key, overlapped uintptr
+	arguments := []uintptr{uintptr(p.handle), pin(&pins, &bytes), pin(&pins, &key), pin(&pins, &overlapped), windows.INFINITE}
+	for {
+		overlapped = 0
+		// The error is the call's, and less exact than what GetOverlappedResult tells.
+		_, _, _ = getQueuedCompletionStatus.Call(arguments...)
+		if overlapped == 0 {
+			return
+		}
+		p.mu.Lock()
+		c := p.calls[overlapped]
+		p.mu.Unlock()
+		if c != nil {
+			p.check(c)
+			runtime.Gosched() // The next wait would keep this processor from the goroutine that was woken.
+		}
+	}
+}
+
+// check takes a packet as a mere hint. A call that finished at once may have sent
+// one too, and by now another call may have its address.
+func (p *completionPort) check(c *overlappedCall) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.status == nd.Pending {
+		p.record(c, c.object.call(ndabi.GetOverlappedResult, address(&c.overlapped), 0))
+	}
+}
+
+// close follows the last call.
+func (p *completionPort) close() {
+	if windows.PostQueuedCompletionStatus(p.handle, 0, 0, nil) == nil {
+		<-p.stopped
+	}
+	_ = windows.CloseHandle(p.handle) // which also ends a wait
+	_ = windows.CloseHandle(p.file)
+}
+
+// done returns a channel that is closed once the call has finished. A nil call never does.
+func (c *overlappedCall) done() <-chan struct{} {
+	if c == nil {
+		return nil
+	}
+	return c.finished
+}
+
+// await returns the outcome, after canceling the call if ctx ends first.
+func (c *overlappedCall) await(ctx context.Context) nd.Status {
+	select {
+	case <-c.finished:
+	case <-ctx.Done():
+		c.cancel()
+	}
+	return c.status
+}
+
+// cancel returns once the call, which may be nil, has finished. It ends the object's other calls too.
+func (c *overlappedCall) cancel() {
+	if c == nil {
+		return
+	}
+	select {
+	case <-c.finished:
+	default:
+		c.object.call(ndabi.CancelOverlappedRequests) // It may fail if the call has just finished.
+		<-c.finished
+	}
+}
