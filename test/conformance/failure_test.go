@@ -178,6 +178,7 @@ func TestErrTellsWhatTheDeviceTold(t *testing.T) {
 			fixture.SharedMem:   {"does not allow that access"},
 			fixture.RoCE:        {"Read of 8 bytes", "verbs status 10", "vendor code"},
 			fixture.DeviceIWARP: {"kernel's log"},
+			fixture.ProviderDLL: {"Read of 8 bytes", "does not allow that access"},
 		}[target.Transport]...)
 	})
 }

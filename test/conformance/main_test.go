@@ -53,9 +53,10 @@ func canceled(kind nd.RequestType, requestContext any) nd.Result {
 	return failed(kind, requestContext, nd.Canceled)
 }
 
-// rounds returns how often to repeat a scenario: less on a device, which may be emulated.
+// rounds returns how often to repeat a scenario: less on a device, which may be emulated,
+// and through the DLL, whose every call is slow.
 func rounds(target fixture.Target, software, device int) int {
-	if target.IsDevice() {
+	if target.IsDevice() || target.Transport == fixture.ProviderDLL {
 		return device
 	}
 	return software

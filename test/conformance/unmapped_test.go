@@ -53,7 +53,7 @@ var uses = map[string]use{
 func TestMemoryThatGoesAwayWhileRegisteredFailsOnlyItsConnection(t *testing.T) {
 	fixture.Each(t, func(t *testing.T, target fixture.Target) {
 		sizes := []int{8, 20_000, 300_000} // that iwarp stages, reads into place, and cuts into frames
-		if target.IsDevice() {
+		if target.IsDevice() || target.Transport == fixture.ProviderDLL {
 			sizes = sizes[1:2]
 		}
 		for spoilerName, spoiler := range spoilers {
@@ -94,12 +94,16 @@ func checkSpoiledUse(t *testing.T, target fixture.Target, spoiler spoiler, use u
 		fixture.Equal(t, "the status", poster.Next(use.kind).Status, nd.Success)
 		return
 	}
-	want(t, owner.AwaitEnd(), nd.AccessViolation, "no longer mapped", "until Deregister")
+	phrases := []string{"no longer mapped", "until Deregister"}
+	if target.Transport == fixture.ProviderDLL { // ND2 tells only a status
+		phrases = phrases[:1]
+	}
+	want(t, owner.AwaitEnd(), nd.AccessViolation, phrases...)
 	result, atPeer := poster.Next(use.kind), nd.StatusOf(peer.AwaitEnd())
 	status := nd.AccessViolation
 	switch {
 	case !use.atPeer:
-	case use.kind == nd.RequestTypeRead && atPeer == nd.ConnectionAborted && target.Transport == fixture.SoftIWARP:
+	case use.kind == nd.RequestTypeRead && atPeer == nd.ConnectionAborted && target.Transport != fixture.SharedMem:
 		status = nd.Canceled // no Terminate can follow half a frame
 	case use.kind == nd.RequestTypeWrite && !target.Has(fixture.AwaitsVerdict) && result.Status == nd.Success:
 		status = nd.Success

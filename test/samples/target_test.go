@@ -27,7 +27,8 @@ func onEachTarget(t *testing.T, test func(*testing.T, target)) {
 	t.Helper()
 	for _, mode := range fixture.Targets() {
 		// In strict mode a Send that finds no Receive is fatal, as on some cards.
-		if mode.Strict {
+		// The DLL under ndspi reads the variable for itself.
+		if mode.Strict || mode.Transport == fixture.ProviderDLL {
 			t.Run(mode.Provider, func(t *testing.T) {
 				t.Setenv("ND_STRICT", "1")
 				test(t, target{mode.Provider, mode.Address})

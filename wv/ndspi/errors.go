@@ -21,7 +21,7 @@ var callCauses = map[nd.Status]string{
 	nd.IOTimeout:             "the peer does not answer",
 	nd.NetworkUnreachable:    "no route leads from the adapter to that network",
 	nd.HostUnreachable:       "the host cannot be reached through the adapter",
-	nd.AccessViolation:       "the memory is not mapped, or does not allow that access",
+	nd.AccessViolation:       "all of it must be mapped and readable, and writable if a flag lets the adapter write",
 }
 
 // failure returns an error even for ND_TIMEOUT, which counts as a success in ND2.
@@ -37,7 +37,7 @@ func failure(status nd.Status, what string) error {
 
 // requestCauses explains the statuses of results, and of a connection's end.
 var requestCauses = map[nd.Status]string{
-	nd.AccessViolation:      "a token, here or at the peer, is stale or does not allow that access",
+	nd.AccessViolation:      "a token, here or at the peer, is stale or does not allow that access, or its memory is no longer mapped",
 	nd.DataOverrun:          "the message is too long for its Receive, or for the adapter",
 	nd.DataError:            "the peer could not take the message, as when its Receive is too short",
 	nd.RemoteError:          "the request failed at the peer; check the remote address, token and rights",

@@ -15,6 +15,10 @@ import (
 // maxReserve bounds the entries of a completion queue that are kept for hidden results.
 const maxReserve = 256
 
+// nd2Flags are those that ND2 defines. A vendor's other bits must not pass for the SDK's own.
+const nd2Flags = nd.AdapterInOrderDMA | nd.AdapterCQInterruptModeration | nd.AdapterMultiEngine |
+	nd.AdapterCQResize | nd.AdapterLoopbackConnections
+
 // queryInfo takes the vendor's limits, less what markers and hidden results need.
 func (d *device) queryInfo() error {
 	var pins runtime.Pinner
@@ -54,7 +58,7 @@ func (d *device) queryInfo() error {
 		LargeRequestThreshold:  int(v.LargeRequestThreshold),
 		MaxCallerData:          int(v.MaxCallerData),
 		MaxCalleeData:          int(v.MaxCalleeData),
-		AdapterFlags:           v.AdapterFlags &^ nd.AdapterWindowsUnconfined, // a bit that means nothing to a vendor
+		AdapterFlags:           v.AdapterFlags & nd2Flags,
 	}
 	return nil
 }
