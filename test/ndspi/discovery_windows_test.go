@@ -33,14 +33,13 @@ func TestThePathMayBeQuotedOrRelative(t *testing.T) {
 }
 
 func TestAWrongPathIsExplained(t *testing.T) {
-	target, folder := dllTarget(t), t.TempDir()
-	text := filepath.Join(folder, "text.dll")
-	must(t, os.WriteFile(text, []byte("text"), 0o600))
+	target, folder := dllTarget(t), filepath.Join(os.Getenv("SystemRoot"), "System32")
+	text := filepath.Join(folder, `drivers\etc\hosts`)
 	for path, cause := range map[string]string{
-		filepath.Join(folder, "absent.dll"): "no such file",
-		folder:                              "that is a folder",
-		text:                                "must be a DLL for",
-		filepath.Join(os.Getenv("SystemRoot"), "System32", "version.dll"): "lacks DllGetClassObject",
+		filepath.Join(folder, "absent.dll"):  "no such file",
+		folder:                               "that is a folder",
+		text:                                 "must be a DLL for",
+		filepath.Join(folder, "version.dll"): "lacks DllGetClassObject",
 	} {
 		t.Setenv("ND_PROVIDER_DLL", path)
 		_, err := adapter.Open(target.Address, target.Options()...)

@@ -57,14 +57,16 @@ func TestAQueuePairThatNeverFlushesIsReleasedBeforeItsBuffersReturn(t *testing.T
 	fixture.Equal(t, "released", released.Load(), true)
 }
 
-// A silent request that has succeeded has no result, even if the end leaves no way to learn of that.
-func TestSilentRequestsDoNotHoldUpTheEnd(t *testing.T) {
+func TestASilentSuccessStaysSilentThoughTheVendorRefusesPostsAfterDisconnect(t *testing.T) {
 	v := newVendor(t)
 	client, server := fixture.Pair(t, v.target, qp.Config{})
 	must(t, server.Receive("in", nil))
 	must(t, client.Send("out", nil, nd.OpSilentSuccess))
 	server.Expect(fixture.Received("in", 0))
-	v.fail(pairs, nd.ConnectionInvalid, ndabi.QPWrite)
+	v.hook(connectors, func(a arguments, next handler) nd.Status {
+		v.fail(pairs, nd.ConnectionInvalid, ndabi.QPWrite)
+		return next(a)
+	}, ndabi.ConnectorDisconnect)
 	must(t, client.Connector.Disconnect(fixture.Context(t)))
 	client.ExpectNothing()
 }

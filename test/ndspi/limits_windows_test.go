@@ -41,7 +41,8 @@ func (v *vendor) shrink(depth uint32) {
 	v.hook(connectors, func(a arguments, next handler) nd.Status {
 		size := at[uint32](a[2])
 		clear(unsafe.Slice(at[byte](a[1]), *size))
-		fits, status := *size >= calleeData, next(a)
+		fits := *size >= calleeData
+		status := next(a)
 		if *size = calleeData; status == nd.Success && !fits {
 			return nd.BufferOverflow
 		}

@@ -78,6 +78,9 @@ func (q *queuePair) end(cause error) {
 
 // drain ends the connection, which may be nil, and takes back every request.
 func (q *queuePair) drain(pair *object, c *connection) {
+	q.lock.Lock()
+	q.markEnd() // while the vendor is sure to take a post
+	q.lock.Unlock()
 	if c != nil {
 		c.hangUp(q.ending.stopped)
 	}
@@ -116,15 +119,20 @@ func (q *queuePair) awaitFlush() bool {
 	}
 }
 
+// markEnd posts a marker if the latest requests are silent. The lock is held.
+func (q *queuePair) markEnd() {
+	if s := &q.sends; s.posted.First != nil && s.silent > 0 && !q.ending.markerRefused {
+		q.ending.markerRefused = q.postMarker().Failed()
+	}
+}
+
 // checkFlush reports whether every request is accounted for, or else whether only silent
-// ones are left that no marker can follow. Those may have succeeded, and then get no result.
+// ones are left that no marker can follow. Those count as canceled, though they may have succeeded.
 func (q *queuePair) checkFlush() (flushed, mayBe bool) {
 	q.lock.Lock()
 	defer q.lock.Unlock()
+	q.markEnd()
 	s := &q.sends
-	if s.posted.First != nil && s.silent > 0 && !q.ending.markerRefused {
-		q.ending.markerRefused = q.postMarker().Failed()
-	}
 	if s.marking || q.receives.First != nil {
 		return false, false
 	}
