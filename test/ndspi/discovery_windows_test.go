@@ -34,7 +34,7 @@ func TestThePathMayBeQuotedOrRelative(t *testing.T) {
 
 func TestAWrongPathIsExplained(t *testing.T) {
 	target, folder := dllTarget(t), filepath.Join(os.Getenv("SystemRoot"), "System32")
-	text := filepath.Join(folder, `drivers\etc\hosts`)
+	text := filepath.Join(folder, "..", "win.ini")
 	for path, cause := range map[string]string{
 		filepath.Join(folder, "absent.dll"):  "no such file",
 		folder:                               "that is a folder",

@@ -7,6 +7,8 @@ import (
 	"weak"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/core/device"
+	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
@@ -68,11 +70,11 @@ func TestABufferThatTheVendorKeepsIsNeverReused(t *testing.T) {
 // Go ends the process if it collects what holds a pin.
 func TestAnAdapterThatTheProgramDropsKeepsItsMemory(t *testing.T) {
 	v := newVendor(t)
-	dropped, buffer := func() (weak.Pointer[adapter.Adapter], weak.Pointer[page]) {
+	dropped, buffer := func() (weak.Pointer[device.Adapter], weak.Pointer[page]) {
 		a, err := adapter.Open(v.target.Address, v.target.Options()...)
 		must(t, err)
-		_, buffer := registerPage(t, a)
-		return weak.Make(a), buffer
+		region, buffer := registerPage(t, a)
+		return weak.Make((*memory.Region)(region).Adapter()), buffer
 	}()
 	fixture.Equal(t, "the buffer stayed", survivesCollection(buffer), true)
 	must(t, dropped.Value().Close())

@@ -42,12 +42,12 @@ type device struct {
 	closing sync.Once
 }
 
-func open(l library, adapterID uint64, options wv.Options, owner wv.DeviceOwner) (wv.Device, error) {
-	vendor, err := l.provider()
-	if err != nil {
-		return nil, err
-	}
-	defer vendor.release()
+// openDevices keeps every device, and through its owner all that it has made, from
+// the collector until Close. The adapter has their memory even if the program drops
+// them, and Go ends a process that loses a pin.
+var openDevices sync.Map
+
+func open(l library, vendor *object, adapterID uint64, options wv.Options, owner wv.DeviceOwner) (_ wv.Device, err error) {
 	adapter, status := vendor.create(ndabi.ProviderOpenAdapter, &ndabi.IIDAdapter, uintptr(adapterID))
 	if status.Failed() {
 		return nil, fault.New(status, "%s cannot open its adapter %#x", l.name(), adapterID)
@@ -60,6 +60,7 @@ func open(l library, adapterID uint64, options wv.Options, owner wv.DeviceOwner)
 		adapter.release()
 		return nil, err
 	}
+	openDevices.Store(d, nil)
 	return d, nil
 }
 
@@ -126,6 +127,7 @@ func (d *device) release() {
 	if d.users--; d.users == 0 {
 		d.port.close()
 		d.adapter.release()
+		openDevices.Delete(d)
 	}
 }
 

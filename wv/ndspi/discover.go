@@ -43,37 +43,39 @@ func (l library) addresses() ([]netip.Addr, error) {
 	return addresses, nil
 }
 
-// resolve returns the ID of the adapter that has local.
-func (l library) resolve(local netip.Addr) (id uint64, _ error) {
+// An adapterUse gets the ID of an adapter, and the IND2Provider that gave it.
+type adapterUse func(l library, vendor *object, adapterID uint64) error
+
+// resolve calls use for the adapter that has local.
+func (l library) resolve(local netip.Addr, use adapterUse) error {
 	vendor, err := l.provider()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer vendor.release()
 	var pins runtime.Pinner
 	defer pins.Unpin()
+	var id uint64
 	sockaddr, length := pinSockaddr(&pins, netip.AddrPortFrom(local, 0))
 	switch status := vendor.call(ndabi.ProviderResolveAddress, sockaddr, length, pin(&pins, &id)); {
 	case status == nd.InvalidAddress:
-		return 0, fault.New(status, "no adapter of %s has the address", l.name())
+		return fault.New(status, "no adapter of %s has the address", l.name())
 	case status.Failed():
-		return 0, fault.New(status, "%s cannot look for the address", l.name())
+		return fault.New(status, "%s cannot look for the address", l.name())
 	}
-	return id, nil
+	return use(l, vendor, id)
 }
 
 // tryOwners calls use for the DLLs that have local, until it succeeds.
-func tryOwners(local netip.Addr, use func(l library, adapterID uint64) error) error {
+func tryOwners(local netip.Addr, use adapterUse) error {
 	found, failure := libraries()
 	if failure == nil && len(found) == 0 {
 		return fault.New(nd.InvalidAddress, noProvider)
 	}
 	for _, l := range found {
-		id, err := l.resolve(netif.Canonical(local))
+		err := l.resolve(netif.Canonical(local), use)
 		if err == nil {
-			if err = use(l, id); err == nil {
-				return nil
-			}
+			return nil
 		}
 		if failure == nil || nd.StatusOf(failure) == nd.InvalidAddress { // which tells the least
 			failure = err
@@ -83,12 +85,12 @@ func tryOwners(local netip.Addr, use func(l library, adapterID uint64) error) er
 }
 
 func (provider) Claim(local netip.Addr) error {
-	return tryOwners(local, func(library, uint64) error { return nil })
+	return tryOwners(local, func(library, *object, uint64) error { return nil })
 }
 
 func (provider) Open(local netip.Addr, options wv.Options, owner wv.DeviceOwner) (opened wv.Device, _ error) {
-	err := tryOwners(local, func(l library, adapterID uint64) (err error) {
-		opened, err = open(l, adapterID, options, owner)
+	err := tryOwners(local, func(l library, vendor *object, adapterID uint64) (err error) {
+		opened, err = open(l, vendor, adapterID, options, owner)
 		return err
 	})
 	return opened, err
@@ -122,7 +124,7 @@ func (l library) list(interfaces []netif.Listing) (entries []nd.AdapterEntry) {
 	indexes := map[place]int{}
 	for _, local := range addresses {
 		var at place
-		if at.adapterID, err = l.resolve(local); err != nil {
+		if l.resolve(local, func(_ library, _ *object, id uint64) error { at.adapterID = id; return nil }) != nil {
 			continue // It has gone meanwhile.
 		}
 		if i := slices.IndexFunc(interfaces, func(ifi netif.Listing) bool { return slices.Contains(ifi.Addresses, local) }); i >= 0 {

@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"net/netip"
 	"slices"
+	"sync"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
@@ -23,7 +25,8 @@ func GetClassObject(iid *ndabi.GUID, out *uintptr) nd.Status {
 // A provider is IND2Provider.
 type provider struct {
 	unknown
-	inner *adapter.Provider
+	inner    *adapter.Provider
+	resolved sync.Map // an adapter's ID → the netip.Addr that last led to it
 }
 
 func (p *provider) Close() error { return nil }
@@ -40,13 +43,14 @@ func (p *provider) ResolveAddress(sockaddr uintptr, length uint32, adapterID *ui
 	id, err := p.inner.ResolveAddress(local.Addr())
 	if err == nil {
 		*adapterID = id
+		p.resolved.Store(id, local.Addr())
 	}
 	return err
 }
 
 func (p *provider) OpenAdapter(iid *ndabi.GUID, adapterID uint64, out *uintptr) error {
 	return create(&adapterClass, iid, out, func() (object, error) {
-		inner, err := p.inner.OpenAdapter(adapterID)
+		inner, err := p.open(adapterID)
 		if err != nil {
 			return nil, err
 		}
@@ -57,4 +61,17 @@ func (p *provider) OpenAdapter(iid *ndabi.GUID, adapterID uint64, out *uintptr) 
 		}
 		return &openAdapter{inner: inner, info: info}, nil
 	})
+}
+
+// open spares the SDK's search, which opens one address after another.
+func (p *provider) open(adapterID uint64) (*adapter.Adapter, error) {
+	if local, known := p.resolved.Load(adapterID); known {
+		if a, err := adapter.Open(local.(netip.Addr), adapter.WithProvider(p.inner.Name())); err == nil {
+			if info, err := a.Query(); err == nil && info.AdapterId == adapterID {
+				return a, nil
+			}
+			a.Close()
+		}
+	}
+	return p.inner.OpenAdapter(adapterID)
 }
