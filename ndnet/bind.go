@@ -60,7 +60,7 @@ func (b *binder) bindAddress() error {
 	switch h.adapter.Provider() {
 	case providerSHM:
 		_, err = b.bindAdapter(h, b.host, nil)
-	case providerIBV:
+	case providerIBV, providerNDSPI:
 		err = b.followDevices(true)
 	}
 	return err
@@ -80,8 +80,8 @@ func (b *binder) bindWildcard() (err error) {
 			return err
 		}
 	}
-	if s.provider == providerIBV || s.provider == "" && runtime.GOOS == "linux" { // elsewhere none can come, and watching would poll
-		return b.followDevices(s.provider == providerIBV)
+	if drivesDevices(s.provider) || s.provider == "" && runtime.GOOS == "linux" { // elsewhere none can come, and watching would poll
+		return b.followDevices(drivesDevices(s.provider))
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func (d *dialCall) dialFrom(ctx context.Context, s settings, local netip.Addr, r
 				return nil, err
 			}
 		case errors.Is(err, errUnanswered):
-		case provider == providerIBV && status == nd.IOTimeout: // a device gives up on a busy listener within seconds
+		case drivesDevices(provider) && status == nd.IOTimeout: // a device gives up on a busy listener within seconds
 		case provider == providerIWARP && status == nd.ConnectionRefused && time.Since(began) >= silenceTime && lateRequests < maxLateRequests:
 			lateRequests++
 		default:

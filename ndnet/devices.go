@@ -10,7 +10,7 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A device is an adapter of ibv that listens on one IP version, until it is removed.
+// A device is an adapter of ibv or ndspi that listens on one IP version, until it is removed.
 type device struct {
 	hub *hub
 	is4 bool
@@ -27,7 +27,7 @@ func (b *binder) followDevices(required bool) error {
 		}
 		failure = cmp.Or(failure, err)
 	}
-	if required && len(b.devices) == 0 && (failure != nil || b.listener.settings.provider == providerIBV) {
+	if required && len(b.devices) == 0 && (failure != nil || drivesDevices(b.listener.settings.provider)) {
 		return cmp.Or(failure, newError(nd.InvalidAddress, "no RDMA device has a %s address; ndadapterinfo lists them", b.tcpNetwork))
 	}
 	b.listener.serving.Go(func() {
@@ -50,7 +50,7 @@ func (b *binder) update() (failures []error) {
 			return []error{err}
 		}
 	}
-	owned, err := b.addressesOf(providerIBV)
+	owned, err := b.addressesOf(b.listener.settings.deviceProvider())
 	if err != nil {
 		return []error{err}
 	}
@@ -110,7 +110,8 @@ func (d device) addAddresses(set map[netip.Addr]bool) error {
 
 // bindDevice listens on the device of address, and adds those that it has to tried.
 func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) error {
-	h, err := acquireHub(b.listener.settings.on(providerIBV), address)
+	s := b.listener.settings
+	h, err := acquireHub(s.on(s.deviceProvider()), address)
 	if err != nil {
 		return err
 	}

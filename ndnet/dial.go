@@ -25,7 +25,7 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 type Dialer struct {
 	_ [0]func() // not comparable, so that it can gain any field
 
-	// Provider is "ibv", "iwarp" or "shm", and must have the listener's transport.
+	// Provider is "ibv", "iwarp", "shm" or "ndspi", and must have the listener's transport.
 	// If it is empty, the local address decides, as in [adapter.Open].
 	Provider string
 	// LocalAddr is the address to connect from. If it is zero or unspecified, the

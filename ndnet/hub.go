@@ -61,7 +61,7 @@ func acquireHub(s settings, local netip.Addr) (*hub, error) {
 		return nil, err
 	}
 	h := &hub{key: key, users: 1, adapter: a}
-	if h.info, err = a.Query(); err == nil && a.Provider() == providerIBV {
+	if h.info, err = a.Query(); err == nil && drivesDevices(a.Provider()) {
 		err = h.closeOnRemoval()
 	}
 	if err != nil {

@@ -19,8 +19,8 @@ func Listen(address string) (net.Listener, error) {
 type ListenConfig struct {
 	_ [0]func() // not comparable, so that it can gain any field
 
-	// Provider is "ibv", "iwarp" or "shm". If it is empty, an address gets the one
-	// that [adapter.Open] chooses, and a wildcard gets all three.
+	// Provider is "ibv", "iwarp", "shm" or "ndspi". If it is empty, an address gets the
+	// one that [adapter.Open] chooses, and a wildcard gets the first three.
 	Provider string
 	// Options go to [adapter.Open]: a logger, a keep-alive and so on. Connections
 	// share an adapter only if they were given the very same slice, so make it

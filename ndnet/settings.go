@@ -1,6 +1,7 @@
 package ndnet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,9 +13,13 @@ import (
 const (
 	providerIBV   = "ibv"
 	providerIWARP = "iwarp"
+	providerNDSPI = "ndspi"
 	providerSHM   = "shm"
 	providerTCP   = "tcp"
 )
+
+// drivesDevices reports whether a provider's adapters are cards, which come and go.
+func drivesDevices(provider string) bool { return provider == providerIBV || provider == providerNDSPI }
 
 // settings are the fields that Dialer and ListenConfig have in common.
 type settings struct {
@@ -43,6 +48,9 @@ func (s settings) adapterOptions() []adapter.Option {
 }
 
 func (s settings) allows(provider string) bool { return s.provider == "" || s.provider == provider }
+
+// deviceProvider returns the provider of the devices that a listener follows.
+func (s settings) deviceProvider() string { return cmp.Or(s.provider, providerIBV) }
 
 // on returns the settings for one provider, which they allow.
 func (s settings) on(provider string) settings {

@@ -63,7 +63,7 @@ func eachTransportThat(t *testing.T, applies func(fixture.Target) bool, test fun
 func eachSoftware(t *testing.T, test func(t *testing.T, provider string)) {
 	providers := []string{""}
 	for _, on := range fixture.Targets() {
-		if !on.IsDevice() && !slices.Contains(providers, on.Provider) {
+		if !on.IsDevice() && on.Transport != fixture.ProviderDLL && !slices.Contains(providers, on.Provider) {
 			providers = append(providers, on.Provider)
 		}
 	}
