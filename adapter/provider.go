@@ -16,7 +16,8 @@ type Provider struct {
 
 func (p *Provider) isMissing() bool { return p == nil || p.provider == nil }
 
-// Providers returns every provider, in the order in which [Open] tries them.
+// Providers returns every provider, in the order in which [Open] tries them. The last is
+// ndspi, which Open tries only when it is named.
 func Providers() []*Provider {
 	all := make([]*Provider, len(providers))
 	for i, provider := range providers {
@@ -25,7 +26,7 @@ func Providers() []*Provider {
 	return all
 }
 
-// Name returns "ibv", "iwarp" or "shm".
+// Name returns "ibv", "iwarp", "shm" or "ndspi".
 func (p *Provider) Name() string {
 	if p.isMissing() {
 		return ""
