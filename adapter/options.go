@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -37,7 +38,7 @@ func WithProvider(name string) Option {
 }
 
 // WithStrict makes a Send that finds no Receive end the connection at once, as
-// iWARP devices do. Otherwise it waits about a second, and for ever on a shared
+// iWARP devices do. Otherwise it waits for [WithReceiveWait], and for ever on a shared
 // receive queue. Test with it to be sure of running on any card. Its variable is
 // ND_STRICT.
 func WithStrict(strict bool) Option { return func(s *settings) { s.device.Strict = strict } }
@@ -72,6 +73,7 @@ func newSettings(options []Option) (*settings, error) {
 		fromEnvironment(s, "ND_CRC", boolean, parseSwitch, WithCRC),
 		fromEnvironment(s, "ND_KEEPALIVE", duration, parseDuration, WithKeepAlive),
 		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, parseDuration, WithFirstFrameDelay),
+		fabricFromEnvironment(s),
 		loggerFromEnvironment(s),
 	} {
 		if err != nil {
@@ -87,10 +89,13 @@ func newSettings(options []Option) (*settings, error) {
 		return nil, fault.New(nd.InvalidParameter,
 			"the keep-alive is %v and the first-frame delay %v, and neither may be below 0", d.KeepAlive, d.FirstFrameDelay)
 	}
+	if err := device.CheckTuning(s.device.Tuning); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
-func fromEnvironment[T bool | time.Duration](s *settings, name, expected string, parse func(string) (T, error), option func(T) Option) error {
+func fromEnvironment[T bool | int | time.Duration](s *settings, name, expected string, parse func(string) (T, error), option func(T) Option) error {
 	text := os.Getenv(name)
 	if plain(text) == "" {
 		return nil
@@ -106,7 +111,7 @@ func fromEnvironment[T bool | time.Duration](s *settings, name, expected string,
 // plain returns a setting without the capitals, spaces and quotes that come from
 // people and from files of variables.
 func plain(text string) string {
-	return strings.ToLower(strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' }))
+	return strings.ToLower(strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' || r == '\ufeff' }))
 }
 
 func parseSwitch(text string) (bool, error) {
@@ -128,7 +133,7 @@ func parseDuration(text string) (time.Duration, error) {
 		}
 	}
 	return time.ParseDuration(strings.NewReplacer(
-		"milliseconds", "ms", "millisecond", "ms", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
+		"microseconds", "us", "microsecond", "us", "milliseconds", "ms", "millisecond", "ms", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
 		"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h",
 	).Replace(strings.Join(words, "")))
 }

@@ -14,6 +14,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/connect"
@@ -38,10 +39,36 @@ type Params struct {
 	// its own. The zero value is no cap. An adapter that cannot keep to a cap
 	// fails the call with [nd.NotSupported].
 	Rate nd.Rate
+
+	// In the remaining fields, zero stands for the adapter's setting, which comes
+	// from an option of the same name or from the environment.
+
+	// TrafficClass, up to 255, goes into the IP header of what this side sends. It is
+	// the whole byte, so 4 times the DSCP. On RoCE, an accepting side that has
+	// none uses the connecting side's. On InfiniBand it is the QoS class for which
+	// the subnet manager picks a path. Soft-iWARP and shm ignore it.
+	TrafficClass int
+	// ACKTimeout is how long this side waits for an acknowledgement before it sends a
+	// packet again, rounded up to 4.096 µs times a power of two. RetryCount, up to
+	// the default of 7, is how often it does so before the request fails with
+	// [nd.IOTimeout]. An accepting side without its own follows the connecting side.
+	// Both are for InfiniBand and RoCE; TCP has its own, and shm loses nothing.
+	ACKTimeout time.Duration
+	RetryCount int
+	// ReceiveWait is the least time for which a peer's Send may wait for this side to
+	// post a Receive, by default about a second. On InfiniBand and RoCE the peer
+	// tries again after each sixth of it, so a shorter wait also makes a late Receive
+	// cost less; above 3.9 s it tries every 0.64 ms, without end. It does not apply to a
+	// shared receive queue, where the wait has no end, nor to a strict adapter or an
+	// iWARP device, where there is none.
+	ReceiveWait time.Duration
 }
 
 func (p Params) terms() wv.Terms {
-	return wv.Terms{Inbound: p.InboundReadLimit, Outbound: p.OutboundReadLimit, PrivateData: p.PrivateData, Rate: p.Rate}
+	return wv.Terms{
+		Inbound: p.InboundReadLimit, Outbound: p.OutboundReadLimit, PrivateData: p.PrivateData, Rate: p.Rate,
+		Tuning: wv.Tuning{TrafficClass: p.TrafficClass, ACKTimeout: p.ACKTimeout, RetryCount: p.RetryCount, ReceiveWait: p.ReceiveWait},
+	}
 }
 
 // A Connector is IND2Connector: one end of one connection. An adapter creates

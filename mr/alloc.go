@@ -14,6 +14,9 @@ func Address(buffer []byte) uint64 { return cpu.Address(buffer) }
 // Alloc returns size zeroed bytes, page-aligned and off the Go heap, which stay
 // until [Free]. On the shm provider a peer that is granted all of them Reads and
 // Writes them with one direct copy.
+//
+// Pages take memory only once they are touched, or registered with a device. Such a
+// registration first turns them into huge pages, if Linux has some to spare.
 func Alloc(size int) ([]byte, error) {
 	if size <= 0 {
 		return nil, fault.In("Alloc", fault.New(nd.InvalidBufferSize, "the size is %d, below the minimum of 1", size))

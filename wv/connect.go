@@ -3,6 +3,7 @@ package wv
 import (
 	"context"
 	"net/netip"
+	"time"
 
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
@@ -16,6 +17,17 @@ type Terms struct {
 	// Rate caps what this side sends. The peer is not told. It is a known code,
 	// and nd.RatePort unless the device's CanCapRate allows another.
 	Rate nd.Rate
+	// Tuning has the device's defaults filled in, and is within its limits.
+	Tuning Tuning
+}
+
+// Tuning is how one side of a connection uses the network, as in the fields of
+// cm.Params. Zero leaves a choice to the provider, which ignores what its transport lacks.
+type Tuning struct {
+	TrafficClass int
+	ACKTimeout   time.Duration
+	RetryCount   int
+	ReceiveWait  time.Duration
 }
 
 // A Listener holds a port.

@@ -39,6 +39,10 @@ type Options struct {
 	KeepAlive time.Duration
 	// FirstFrameDelay holds back the connecting side's first frame on iWARP.
 	FirstFrameDelay time.Duration
+	// Tuning holds the defaults of connections, and applies to listeners.
+	Tuning Tuning
+	// RelaxedOrdering lets a device place data in any order.
+	RelaxedOrdering bool
 	// Logger may be nil; use Log. Nothing is logged on the data path.
 	Logger *slog.Logger
 }

@@ -1,10 +1,16 @@
 package ibv
 
 import (
+	"fmt"
+	"os"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/testenv"
+	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -25,5 +31,53 @@ func TestReadOnlyMemoryCanBeSentButNotReceivedInto(t *testing.T) {
 		fixture.Must(t, client.Send(nil, client.Register(pages, 0).All(), 0))
 		server.Expect(fixture.Received(nil, len(pages)))
 		fixture.SameBytes(t, "the message", inbox.Bytes, pages)
+	})
+}
+
+func TestRelaxedOrderingMovesDataButPromisesNoOrder(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		node := fixture.Open(t, target, adapter.WithRelaxedOrdering(true))
+		fixture.Equal(t, "AdapterInOrderDMA", node.Info.AdapterFlags&nd.AdapterInOrderDMA, 0)
+		client, server := node.NewEnd(qp.Config{}), node.NewEnd(qp.Config{})
+		fixture.Join(client, server)
+		source, sink := node.Filled(1, 10_000), node.Zeros(10_000)
+		fixture.Must(t, client.Write(nil, source.All(), sink.At(0), sink.Token(), nd.OpSilentSuccess))
+		fixture.Ping(client, server)
+		fixture.SameBytes(t, "the data", sink.Bytes, source.Bytes)
+	})
+}
+
+// usageOf returns a figure, in KiB, of the mapping in which buffer starts.
+func usageOf(t *testing.T, buffer []byte, figure string) (kibibytes int) {
+	text, err := os.ReadFile("/proc/self/smaps")
+	fixture.Must(t, err)
+	_, rest, _ := strings.Cut(string(text), fmt.Sprintf("\n%x-", mr.Address(buffer)))
+	_, rest, _ = strings.Cut(rest, "\n"+figure+":")
+	_, err = fmt.Sscan(rest, &kibibytes)
+	fixture.Must(t, err)
+	return kibibytes
+}
+
+func TestRegistrationGivesAllocatedMemoryHugePages(t *testing.T) {
+	const mib = 1 << 20
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		testenv.NeedPeer(t) // Only the guest is known to have huge pages to spare.
+		buffer, err := mr.Alloc(64*mib + 1)
+		fixture.Must(t, err)
+		t.Cleanup(func() { fixture.Must(t, mr.Free(buffer)) })
+		data := fixture.Pattern(1, 4096)
+		copy(buffer[3*mib:], data)
+		buffer[40*mib] = 1
+		fixture.Equal(t, "the KiB in use before", usageOf(t, buffer, "Rss"), 8)
+
+		client, server := fixture.Pair(t, target, qp.Config{})
+		part := client.Register(buffer[mib:7*mib], 0)
+		fixture.Equal(t, "the KiB in huge pages", usageOf(t, buffer, "ShmemPmdMapped"), 4<<10)
+		fixture.Equal(t, "the KiB in use", usageOf(t, buffer, "Rss"), 6<<10+4)
+		inbox := server.Zeros(len(data))
+		fixture.Must(t, server.Receive(nil, inbox.All()))
+		fixture.Must(t, client.Send(nil, part.SGEs(2*mib, 2*mib+len(data)), 0))
+		server.Expect(fixture.Received(nil, len(data)))
+		fixture.SameBytes(t, "the message", inbox.Bytes, data)
 	})
 }

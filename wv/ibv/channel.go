@@ -3,6 +3,7 @@
 package ibv
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -94,34 +95,14 @@ func (ch *channel) hasFailed() bool {
 	return err == nil && attr.State == verbs.QPError
 }
 
-// How long a peer's Send waits when it finds no Receive. The count 7 and the
-// timers are InfiniBand's codes.
-const (
-	rnrRetriesBounded = 6
-	rnrTimerBounded   = 28 // 164 ms, so about a second in all
-	rnrRetriesEndless = 7
-	rnrTimerEndless   = 12 // 0.64 ms
-)
-
-// patience returns what the peer's Sends are to do when they find no Receive.
-func (q *queuePair) patience() (retries, timer uint8) {
-	switch {
-	case q.device.options.Strict:
-		return 0, rnrTimerEndless
-	case q.shared != nil:
-		return rnrRetriesEndless, rnrTimerEndless
-	}
-	return rnrRetriesBounded, rnrTimerBounded
-}
-
 // offer returns what the peer needs to know of the channel.
 func (ch *channel) offer(terms wv.Terms) verbs.Offer {
 	const mostRetries = 7
-	rnrRetries, _ := ch.pair.patience()
+	rnrRetries, _ := ch.pair.rnrPolicy(terms.Tuning)
 	return verbs.Offer{
 		QPNumber: ch.number, HasSRQ: ch.pair.shared != nil,
 		Inbound: uint8(terms.Inbound), Outbound: uint8(terms.Outbound),
-		Retries: mostRetries, RNRRetries: rnrRetries, PrivateData: terms.PrivateData,
+		Retries: uint8(cmp.Or(terms.Tuning.RetryCount, mostRetries)), RNRRetries: rnrRetries, PrivateData: terms.PrivateData,
 	}
 }
 
@@ -142,7 +123,8 @@ func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
 			attr.Access |= verbs.AccessRemoteRead
 		}
 		attr.InboundReads, attr.OutboundReads = uint8(terms.Inbound), uint8(terms.Outbound)
-		_, attr.RNRTimer = ch.pair.patience()
+		_, attr.RNRTimer = ch.pair.rnrPolicy(terms.Tuning)
+		tuneQueuePair(attr, terms.Tuning)
 		if mask&verbs.QPMaskRoute != 0 {
 			capRate(&attr.Route, terms.Rate)
 			if ch.pair.device.traits.needsGRH {

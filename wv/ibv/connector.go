@@ -79,6 +79,9 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 }
 
 func (c *connector) connect(ctx context.Context, q *queuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
+	if err := c.device.tuneID(c.id, terms.Tuning); err != nil {
+		return wv.Terms{}, err
+	}
 	if err := c.resolve(ctx, remote); err != nil {
 		return wv.Terms{}, err
 	}
@@ -107,7 +110,7 @@ func (c *connector) connect(ctx context.Context, q *queuePair, remote netip.Addr
 		answer.Inbound, answer.Outbound = terms.Inbound, terms.Outbound
 	}
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
-	answer.Rate = terms.Rate
+	answer.Rate, answer.Tuning = terms.Rate, terms.Tuning
 	c.terms = answer
 	c.local, c.peer = c.id.Addresses()
 	c.join(q, stage, answer)

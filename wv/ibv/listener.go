@@ -78,6 +78,9 @@ func (d *device) explainPort(local netip.AddrPort, err error) error {
 }
 
 func (l *listener) Listen(deliver func(wv.Acceptor)) error {
+	if err := l.device.tuneID(l.id, l.device.options.Tuning); err != nil {
+		return err
+	}
 	l.deliver.Store(&deliver)
 	if err := l.id.Listen(kernelBacklog); err != nil {
 		return l.device.explainPort(l.local, err)

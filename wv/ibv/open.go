@@ -73,6 +73,9 @@ func (d *device) open(local netip.Addr) (err error) {
 	if err = d.describe(); err != nil {
 		return err
 	}
+	if d.options.RelaxedOrdering {
+		d.info.AdapterFlags &^= nd.AdapterInOrderDMA
+	}
 	if d.events, err = newWatcher(d.context.EventFD); err != nil {
 		return d.cannot("watch its events", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -28,12 +29,26 @@ type region struct {
 }
 
 func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
-	sharedmem.Pin(buffer)
+	if sharedmem.Pin(buffer) && len(buffer) >= sharedmem.HugePageSize && canPin(len(buffer)) {
+		sharedmem.UseHugePages(buffer) // A card then caches fewer translations.
+	}
 	r, err := d.register(buffer, d.accessFor(flags))
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// canPin reports whether the limit on locked memory leaves room for size bytes. If it
+// does not, nothing should commit the pages of a registration that is going to fail.
+func canPin(size int) bool {
+	var capabilities [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]) == nil &&
+		capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 {
+		return true
+	}
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil && uint64(size)+uint64(sysfs.System.PinnedBytes()) <= limit.Cur
 }
 
 func (d *device) accessFor(flags nd.MRFlags) verbs.Access {
@@ -56,6 +71,9 @@ func (d *device) accessFor(flags nd.MRFlags) verbs.Access {
 }
 
 func (d *device) register(buffer []byte, access verbs.Access) (*region, error) {
+	if d.options.RelaxedOrdering {
+		access |= verbs.AccessRelaxedOrdering
+	}
 	r := &region{device: d, buffer: buffer, access: access}
 	r.pinner.Pin(&buffer[0])
 	mr, err := d.pd.Register(buffer, r.access)

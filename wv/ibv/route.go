@@ -51,11 +51,12 @@ func (ch *channel) logRoute() {
 		return
 	}
 	log.Debug("route", "qp", ch.number, "mtu", attr.MTU.Bytes(), "rate", nd.Rate(attr.Route.Rate), "grh", attr.Route.Global,
-		"gid_index", attr.Route.GIDIndex, "peer_lid", attr.Route.PeerLID, "service_level", attr.Route.ServiceLevel, "pkey_index", attr.PKeyIndex)
+		"gid_index", attr.Route.GIDIndex, "peer_lid", attr.Route.PeerLID, "service_level", attr.Route.ServiceLevel, "pkey_index", attr.PKeyIndex,
+		"traffic_class", attr.Route.TrafficClass, "ack_timeout", ackTimeoutUnit<<attr.ACKTimeout, "retry_count", attr.Retries, "rnr_timer", rnrDelay(attr.RNRTimer))
 }
 
 func (ch *channel) route() (*verbs.QPAttr, error) {
 	ch.modifying.Lock()
 	defer ch.modifying.Unlock()
-	return ch.qp.Query(verbs.QPMaskRoute | verbs.QPMaskMTU | verbs.QPMaskPKey)
+	return ch.qp.Query(verbs.QPMaskRoute | verbs.QPMaskMTU | verbs.QPMaskPKey | verbs.QPMaskACKTimeout | verbs.QPMaskRetries | verbs.QPMaskRNRTimer)
 }

@@ -27,6 +27,9 @@ func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms
 	if err = pace(conn, terms.Rate); err != nil {
 		return nil, err
 	}
+	if err = classifyConn(conn, terms.Tuning.TrafficClass); err != nil {
+		return nil, err
+	}
 	if c.link, err = newLink(c.device, pair, conn, c.mode); err != nil {
 		return nil, err
 	}

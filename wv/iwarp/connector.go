@@ -1,6 +1,7 @@
 package iwarp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,6 +21,7 @@ import (
 type initiator struct {
 	connection
 	source netip.AddrPort // its port is 0 unless the program chose one, or a port mapper was told one
+	class  int            // the traffic class, from the first segment on
 	ready  wv.Opcode      // the empty request that tells the peer that it may send
 }
 
@@ -33,7 +35,7 @@ var (
 )
 
 func (c *initiator) Request(ctx context.Context, local, remote netip.AddrPort, terms wv.Terms) (net.Conn, wv.Terms, error) {
-	c.source = local
+	c.source, c.class = local, terms.Tuning.TrafficClass
 	request := hello{
 		revision: latestRevision, flags: enhanced, inbound: terms.Inbound, outbound: terms.Outbound,
 		// Chelsio's cards ask for the Read whatever is offered, and make room for it at a limit of 0.
@@ -104,7 +106,7 @@ func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 		KeepAlive:       -1, // KeepAliveConfig alone decides.
 		KeepAliveConfig: c.device.keepAlive(),
 		Control: func(_, _ string, raw syscall.RawConn) error {
-			return errors.Join(prepareDial(raw, c.source.Port()), tune(raw, remote.Addr()))
+			return cmp.Or(prepareDial(raw, c.source.Port()), tune(raw, remote.Addr()), classify(raw, remote.Addr(), c.class))
 		},
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", netif.ForNet(remote).String())
@@ -116,6 +118,8 @@ func (c *initiator) dial(ctx context.Context, remote netip.AddrPort) (net.Conn, 
 		return nil, fault.Interrupted(ctx)
 	case status == nd.ConnectionRefused, status == nd.ConnectionAborted:
 		return nil, errNoListener
+	case errors.Is(err, nd.NotSupported): // the traffic class
+		return nil, errors.Unwrap(err)
 	case status == nd.IOTimeout:
 		return nil, fault.New(nd.IOTimeout, "the host does not answer")
 	case isAddressTaken(err) && c.source.Port() != 0:

@@ -35,7 +35,7 @@ func (d *device) listenTCP(address netip.AddrPort, prepare func(syscall.RawConn)
 		if prepare != nil {
 			err = prepare(raw)
 		}
-		return cmp.Or(err, tune(raw, address.Addr()))
+		return cmp.Or(err, tune(raw, address.Addr()), classify(raw, address.Addr(), d.Options.Tuning.TrafficClass))
 	}
 	config.SetMultipathTCP(false) // iWARP cards know only TCP.
 	network := "tcp6"
@@ -45,6 +45,8 @@ func (d *device) listenTCP(address netip.AddrPort, prepare func(syscall.RawConn)
 	socket, err := config.Listen(context.Background(), network, netif.ForNet(address).String())
 	if fault.SystemStatus(err) == nd.SharingViolation {
 		return nil, errPortInUse
+	} else if errors.Is(err, nd.NotSupported) { // the traffic class
+		return nil, errors.Unwrap(err)
 	} else if err != nil {
 		return nil, fault.System(err, "cannot take the TCP port")
 	}

@@ -85,7 +85,7 @@ func newEnd(t *testing.T, v version, r role, file, socket int) *end {
 	must(t, err)
 	pair, err := e.Claim(silentWatcher{})
 	must(t, err)
-	must(t, soft.Of(pair).Attach(4, 4, func() (_ soft.Link, err error) {
+	must(t, soft.Of(pair).Attach(wv.Terms{Inbound: 4, Outbound: 4}, func() (_ soft.Link, err error) {
 		e.link, _, err = newLink(adapter.Device.(*device), soft.Of(pair), conn, shared, r)
 		return e.link, err
 	}))

@@ -86,7 +86,7 @@ func (b *Block) Recall(loan Loan) {
 // Pin is for a device that is about to hold on to the pages of buffer. If they are
 // a block's, which the caller has retained, it can never move after that, and so
 // is lent no more.
-func Pin(buffer []byte) {
+func Pin(buffer []byte) (isInBlock bool) {
 	registry.Lock()
 	b := containing(buffer)
 	registry.Unlock()
@@ -96,6 +96,7 @@ func Pin(buffer []byte) {
 		b.lending.Unlock()
 		b.recall(everyLoan)
 	}
+	return b != nil
 }
 
 func everyLoan(Loan) bool { return true }

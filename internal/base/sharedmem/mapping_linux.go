@@ -48,7 +48,7 @@ func IsSafeToMap(fd, size int) bool {
 // create maps private memory first, which has the kernel refuse a size that it
 // could never back, and serves if there is no descriptor to spare.
 func (m *mapping) create(size int) (_ []byte, err error) {
-	if m.pages, err = unix.Mmap(-1, 0, size, readWrite, unix.MAP_ANON|unix.MAP_PRIVATE); err != nil {
+	if m.pages, err = mapAligned(size); err != nil {
 		return nil, err
 	}
 	if m.fd, err = NewFile("netdirect-alloc", size); err != nil {
@@ -88,5 +88,5 @@ func (m *mapping) destroy() error {
 		_ = unix.Close(m.fd)
 	}
 	replacedHoles.Add(-int64(m.holes))
-	return unix.Munmap(m.pages)
+	return unmap(m.pages)
 }

@@ -21,9 +21,11 @@ func (c *Connector) checkTerms(pair *queue.Pair, terms wv.Terms, dataLimitName s
 		return terms, fault.New(nd.InvalidParameter,
 			"the read limits are %d inbound and %d outbound, and neither may be below 0", terms.Inbound, terms.Outbound)
 	}
-	if err := c.checkRate(terms.Rate); err != nil {
+	tuning, err := c.adapter.Tune(terms.Tuning)
+	if err = cmp.Or(c.checkRate(terms.Rate), err); err != nil {
 		return terms, err
 	}
+	terms.Tuning = tuning
 	terms.Inbound = min(terms.Inbound, c.adapter.Info.MaxInboundReadLimit)
 	terms.Outbound = min(terms.Outbound, c.adapter.Info.MaxOutboundReadLimit)
 	terms.PrivateData = slices.Clone(terms.PrivateData)

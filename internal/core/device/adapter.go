@@ -53,6 +53,7 @@ type Adapter struct {
 	Info     nd.AdapterInfo
 	Provider string
 	Local    netip.Addr // the address that it was opened with
+	tuning   wv.Tuning
 
 	// Log is never nil, and never used on the data path. It only appends to
 	// LogQueue, so any lock may be held. Without a logger, LogQueue is nil.
@@ -79,7 +80,7 @@ type Adapter struct {
 
 // Open opens the device that serves local.
 func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter, error) {
-	a := &Adapter{Provider: provider.Name(), Local: local, children: map[Child]Kind{}}
+	a := &Adapter{Provider: provider.Name(), Local: local, tuning: options.Tuning, children: map[Child]Kind{}}
 	a.Log = options.Log().With("provider", a.Provider, "address", local)
 	a.LogQueue, options.Logger = logqueue.Of(a.Log), a.Log
 	a.life.Lock() // A removal may come before Open returns.

@@ -28,8 +28,8 @@ const (
 	maxInline          = 1024
 	maxRegistration    = 1 << 46
 
-	// receiveWait is how long a Send waits for a Receive, as RNR retries would.
-	receiveWait = time.Second
+	// defaultReceiveWait is how long a Send waits for a Receive, as RNR retries would.
+	defaultReceiveWait = time.Second
 )
 
 // Traits are what differs between the providers.

@@ -24,6 +24,7 @@ type inbound struct {
 
 	lacksReceive bool
 	lackingSince time.Duration // 0 once a Receive has been posted for the Send
+	receiveWait  time.Duration
 	receiveTimer Timer
 	awaitsSRQ    bool // is among its waiters; guarded by its lock
 }
@@ -123,10 +124,10 @@ func (q *QueuePair) awaitReceive() {
 	if q.lackingSince == 0 {
 		q.lackingSince = now
 	}
-	if left := receiveWait - (now - q.lackingSince); left > 0 {
+	if left := q.receiveWait - (now - q.lackingSince); left > 0 {
 		q.receiveTimer.Start(q, left, func() {}) // its pass comes back here
 	} else {
-		q.Refuse(NoReceive, "it waited %v", receiveWait)
+		q.Refuse(NoReceive, "it waited %v", q.receiveWait)
 	}
 }
 

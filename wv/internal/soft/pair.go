@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -116,9 +117,9 @@ func Of(pair wv.QueuePair) *QueuePair {
 	return q
 }
 
-// Attach gives the pair its link and its read limits. Start runs under the lock,
+// Attach gives the pair its link and its terms. Start runs under the lock,
 // and returns the link unless it fails.
-func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) error {
+func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.state != unlinked {
@@ -128,12 +129,13 @@ func (q *QueuePair) Attach(inbound, outbound int, start func() (Link, error)) er
 	if err != nil {
 		return err
 	}
-	q.link, q.mover, q.state, q.readLimit = link, link, linked, outbound
+	q.link, q.mover, q.state, q.readLimit = link, link, linked, terms.Outbound
+	q.receiveWait = cmp.Or(terms.Tuning.ReceiveWait, defaultReceiveWait)
 	if q.keys.guards.needed.Load() {
 		q.mover = guard{q}
 	}
-	q.responses = make([]Response, inbound+1) // one more, for iWARP's ready signal
-	q.inboundLimit = inbound
+	q.responses = make([]Response, terms.Inbound+1) // one more, for iWARP's ready signal
+	q.inboundLimit = terms.Inbound
 	q.noteRecent()
 	link.Sleep()
 	return nil

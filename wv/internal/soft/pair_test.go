@@ -43,7 +43,7 @@ func newFakeEnd(t *testing.T) *fakeEnd {
 	pair, err := e.device.CreateQueuePair(wv.QueuePairConfig{ReceiveCQ: cq, InitiatorCQ: cq, InitiatorDepth: 8, Lock: &e.mu, Owner: e})
 	e.must(err)
 	e.pair = Of(pair)
-	e.must(e.pair.Attach(1, 1, func() (Link, error) { return e, nil }))
+	e.must(e.pair.Attach(wv.Terms{Inbound: 1, Outbound: 1}, func() (Link, error) { return e, nil }))
 	return e
 }
 

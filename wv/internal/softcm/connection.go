@@ -24,7 +24,7 @@ func (a *addresses) Addresses() (local, peer netip.AddrPort) { return a.local, a
 // attach makes conn the link of pair.
 func attach(side Side, conn net.Conn, pair wv.QueuePair, terms wv.Terms) error {
 	q := soft.Of(pair)
-	return q.Attach(terms.Inbound, terms.Outbound, func() (soft.Link, error) { return side.NewLink(q, conn, terms) })
+	return q.Attach(terms, func() (soft.Link, error) { return side.NewLink(q, conn, terms) })
 }
 
 type connector struct {
@@ -57,7 +57,7 @@ func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip
 	}
 	c.peer = netip.AddrPortFrom(c.peer.Addr(), remote.Port()) // and not one that a port mapper put in its place
 	answer.Inbound, answer.Outbound = min(answer.Inbound, terms.Inbound), min(answer.Outbound, terms.Outbound)
-	answer.Rate = terms.Rate
+	answer.Rate, answer.Tuning = terms.Rate, terms.Tuning
 	if err = attach(c.Initiator, conn, pair, answer); err != nil {
 		_ = conn.Close()
 		c.Discard()

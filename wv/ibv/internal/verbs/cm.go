@@ -60,6 +60,16 @@ func (id *ID) Addresses() (local, peer netip.AddrPort) {
 	return id.local.addrPort(), id.peer.addrPort()
 }
 
+// SetTrafficClass counts if it comes before Listen or ResolveRoute.
+func (id *ID) SetTrafficClass(class uint8) error { return id.setOption(optionTrafficClass, class) }
+
+// SetACKTimeout takes InfiniBand's code, and reaches the peer if it comes before ResolveRoute.
+func (id *ID) SetACKTimeout(code uint8) error { return id.setOption(optionACKTimeout, code) }
+
+func (id *ID) setOption(name int, value uint8) error {
+	return rdma.setOption.try(id, optionLevelID, name, &value, 1)
+}
+
 // Listen starts to produce CMConnectRequest events.
 func (id *ID) Listen(backlog int) error { return rdma.listen.try(id, backlog) }
 

@@ -74,6 +74,8 @@ const (
 	AccessRemoteWrite Access = 1 << 1 // IBV_ACCESS_REMOTE_WRITE
 	AccessRemoteRead  Access = 1 << 2 // IBV_ACCESS_REMOTE_READ
 	AccessBind        Access = 1 << 4 // IBV_ACCESS_MW_BIND
+
+	AccessRelaxedOrdering Access = 1 << 20 // IBV_ACCESS_RELAXED_ORDERING
 )
 
 // A QPState is the state of a queue pair.
@@ -98,6 +100,10 @@ const (
 	QPMaskPort   QPMask = 1 << 5 // IBV_QP_PORT
 	QPMaskRoute  QPMask = 1 << 7 // IBV_QP_AV
 	QPMaskMTU    QPMask = 1 << 8 // IBV_QP_PATH_MTU
+
+	QPMaskACKTimeout QPMask = 1 << 9  // IBV_QP_TIMEOUT
+	QPMaskRetries    QPMask = 1 << 10 // IBV_QP_RETRY_CNT
+	QPMaskRNRTimer   QPMask = 1 << 15 // IBV_QP_MIN_RNR_TIMER
 )
 
 // An Opcode is the kind of a send work request.
@@ -194,4 +200,10 @@ const (
 	windowType2  = 2 // IBV_MW_TYPE_2
 	srqMaskDepth = 1 // IBV_SRQ_MAX_WR
 	srqMaskLimit = 2 // IBV_SRQ_LIMIT
+)
+
+const (
+	optionLevelID      = 0 // RDMA_OPTION_ID
+	optionTrafficClass = 0 // RDMA_OPTION_ID_TOS
+	optionACKTimeout   = 3 // RDMA_OPTION_ID_ACK_TIMEOUT
 )

@@ -209,7 +209,8 @@ type AddressVector struct {
 	_            uint32
 	GIDIndex     uint8 `c:"grh.sgid_index"`
 	HopLimit     uint8 `c:"grh.hop_limit"`
-	_            [2]byte
+	TrafficClass uint8 `c:"grh.traffic_class"`
+	_            uint8
 	PeerLID      uint16 `c:"dlid"`
 	ServiceLevel uint8  `c:"sl"`
 	_            uint8
@@ -235,7 +236,9 @@ type QPAttr struct {
 	InboundReads  uint8 `c:"max_dest_rd_atomic"`
 	RNRTimer      uint8 `c:"min_rnr_timer"`
 	Port          uint8 `c:"port_num"`
-	_             [14]byte
+	ACKTimeout    uint8 `c:"timeout"`
+	Retries       uint8 `c:"retry_cnt"`
+	_             [12]byte
 }
 
 // SGE is struct ibv_sge.

@@ -26,6 +26,7 @@ var ibv struct {
 	createQP, modifyQP, queryQP, destroyQP          function
 	statusText                                      function
 	dataInOrder                                     function // 0 before rdma-core 35
+	regMRWithOptions                                function // 0 before rdma-core 28
 }
 
 var rdma struct {
@@ -34,7 +35,7 @@ var rdma struct {
 	resolveAddress, resolveRoute, initQPAttr          function
 	connect, accept, reject, establish                function
 	getDevices, freeDevices                           function
-	notify, disconnect                                function
+	notify, disconnect, setOption                     function
 }
 
 var loading struct {
@@ -75,6 +76,7 @@ func loadVerbs() error {
 		return err
 	}
 	ibv.dataInOrder = lookup("ibv_query_qp_data_in_order")
+	ibv.regMRWithOptions = lookup("ibv_reg_mr_iova2")
 	return resolve(name, lookup, map[string]*function{
 		"malloc":                   &libc.malloc,
 		"free":                     &libc.free,
@@ -134,6 +136,7 @@ func loadConnectionManager() error {
 		"rdma_free_devices":          &rdma.freeDevices,
 		"rdma_notify":                &rdma.notify,
 		"rdma_disconnect":            &rdma.disconnect,
+		"rdma_set_option":            &rdma.setOption,
 	})
 }
 

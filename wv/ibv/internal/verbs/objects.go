@@ -49,7 +49,11 @@ func (pd *PD) Destroy() error { return ibv.deallocPD.try(pd) }
 
 // Register makes a region of a buffer, which the caller has pinned.
 func (pd *PD) Register(buffer []byte, access Access) (*MR, error) {
-	return create[MR](ibv.regMR, pd, Address(buffer), len(buffer), access)
+	// This one drops AccessRelaxedOrdering if the kernel is too old for it.
+	if access&AccessRelaxedOrdering != 0 && ibv.regMRWithOptions != 0 {
+		return create[MR](ibv.regMRWithOptions, pd, Address(buffer), len(buffer), Address(buffer), access)
+	}
+	return create[MR](ibv.regMR, pd, Address(buffer), len(buffer), access&^AccessRelaxedOrdering)
 }
 
 // Destroy deregisters the region.
