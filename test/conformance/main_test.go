@@ -34,6 +34,7 @@ var (
 	done     = fixture.Done
 	sent     = fixture.Sent
 	received = fixture.Received
+	notified = fixture.ReceivedImmediate
 	failed   = fixture.Failed
 )
 
@@ -44,6 +45,8 @@ const (
 	opInvalidate = nd.RequestTypeInvalidate
 	opRead       = nd.RequestTypeRead
 	opWrite      = nd.RequestTypeWrite
+	opAdd        = nd.RequestTypeFetchAndAdd
+	opSwap       = nd.RequestTypeCompareAndSwap
 
 	kib = 1 << 10
 	mib = 1 << 20
@@ -53,9 +56,10 @@ func canceled(kind nd.RequestType, requestContext any) nd.Result {
 	return failed(kind, requestContext, nd.Canceled)
 }
 
-// rounds returns how often to repeat a scenario: less on a device, which may be emulated.
+// rounds returns how often to repeat a scenario: less on a device, which may be emulated,
+// and with -short, which is for Wine and QEMU.
 func rounds(target fixture.Target, software, device int) int {
-	if target.IsDevice() {
+	if target.IsDevice() || testing.Short() {
 		return device
 	}
 	return software
@@ -84,7 +88,7 @@ func expectRefusal(t *testing.T, initiator *fixture.End, kind nd.RequestType, st
 	t.Helper()
 	target, result := initiator.Target, initiator.Next(kind)
 	fixture.Equal(t, "the type of the result", result.RequestType, kind)
-	if kind == opRead || target.Has(fixture.AwaitsVerdict) {
+	if kind == opRead || kind == opAdd || kind == opSwap || target.Has(fixture.AwaitsVerdict) {
 		if result.Status == nd.Success {
 			t.Fatalf("the %v succeeded, although the peer must refuse it", kind)
 		}

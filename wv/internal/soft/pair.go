@@ -134,7 +134,7 @@ func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
 	if q.keys.guards.needed.Load() {
 		q.mover = guard{q}
 	}
-	q.responses = make([]Response, terms.Inbound+1) // one more, for iWARP's ready signal
+	q.responses = make([]dueResponse, terms.Inbound+1) // one more, for iWARP's ready signal
 	q.inboundLimit = terms.Inbound
 	q.noteRecent()
 	link.Sleep()
