@@ -100,6 +100,16 @@ func TestClosedAdapterDoesNotHoldUpARemoval(t *testing.T) {
 	})
 }
 
+func TestClosedAdapterDoesNotHoldUpTheRemovalOfTheLastDevice(t *testing.T) {
+	testenv.NeedDevices(t)
+	testenv.NeedPeer(t)
+	for _, device := range [][3]string{{"rxe0", "rxe", "roce0"}, {"siw0", "siw", "eth0"}} {
+		must(t, fixture.Go(t, exec.Command("rdma", "link", "delete", device[0]).Run)())
+		t.Cleanup(func() { run(t, exec.Command("rdma", "link", "add", device[0], "type", device[1], "netdev", device[2])) })
+	}
+	TestClosedAdapterDoesNotHoldUpARemoval(t)
+}
+
 // awaitListing asks for the addresses only when changes says so.
 func awaitListing(t *testing.T, changes <-chan struct{}, flags nd.QueryFlags, address netip.Addr, isListed bool) {
 	t.Helper()

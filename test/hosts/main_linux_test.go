@@ -21,6 +21,9 @@ func TestMain(m *testing.M) {
 		playRole(role)
 		return
 	}
+	if os.Getenv(aloneVariable) != "" {
+		os.Exit(m.Run()) // without the calls of the SDK that fixture.Main begins with
+	}
 	fixture.Main(m)
 }
 

@@ -1,10 +1,15 @@
 package ibv
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
+	"weak"
 
 	"golang.org/x/sys/unix"
 
@@ -79,5 +84,70 @@ func TestRegistrationGivesAllocatedMemoryHugePages(t *testing.T) {
 		fixture.Must(t, client.Send(nil, part.SGEs(2*mib, 2*mib+len(data)), 0))
 		server.Expect(fixture.Received(nil, len(data)))
 		fixture.SameBytes(t, "the message", inbox.Bytes, data)
+	})
+}
+
+// refuseCommands has every call into the kernel's verbs fail, until restore.
+func refuseCommands(t *testing.T) (restore func()) {
+	refusing, err := os.Open(os.DevNull)
+	fixture.Must(t, err)
+	defer refusing.Close()
+	links, err := filepath.Glob("/proc/self/fd/*")
+	fixture.Must(t, err)
+	saved := map[int]int{}
+	for _, link := range links {
+		if file, _ := os.Readlink(link); strings.HasPrefix(file, "/dev/infiniband/uverbs") {
+			fd, _ := strconv.Atoi(filepath.Base(link))
+			saved[fd] = -1
+		}
+	}
+	for fd := range saved {
+		saved[fd], err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		fixture.Must(t, errors.Join(err, unix.Dup3(int(refusing.Fd()), fd, unix.O_CLOEXEC)))
+	}
+	return func() {
+		for fd, original := range saved {
+			fixture.Must(t, errors.Join(unix.Dup3(original, fd, unix.O_CLOEXEC), unix.Close(original)))
+		}
+	}
+}
+
+func TestAFailedDeregisterCanBeTriedAgain(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		buffer, err := mr.Alloc(4096)
+		fixture.Must(t, err)
+		kept := fixture.Open(t, target).Register(buffer, fixture.AllRights)
+		token := kept.Token()
+		restore := refuseCommands(t)
+		err = kept.Region.Deregister()
+		restore()
+		fixture.Want(t, err, nd.Unsuccessful, "cannot free")
+		fixture.Equal(t, "the token", kept.Token(), token)
+		fixture.Want(t, mr.Free(buffer), nd.DeviceBusy)
+		fixture.Must(t, kept.Region.Deregister())
+		fixture.Must(t, mr.Free(buffer))
+	})
+}
+
+func TestClosingTheAdapterFreesTheBufferOfARegionThatFailedToClose(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		a, err := adapter.Open(target.Address, target.Options()...)
+		fixture.Must(t, err)
+		region, err := a.CreateMemoryRegion()
+		fixture.Must(t, err)
+		buffer := new([4096]byte)
+		watched := weak.Make(buffer)
+		fixture.Must(t, region.Register(buffer[:], 0))
+		restore := refuseCommands(t)
+		err = region.Close()
+		restore()
+		fixture.Want(t, err, nd.Unsuccessful, "cannot free")
+		fixture.Must(t, a.Close())
+		fixture.Eventually(t, func() error {
+			if runtime.GC(); watched.Value() != nil {
+				return errors.New("the buffer is still pinned")
+			}
+			return nil
+		})
 	})
 }
