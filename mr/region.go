@@ -83,7 +83,8 @@ func checkRegistration(adapter *device.Adapter, buffer []byte, flags nd.MRFlags)
 
 // Deregister gives the buffer back: once it returns, the SDK touches the buffer
 // no more, and a request that still needs it fails with [nd.AccessViolation].
-// It fails with [nd.DeviceBusy] while a window is bound to the region.
+// It fails with [nd.DeviceBusy] while a window is bound to the region. After any
+// failure the buffer is still registered, and the call may be repeated.
 func (r *MemoryRegion) Deregister() error {
 	if r.isMissing() {
 		return fault.Missing("Deregister", "memory region")

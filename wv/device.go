@@ -103,7 +103,7 @@ type Region interface {
 	RemoteKey() Key
 	// Close returns once the provider will touch the memory no more, through a
 	// closed window either. Requests that still name it fail with
-	// nd.AccessViolation. No lock is held.
+	// nd.AccessViolation. After a failure it may be called again. No lock is held.
 	Close() error
 }
 

@@ -83,6 +83,8 @@ type QueuePairConfig struct {
 	ReceiveDepth, InitiatorDepth   int
 	MaxReceiveSge, MaxInitiatorSge int
 	InlineSize                     int
+	// InlineRoom holds the bytes of every inline request, which no region covers.
+	InlineRoom []byte
 
 	Lock  *sync.Mutex
 	Owner QueuePairOwner

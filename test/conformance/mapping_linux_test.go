@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/internal/testenv"
+	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -31,5 +32,20 @@ func TestMemoryMappedReadOnlyCanOnlyBeASource(t *testing.T) {
 		must(t, client.Send(nil, client.Register(pages, nd.MRAllowRemoteRead).All(), 0))
 		server.Expect(received("in", len(pages)))
 		fixture.SameBytes(t, "the message", inbox.Bytes, pages)
+
+		client.Expect(sent(nil))
+		region, window := client.Register(pages, 0).Region, client.NewWindow()
+		err = client.Bind("bind", region, window, pages[kib:2*kib], nd.OpAllowRead)
+		hasOwnWindows := target.IsDevice() && client.Info.AdapterFlags&nd.AdapterWindowsUnconfined == 0
+		if !target.Has(fixture.BindsReadOnlyMemory) || hasOwnWindows {
+			want(t, err, nd.AccessViolation, "read-only", "MRAllowRemoteRead")
+			fixture.Ping(client, server)
+			return
+		}
+		must(t, err)
+		client.Expect(done(opBind, "bind"))
+		must(t, server.Read("read", inbox.SGEs(0, kib), mr.Address(pages[kib:]), window.GetRemoteToken(), 0))
+		server.Expect(done(opRead, "read"))
+		fixture.SameBytes(t, "the window", inbox.Bytes[:kib], pages[kib:2*kib])
 	})
 }

@@ -142,7 +142,7 @@ func TestClosingTheAdapterFreesTheBufferOfARegionThatFailedToClose(t *testing.T)
 		err = region.Close()
 		restore()
 		fixture.Want(t, err, nd.Unsuccessful, "cannot free")
-		fixture.Must(t, a.Close())
+		_ = a.Close() // It reports that the protection domain was still in use.
 		fixture.Eventually(t, func() error {
 			if runtime.GC(); watched.Value() != nil {
 				return errors.New("the buffer is still pinned")

@@ -5,6 +5,7 @@ package ibv
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +22,7 @@ type channel struct {
 	life   lifetime
 	qp     *verbs.QP
 	number uint32
+	pins   runtime.Pinner // the Go memory that posts hand to the library
 
 	modifying sync.Mutex  // libraries keep state of their own across a transition
 	receiving atomic.Bool // it may yet complete a Receive of its SRQ
@@ -65,6 +67,7 @@ func (ch *channel) destroy() error {
 	q := ch.pair
 	q.device.subscribers.remove(verbs.HandleOf(ch.qp))
 	err := q.device.freed("a queue pair", ch.qp.Destroy())
+	ch.pins.Unpin()
 	for _, c := range q.completionQueues() {
 		c.detach(ch)
 		c.life.release()

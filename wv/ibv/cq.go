@@ -5,6 +5,7 @@ package ibv
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,7 @@ type completionQueue struct {
 	life   lifetime
 	cq     *verbs.CQ
 	vector int
+	pins   runtime.Pinner // the poller
 
 	// mu is held from a poll until its completions are delivered, which keeps
 	// them in order. It comes before a queue pair's lock.
@@ -55,10 +57,11 @@ func (d *device) CreateCompletionQueue(depth int, affinity nd.Affinity, owner wv
 		return nil, d.cannot(fmt.Sprintf("create a completion queue of depth %d", depth), err)
 	}
 	c.life.begin(d, func() error {
+		c.pins.Unpin()
 		d.subscribers.remove(verbs.HandleOf(c.cq))
 		return d.freed("a completion queue", errors.Join(c.cq.Destroy(), events.Destroy()))
 	})
-	c.poller = c.cq.NewPoller()
+	c.poller = c.cq.NewPoller(&c.pins)
 	d.subscribers.add(verbs.HandleOf(c.cq), c)
 	c.events.start(c.watch)
 	return c, nil

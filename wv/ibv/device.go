@@ -117,6 +117,9 @@ func (d *device) free() error {
 	if d.context != nil {
 		errs = append(errs, d.context.Destroy())
 	}
+	for _, r := range d.regions.takeAll() { // Those that failed to close have gone with the context.
+		r.release()
+	}
 	if d.isGone() {
 		verbs.ForgetRemovedDevices()
 	}

@@ -63,7 +63,7 @@ func connectUndisturbed(id *verbs.ID, offer verbs.Offer) error {
 	if unix.PthreadSigmask(unix.SIG_BLOCK, &all, &before) == nil {
 		defer unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) //nolint:errcheck // it has just worked
 	}
-	return id.Connect(offer)
+	return id.ConnectHere(offer)
 }
 
 // abandon closes the connector once its request has an answer or times out.

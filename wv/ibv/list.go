@@ -83,7 +83,7 @@ func confirm(e *nd.AdapterEntry) {
 // deviceOf asks the connection manager which port Open would get for address.
 func deviceOf(address netip.Addr) (device string, port int, err error) {
 	watchRemovals()
-	channel, err := verbs.CreateEventChannel()
+	channel, err := verbs.CreateEventChannel(func(int32) error { return nil }) // it has no events
 	if err != nil {
 		return "", 0, err
 	}
@@ -93,7 +93,7 @@ func deviceOf(address netip.Addr) (device string, port int, err error) {
 		return "", 0, err
 	}
 	defer id.Destroy() //nolint:errcheck // else it goes with the channel
-	if err := id.Bind(netip.AddrPortFrom(address, 0)); err != nil {
+	if err := id.Anchor(address); err != nil {
 		return "", 0, err
 	}
 	if id.Context == nil {

@@ -4,6 +4,8 @@ package ibv
 
 import (
 	"errors"
+	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -14,27 +16,55 @@ import (
 type manager struct {
 	device    *device
 	channel   *verbs.EventChannel
-	events    *watcher
 	listeners registry[*verbs.ID, *listener]
 	endpoints registry[*verbs.ID, *endpoint]
+
+	dispatching sync.Mutex // keeps events in order while one watcher relieves another
+
+	mu                  sync.Mutex
+	events              *watcher
+	relieved            sync.WaitGroup // the watchers before it
+	isStarted, isClosed bool
 }
 
-func openManager(d *device) (*manager, error) {
-	channel, err := verbs.CreateEventChannel()
-	if err != nil {
+func openManager(d *device) (_ *manager, err error) {
+	m := &manager{device: d}
+	if m.channel, err = verbs.CreateEventChannel(m.watch); err != nil {
 		return nil, err
 	}
-	events, err := newWatcher(channel.FD)
-	if err != nil {
-		channel.Destroy()
-		return nil, err
+	return m, nil
+}
+
+// watch takes the channel's events from fd, in place of any earlier descriptor.
+func (m *manager) watch(fd int32) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.isClosed {
+		return os.ErrClosed
 	}
-	return &manager{device: d, channel: channel, events: events}, nil
+	events, err := newWatcher(fd)
+	if err != nil {
+		return err
+	}
+	m.relieved.Go(m.events.stop)
+	if m.events = events; m.isStarted {
+		m.dispatchFrom(events)
+	}
+	return nil
 }
 
 func (m *manager) start() {
-	m.events.start(func() {
-		_ = m.events.wait(func(uintptr) bool { // until stopped
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.isStarted = true
+	m.dispatchFrom(m.events)
+}
+
+func (m *manager) dispatchFrom(events *watcher) {
+	events.start(func() {
+		_ = events.wait(func(uintptr) bool { // until stopped
+			m.dispatching.Lock()
+			defer m.dispatching.Unlock()
 			for m.dispatch() {
 			}
 			return false
@@ -50,7 +80,11 @@ func (m *manager) dispatch() bool {
 	if handle != nil {
 		handle()
 	}
-	return err == nil || errors.Is(err, unix.EINTR)
+	more := err == nil || errors.Is(err, unix.EINTR)
+	if !more && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, os.ErrClosed) {
+		m.device.options.Log().Warn("connection events cannot be read", "error", err)
+	}
+	return more
 }
 
 func (m *manager) handlerOf(event verbs.CMEvent) func() {
@@ -68,6 +102,10 @@ func (m *manager) handlerOf(event verbs.CMEvent) func() {
 }
 
 func (m *manager) close() {
+	m.mu.Lock()
+	m.isClosed = true
+	m.mu.Unlock()
 	m.events.stop()
+	m.relieved.Wait()
 	m.channel.Destroy()
 }

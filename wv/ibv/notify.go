@@ -5,6 +5,7 @@ package ibv
 import (
 	"errors"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
@@ -34,7 +35,9 @@ func (c *completionQueue) Arm() {
 // completions. It then rests after each event, and for as long as the program
 // polls: a busy program takes no interrupts, and an idle one no timers.
 func (c *completionQueue) watch() {
-	taker := c.cq.NewEventTaker()
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	taker := c.cq.NewEventTaker(&pins)
 	takeEvent := func(uintptr) bool { return taker.Take() }
 	for resting := true; ; {
 		var deadline time.Time

@@ -55,7 +55,7 @@ func (d *device) open(local netip.Addr) (err error) {
 		return unusable(err, "cannot open the RDMA connection manager")
 	}
 	if d.anchor, err = d.manager.channel.CreateID(verbs.PortSpaceDatagram); err == nil {
-		err = d.anchor.Bind(netip.AddrPortFrom(local, 0))
+		err = d.anchor.Anchor(local)
 	}
 	if err != nil || d.anchor.Context == nil {
 		return unusable(err, "the RDMA connection manager cannot use the device of this address")

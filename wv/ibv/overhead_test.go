@@ -143,6 +143,7 @@ func (s *standIn) connect(b *testing.B) (*qp.QueuePair, *queue.CompletionQueue) 
 	if err != nil {
 		b.Fatal(err)
 	}
+	b.Cleanup(s.pair.channel.pins.Unpin)
 	pair.Establish()
 	s.completions = make([]verbs.Completion, 0, benchDepth)
 	return (*qp.QueuePair)(pair), results

@@ -20,6 +20,7 @@ type queuePair struct {
 	sendCQ, receiveCQ *completionQueue
 	shared            *sharedQueue // may be nil
 	size              verbs.QPSize
+	inline            []byte // where the owner keeps inline data
 
 	lock     *sync.Mutex // the owner's; guards the rest
 	channel  *channel
@@ -65,7 +66,7 @@ func (d *device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error
 
 func newQueuePair(d *device, config wv.QueuePairConfig) *queuePair {
 	q := &queuePair{
-		device: d, owner: config.Owner, lock: config.Lock,
+		device: d, owner: config.Owner, lock: config.Lock, inline: config.InlineRoom,
 		sendCQ: config.InitiatorCQ.(*completionQueue), receiveCQ: config.ReceiveCQ.(*completionQueue),
 		size: verbs.QPSize{
 			SendDepth: uint32(config.InitiatorDepth + markerSlots),
@@ -89,9 +90,15 @@ func ringSize(depth int) int { return 1 << bits.Len(uint(max(1, depth)-1)) }
 // use makes ch the channel that requests go to.
 func (q *queuePair) use(ch *channel) {
 	q.channel = ch
-	q.sends.sender = ch.qp.NewSender(min(int(q.size.SendDepth), q.device.traits.batchLimit()), int(q.size.SendSGE))
+	q.sends.sender = ch.qp.NewSender(&ch.pins, min(int(q.size.SendDepth), q.device.traits.batchLimit()), int(q.size.SendSGE))
+	if q.device.traits.software() {
+		q.sends.sender.UseDoorbellCommand()
+	}
+	if len(q.inline) > 0 {
+		ch.pins.Pin(&q.inline[0])
+	}
 	if q.shared == nil {
-		q.receives.receiver = ch.qp.NewReceiver(int(q.size.ReceiveSGE))
+		q.receives.receiver = ch.qp.NewReceiver(&ch.pins, int(q.size.ReceiveSGE))
 	}
 }
 

@@ -26,6 +26,7 @@ type region struct {
 	buffer        []byte
 	access        verbs.Access
 	pinner        runtime.Pinner
+	forkGuard     verbs.ForkGuard
 }
 
 func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
@@ -80,13 +81,19 @@ func (d *device) register(buffer []byte, access verbs.Access) (*region, error) {
 	r := &region{device: d, buffer: buffer, access: access}
 	r.pinner.Pin(&buffer[0])
 	mr, err := d.pd.Register(buffer, r.access)
+	if errors.Is(err, unix.EINVAL) {
+		if guard, isGuarded := verbs.GuardHugePages(buffer); isGuarded {
+			r.forkGuard = guard
+			mr, err = d.pd.Register(buffer, r.access)
+		}
+	}
 	if errors.Is(err, unix.EFAULT) && access&(verbs.AccessBind|verbs.AccessLocalWrite) == verbs.AccessBind {
 		// For windows the kernel wants writable pages, and these may be read-only.
 		r.access &^= verbs.AccessBind
 		mr, err = d.pd.Register(buffer, r.access)
 	}
 	if err != nil {
-		r.pinner.Unpin()
+		r.release()
 		if errors.Is(err, unix.EFAULT) {
 			return nil, fault.Wrap(err, nd.AccessViolation,
 				"the kernel cannot pin the %d bytes at %#x; they must be mapped, and writable unless the region is only read",
@@ -109,6 +116,12 @@ func (r *region) Close() error {
 		r.device.regions.add(r.local, r) // the device may still write there
 		return err
 	}
-	r.pinner.Unpin()
+	r.release()
 	return nil
+}
+
+// release lets go of the buffer, which the device can reach no more.
+func (r *region) release() {
+	r.forkGuard.Release()
+	r.pinner.Unpin()
 }

@@ -32,3 +32,11 @@ func (r *registry[K, V]) find(key K) V {
 	defer r.mu.Unlock()
 	return r.entries[key]
 }
+
+// takeAll empties the registry.
+func (r *registry[K, V]) takeAll() (entries map[K]V) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	entries, r.entries = r.entries, nil
+	return entries
+}

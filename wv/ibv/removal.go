@@ -4,7 +4,6 @@ package ibv
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/netif"
@@ -58,14 +57,10 @@ func (d *device) remove() {
 // that context, also when no adapter is open to hear of it.
 var watchRemovals = sync.OnceFunc(func() {
 	changes := netif.Watch(context.Background(), netif.RDMADevices)
-	known := verbs.Devices()
+	verbs.Discover()
 	go func() {
 		for range changes {
-			present := verbs.Devices()
-			if slices.ContainsFunc(known, func(device uintptr) bool { return !slices.Contains(present, device) }) {
-				verbs.ForgetRemovedDevices()
-			}
-			known = present
+			verbs.ForgetRemovedDevices()
 		}
 	}()
 })

@@ -4,6 +4,7 @@ package ibv
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,7 @@ type sharedQueue struct {
 	life     lifetime
 	srq      *verbs.SRQ
 	capacity atomic.Int32
+	pins     runtime.Pinner // the receiver
 
 	lock     *sync.Mutex // the owner's
 	receiver *verbs.Receiver
@@ -39,11 +41,13 @@ func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (w
 	}
 	s := &sharedQueue{
 		device: d, owner: config.Owner, srq: srq, lock: config.Lock,
-		receiver: srq.NewReceiver(maxSge), requests: make([]*wv.Request, config.Depth),
-		cqs: map[*completionQueue]int{},
+		requests: make([]*wv.Request, config.Depth),
+		cqs:      map[*completionQueue]int{},
 	}
+	s.receiver = srq.NewReceiver(&s.pins, maxSge)
 	s.capacity.Store(int32(capacity))
 	s.life.begin(d, func() error {
+		s.pins.Unpin()
 		d.subscribers.remove(verbs.HandleOf(srq))
 		return d.freed("a shared receive queue", srq.Destroy())
 	})

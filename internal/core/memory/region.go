@@ -108,7 +108,8 @@ func (r *Region) obstacle() error {
 	return nil
 }
 
-// Deregister gives the buffer back, unless a window is bound to it.
+// Deregister gives the buffer back, unless a window is bound to it. After a failure
+// the region is as it was.
 func (r *Region) Deregister() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -117,9 +118,17 @@ func (r *Region) Deregister() error {
 		r.adapter.Bindings.Unlock()
 		return err
 	}
+	buffer := r.buffer
 	device := r.detach()
 	r.adapter.Bindings.Unlock()
-	return r.release(device)
+	if err := device.Close(); err != nil {
+		r.adapter.Bindings.Lock()
+		r.device, r.buffer = device, buffer
+		r.adapter.Bindings.Unlock()
+		return err
+	}
+	r.release()
+	return nil
 }
 
 func (r *Region) detach() (device wv.Region) {
@@ -127,16 +136,12 @@ func (r *Region) detach() (device wv.Region) {
 	return device
 }
 
-func (r *Region) release(device wv.Region) error {
-	if device == nil {
-		return nil
-	}
+// release follows the Close of the provider's region.
+func (r *Region) release() {
 	r.local.Store(0)
 	r.remote.Store(0)
-	err := device.Close()
 	r.block.Release()
 	r.block = nil
-	return err
 }
 
 // Async runs work for ov on a goroutine, unless check refuses the call.
@@ -177,5 +182,10 @@ func (r *Region) tearDown() error {
 	r.adapter.Bindings.Lock()
 	device := r.detach()
 	r.adapter.Bindings.Unlock()
-	return errors.Join(r.bindings.RevokeAll(r.adapter), r.release(device))
+	err := r.bindings.RevokeAll(r.adapter)
+	if device != nil {
+		err = errors.Join(err, device.Close())
+		r.release()
+	}
+	return err
 }

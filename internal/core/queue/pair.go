@@ -91,7 +91,7 @@ func (p *Pair) createDevice() error {
 		ReceiveCQ: c.ReceiveCQ.device, InitiatorCQ: c.InitiatorCQ.device,
 		ReceiveDepth: c.ReceiveDepth, InitiatorDepth: c.InitiatorDepth,
 		MaxReceiveSge: c.MaxReceiveSge, MaxInitiatorSge: c.MaxInitiatorSge,
-		InlineSize: c.InlineSize, Lock: &p.mu, Owner: (*owner)(p),
+		InlineSize: c.InlineSize, InlineRoom: p.sends.inlineRoom, Lock: &p.mu, Owner: (*owner)(p),
 	}
 	if c.SRQ != nil {
 		config.SRQ = c.SRQ.device

@@ -27,10 +27,11 @@ type slot struct {
 func slotOf(r *wv.Request) *slot { return (*slot)(unsafe.Pointer(r)) }
 
 // newSlots returns count slots in a ring, numbered from first, each with room for its
-// SGEs and inline bytes.
-func newSlots(first, count, maxSge, inlineSize int) []slot {
-	slots, sges, inline := make([]slot, count), make([]wv.SGE, count*maxSge), make([]byte, count*inlineSize)
+// SGEs and an equal share of inline.
+func newSlots(first, count, maxSge int, inline []byte) []slot {
+	slots, sges := make([]slot, count), make([]wv.SGE, count*maxSge)
 	for i := range slots {
+		inlineSize := len(inline) / count
 		slots[i].Slot, slots[i].following = uint32(first+i), &slots[(i+1)%count]
 		slots[i].SGList, slots[i].inline = sges[i*maxSge:i*maxSge:(i+1)*maxSge], inline[i*inlineSize:][:inlineSize]
 	}

@@ -55,7 +55,7 @@ func NewSharedReceiveQueue(adapter *device.Adapter, depth, maxSge, threshold int
 func (s *SharedReceiveQueue) setDepth(depth int) {
 	s.credits.free += depth - s.depth
 	s.depth, s.full = depth, nil
-	added := newSlots(s.slots, max(depth-s.slots, 0), s.maxSge, 0)
+	added := newSlots(s.slots, max(depth-s.slots, 0), s.maxSge, nil)
 	for i := range added {
 		added[i].following, s.free = s.free, &added[i]
 	}

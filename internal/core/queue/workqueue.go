@@ -26,10 +26,12 @@ type workQueue struct {
 	hasFailed, hasReportedCause bool
 
 	fullErrors [wv.OpWriteWithImmediate + 1]error // kept, because programs post until they get one
+	inlineRoom []byte                             // of all slots
 }
 
 func (w *workQueue) init(cq *CompletionQueue, context any, depth, maxSge, inlineSize int) {
-	w.cq, w.context, w.credits.free, w.slots = cq, context, depth, newSlots(0, depth, maxSge, inlineSize)
+	w.inlineRoom = make([]byte, depth*inlineSize)
+	w.cq, w.context, w.credits.free, w.slots = cq, context, depth, newSlots(0, depth, maxSge, w.inlineRoom)
 	if depth > 0 {
 		w.tail = &w.slots[0]
 	}

@@ -16,17 +16,18 @@ type function uintptr
 const maxArgs = 5
 
 // A preparedCall is the data path's way into C: it allocates nothing and ignores
-// errno. Pointers among its arguments lead to C, or to the heap object that
-// holds the call.
+// errno. Pointers among its arguments lead to C, or to pinned memory.
 type preparedCall struct {
 	function function
 	args     [3]uintptr
 }
 
-// call is the way into C off the data path. It keeps Go memory in place, on the
-// heap, until the function returns.
+// call is the way into C off the data path. It pins the Go memory that the
+// arguments point to until the function returns, but not what that points to.
 func (f function) call(args ...any) (uintptr, syscall.Errno) {
 	var words [maxArgs]uintptr
+	var pins runtime.Pinner
+	defer pins.Unpin()
 	for i, arg := range args {
 		switch value := reflect.ValueOf(arg); {
 		case arg == nil:
@@ -35,10 +36,10 @@ func (f function) call(args ...any) (uintptr, syscall.Errno) {
 		case value.CanUint():
 			words[i] = uintptr(value.Uint())
 		default:
+			pins.Pin(value.UnsafePointer())
 			words[i] = value.Pointer()
 		}
 	}
-	defer runtime.KeepAlive(args)
 	return f.callWords(words)
 }
 

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net/netip"
+	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,11 +14,20 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 )
 
-// CreateEventChannel opens the connection manager.
-func CreateEventChannel() (*EventChannel, error) { return create[EventChannel](rdma.createChannel) }
+// An ID is the connection manager's socket.
+type ID struct {
+	*cmID
+	owner *EventChannel
 
-// Destroy closes the channel, which has no IDs left.
-func (ch *EventChannel) Destroy() { _, _ = rdma.destroyChannel.call(ch) }
+	// The owner's mu guards these.
+	channel   *cmChannel // the owner's current one, unless the ID was left behind
+	isDialing bool       // a ConnectHere is under way
+}
+
+// try calls a function whose first argument is the ID.
+func (id *ID) try(f function, args ...any) error {
+	return id.owner.do(func() error { return f.try(append([]any{id.cmID}, args...)...) })
+}
 
 // A CMEvent is a copy of an event of the connection manager.
 type CMEvent struct {
@@ -30,30 +40,54 @@ type CMEvent struct {
 	PrivateData       []byte
 }
 
-// NextEvent takes an event, if FD does not block, and shows it to visit. The
+// NextEvent takes an event, if the watched descriptor does not block, and shows it to visit. The
 // IDs that it names stay valid until visit returns: their Destroy waits.
+// Visit makes no call on the channel or its IDs.
 func (ch *EventChannel) NextEvent(visit func(CMEvent)) error {
-	var e *cmEvent
-	if err := rdma.getEvent.try(ch, &e); err != nil {
-		return err
-	}
-	visit(CMEvent{e.kind, e.status, e.id, e.listener, int(e.param.inbound), int(e.param.outbound), bytes.Clone(e.param.privateData())})
-	return rdma.ackEvent.try(e)
+	return ch.do(func() error {
+		if ch.lostDevice.Swap(false) {
+			visit(CMEvent{Type: CMDeviceRemoval})
+			return nil
+		}
+		var e *cmEvent
+		if err := rdma.getEvent.try(ch.current, &e); err != nil {
+			return err
+		}
+		if e.kind == CMConnectRequest {
+			ch.add(e.id)
+		}
+		visit(CMEvent{e.kind, e.status, ch.find(e.id), ch.find(e.listener), int(e.param.inbound), int(e.param.outbound), bytes.Clone(e.param.privateData())})
+		return rdma.ackEvent.try(e)
+	})
 }
 
 // CreateID makes an ID whose events arrive on the channel.
-func (ch *EventChannel) CreateID(space PortSpace) (*ID, error) {
-	var id *ID
-	err := rdma.createID.try(ch, &id, nil, space)
+func (ch *EventChannel) CreateID(space PortSpace) (id *ID, err error) {
+	err = ch.do(func() error {
+		var created *cmID
+		err := rdma.createID.try(ch.current, &created, nil, space)
+		if err == nil {
+			id = ch.add(created)
+		}
+		return err
+	})
 	return id, err
 }
 
 // Destroy frees the ID, and refuses or disconnects its peer. On iWARP it blocks
 // while a Connect has no answer.
-func (id *ID) Destroy() error { return rdma.destroyID.try(id) }
+func (id *ID) Destroy() error {
+	return id.owner.do(func() error {
+		err := rdma.destroyID.try(id.cmID)
+		if err == nil {
+			id.owner.remove(id)
+		}
+		return err
+	})
+}
 
 // Bind takes a port, and finds the device that owns the address.
-func (id *ID) Bind(local netip.AddrPort) error { return rdma.bind.try(id, sockaddrOf(local)) }
+func (id *ID) Bind(local netip.AddrPort) error { return id.try(rdma.bind, sockaddrOf(local)) }
 
 // Addresses returns both ends, as far as they are known.
 func (id *ID) Addresses() (local, peer netip.AddrPort) {
@@ -67,26 +101,26 @@ func (id *ID) SetTrafficClass(class uint8) error { return id.setOption(optionTra
 func (id *ID) SetACKTimeout(code uint8) error { return id.setOption(optionACKTimeout, code) }
 
 func (id *ID) setOption(name int, value uint8) error {
-	return rdma.setOption.try(id, optionLevelID, name, &value, 1)
+	return id.try(rdma.setOption, optionLevelID, name, &value, 1)
 }
 
 // Listen starts to produce CMConnectRequest events.
-func (id *ID) Listen(backlog int) error { return rdma.listen.try(id, backlog) }
+func (id *ID) Listen(backlog int) error { return id.try(rdma.listen, backlog) }
 
 // ResolveAddress leads to CMAddressResolved or CMAddressError.
 func (id *ID) ResolveAddress(remote netip.AddrPort, timeout time.Duration) error {
-	return rdma.resolveAddress.try(id, nil, sockaddrOf(remote), timeout.Milliseconds())
+	return id.try(rdma.resolveAddress, nil, sockaddrOf(remote), timeout.Milliseconds())
 }
 
 // ResolveRoute leads to CMRouteResolved or CMRouteError.
 func (id *ID) ResolveRoute(timeout time.Duration) error {
-	return rdma.resolveRoute.try(id, timeout.Milliseconds())
+	return id.try(rdma.resolveRoute, timeout.Milliseconds())
 }
 
 // QPAttr returns the attributes that move the connection's queue pair to a state.
 func (id *ID) QPAttr(state QPState) (*QPAttr, QPMask, error) {
 	attr, mask := &QPAttr{State: state}, QPMask(0)
-	err := rdma.initQPAttr.try(id, attr, &mask)
+	err := id.try(rdma.initQPAttr, attr, &mask)
 	return attr, mask, err
 }
 
@@ -100,36 +134,47 @@ type Offer struct {
 	PrivateData       []byte
 }
 
-func (o Offer) param() *connParam {
+func (o Offer) param(pins *runtime.Pinner) *connParam {
 	p := &connParam{
 		qpNumber: o.QPNumber, srq: o.HasSRQ, inbound: o.Inbound, outbound: o.Outbound,
 		retries: o.Retries, rnrRetries: o.RNRRetries, dataLength: uint8(len(o.PrivateData)),
 	}
 	if len(o.PrivateData) > 0 {
 		p.data = &o.PrivateData[0]
+		pins.Pin(p.data)
 	}
 	return p
 }
 
-// Connect sends a request. On siw it blocks until TCP has connected.
-func (id *ID) Connect(offer Offer) error { return rdma.connect.try(id, offer.param()) }
+// Connect sends a request on InfiniBand or RoCE. See also ConnectHere.
+func (id *ID) Connect(offer Offer) error {
+	return id.owner.do(func() error { return id.send(rdma.connect, offer) })
+}
 
 // Accept answers a request.
-func (id *ID) Accept(offer Offer) error { return rdma.accept.try(id, offer.param()) }
+func (id *ID) Accept(offer Offer) error {
+	return id.owner.do(func() error { return id.send(rdma.accept, offer) })
+}
+
+func (id *ID) send(f function, offer Offer) error {
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	return f.try(id.cmID, offer.param(&pins))
+}
 
 // Reject refuses a request or, except on iWARP, an answer.
 func (id *ID) Reject(privateData []byte) error {
-	return rdma.reject.try(id, privateData, len(privateData))
+	return id.try(rdma.reject, privateData, len(privateData))
 }
 
 // Establish confirms a CMConnectResponse.
-func (id *ID) Establish() error { return rdma.establish.try(id) }
+func (id *ID) Establish() error { return id.try(rdma.establish) }
 
 // NoteFirstPacket stands in for a confirmation that data has overtaken.
-func (id *ID) NoteFirstPacket() error { return rdma.notify.try(id, EventFirstPacket) }
+func (id *ID) NoteFirstPacket() error { return id.try(rdma.notify, EventFirstPacket) }
 
 // Disconnect ends the connection, or answers the peer who has.
-func (id *ID) Disconnect() error { return rdma.disconnect.try(id) }
+func (id *ID) Disconnect() error { return id.try(rdma.disconnect) }
 
 func sockaddrOf(address netip.AddrPort) *sockaddr {
 	s := new(sockaddr)

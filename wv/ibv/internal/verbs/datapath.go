@@ -2,16 +2,22 @@
 
 package verbs
 
+import (
+	"runtime"
+	"syscall"
+)
+
 // The types here post and poll with one call into C and no allocation. Each
 // holds the arrays that C reads and fills, linked ahead of time, and serves one
-// goroutine at a time. Their constructors are not inlined, which keeps those
-// arrays off a stack that could move.
+// goroutine at a time. A constructor adds those to pins, which the caller
+// unpins after the last use.
 
 // A Sender posts batches of work requests to a send queue.
 type Sender struct {
 	Batch   []SendSlot // each as its last use left it
 	post    preparedCall
 	refused uintptr
+	ring    preparedCall // its function is 0 unless the doorbell is a command
 }
 
 // A SendSlot is a work request with room for its SGEs.
@@ -21,10 +27,11 @@ type SendSlot struct {
 }
 
 // NewSender prepares for batches of up to size requests.
-//
-//go:noinline
-func (qp *QP) NewSender(size, maxSGE int) *Sender {
+func (qp *QP) NewSender(pins *runtime.Pinner, size, maxSGE int) *Sender {
 	s, sges := &Sender{Batch: make([]SendSlot, size)}, make([]SGE, size*maxSGE)
+	pins.Pin(s)
+	pins.Pin(&s.Batch[0])
+	pins.Pin(&sges[0])
 	for i := range s.Batch {
 		slot := &s.Batch[i]
 		slot.SGEs, slot.sges = sges[i*maxSGE:][:maxSGE], addressOf(&sges[i*maxSGE])
@@ -43,7 +50,22 @@ func (s *Sender) Post(count int) Outcome {
 	last.next = 0
 	code := s.post.run()
 	last.next = next
+	if code != 0 && s.ringAgain(code) {
+		return Posted
+	}
 	return Outcome(code)
+}
+
+// UseDoorbellCommand is for rxe and siw. Their libraries fill the queue and then
+// announce that with a write, which the kernel refuses once the process has changed its
+// credentials; see EventChannel. Post then repeats the announcement as an ioctl.
+func (s *Sender) UseDoorbellCommand() {
+	s.ring = preparedCall{ibv.postByCommand, [3]uintptr{s.post.args[0], 0, addressOf(&s.refused)}}
+}
+
+func (s *Sender) ringAgain(code int32) bool {
+	wasForbidden := code == int32(syscall.EACCES) || code == -1 // siw passes on write's result
+	return wasForbidden && s.refused == 0 && s.ring.function != 0 && s.ring.run() == 0
 }
 
 // Taken returns how many requests a Post that failed is known to have posted.
@@ -74,18 +96,19 @@ type Receiver struct {
 }
 
 // NewReceiver prepares to post to the queue pair.
-func (qp *QP) NewReceiver(maxSGE int) *Receiver {
-	return newReceiver(qp.context.postReceive, HandleOf(qp), maxSGE)
+func (qp *QP) NewReceiver(pins *runtime.Pinner, maxSGE int) *Receiver {
+	return newReceiver(pins, qp.context.postReceive, HandleOf(qp), maxSGE)
 }
 
 // NewReceiver prepares to post to the queue.
-func (s *SRQ) NewReceiver(maxSGE int) *Receiver {
-	return newReceiver(s.context.postSRQ, HandleOf(s), maxSGE)
+func (s *SRQ) NewReceiver(pins *runtime.Pinner, maxSGE int) *Receiver {
+	return newReceiver(pins, s.context.postSRQ, HandleOf(s), maxSGE)
 }
 
-//go:noinline
-func newReceiver(post function, queue Handle, maxSGE int) *Receiver {
+func newReceiver(pins *runtime.Pinner, post function, queue Handle, maxSGE int) *Receiver {
 	r := &Receiver{SGEs: make([]SGE, maxSGE)}
+	pins.Pin(r)
+	pins.Pin(&r.SGEs[0])
 	r.wr.sges = addressOf(&r.SGEs[0])
 	r.post = preparedCall{post, [3]uintptr{uintptr(queue), addressOf(&r.wr), addressOf(&r.refused)}}
 	return r
@@ -107,10 +130,9 @@ type Poller struct {
 }
 
 // NewPoller prepares to poll the queue.
-//
-//go:noinline
-func (cq *CQ) NewPoller() *Poller {
+func (cq *CQ) NewPoller(pins *runtime.Pinner) *Poller {
 	p := new(Poller)
+	pins.Pin(p)
 	p.poll = preparedCall{cq.context.pollCQ, [3]uintptr{addressOf(cq), PollBatch, addressOf(&p.completions)}}
 	p.arm = preparedCall{cq.context.notifyCQ, [3]uintptr{addressOf(cq)}}
 	return p
@@ -143,10 +165,9 @@ type EventTaker struct {
 }
 
 // NewEventTaker prepares to take the queue's events. The channel must not block.
-//
-//go:noinline
-func (cq *CQ) NewEventTaker() *EventTaker {
+func (cq *CQ) NewEventTaker(pins *runtime.Pinner) *EventTaker {
 	t := new(EventTaker)
+	pins.Pin(t)
 	t.take = preparedCall{ibv.getCQEvent, [3]uintptr{addressOf(cq.channel), addressOf(&t.ignored[0]), addressOf(&t.ignored[1])}}
 	t.ack = preparedCall{ibv.ackCQEvents, [3]uintptr{addressOf(cq), 1}}
 	return t

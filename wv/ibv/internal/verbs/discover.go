@@ -19,13 +19,18 @@ var discovered = struct {
 	sync.Mutex
 	lowest, highest uintptr
 	present         []uintptr
-}{lowest: math.MaxUint}
+	contexts        map[uintptr]sharedContext // librdmacm's, by device
+}{lowest: math.MaxUint, contexts: map[uintptr]sharedContext{}}
 
-// Discover has libibverbs allocate any new devices off the main heap. It reports
-// whether all that it has seen lie close enough for librdmacm.
-func Discover() (areClose bool) {
+// Discover has libibverbs allocate any new devices off the main heap.
+func Discover() {
 	discovered.Lock()
 	defer discovered.Unlock()
+	discover()
+}
+
+// discover reports whether all that it has seen lie close enough for librdmacm. The lock is held.
+func discover() (areClose bool) {
 	const mostThreads = 8
 	offMainHeap(mostThreads, func() {
 		count := new(int32)
@@ -40,14 +45,6 @@ func Discover() (areClose bool) {
 		_, _ = ibv.freeDevices.call(list) // libibverbs keeps the devices
 	})
 	return discovered.highest-discovered.lowest <= math.MaxInt32
-}
-
-// Devices runs Discover, and returns a number for each device that there is.
-func Devices() []uintptr {
-	Discover()
-	discovered.Lock()
-	defer discovered.Unlock()
-	return discovered.present
 }
 
 // offMainHeap runs work on a thread whose heap is mapped near the libraries, or
@@ -65,16 +62,4 @@ func offMainHeap(threads int, work func()) {
 	var other sync.WaitGroup
 	other.Go(func() { offMainHeap(threads-1, work) })
 	other.Wait()
-}
-
-// ForgetRemovedDevices has librdmacm close its own context on each device that
-// is gone, as soon as no ID uses it. Otherwise it keeps one for the life of the
-// process, and the removal of a software device waits for that.
-func ForgetRemovedDevices() {
-	if !Discover() {
-		return
-	}
-	if list, _ := rdma.getDevices.call(nil); list != 0 {
-		_, _ = rdma.freeDevices.call(list)
-	}
 }

@@ -37,7 +37,7 @@ type Context struct {
 	postSend    function `c:"ops.post_send"`
 	postReceive function `c:"ops.post_recv"`
 	_           [5]function
-	_           int32
+	commandFD   int32 `c:"cmd_fd"`
 	EventFD     int32 `c:"async_fd"`
 	Vectors     int32 `c:"num_comp_vectors"`
 }
@@ -298,14 +298,13 @@ type Event struct {
 	Type   EventType          `c:"event_type"`
 }
 
-// EventChannel is struct rdma_event_channel.
-type EventChannel struct {
+// cmChannel is an open node of the connection manager.
+type cmChannel struct {
 	_  structs.HostLayout `c:"rdma_event_channel,prefix"`
-	FD int32              `c:"fd"`
+	fd int32              `c:"fd"`
 }
 
-// ID is struct rdma_cm_id: the connection manager's socket.
-type ID struct {
+type cmID struct {
 	_       structs.HostLayout `c:"rdma_cm_id,prefix"`
 	Context *Context           `c:"verbs"` // librdmacm's own, once bound to a device
 	_       [3]uintptr
@@ -343,8 +342,8 @@ type connParam struct {
 
 type cmEvent struct {
 	_        structs.HostLayout `c:"rdma_cm_event,prefix"`
-	id       *ID                `c:"id"`
-	listener *ID                `c:"listen_id"`
+	id       *cmID              `c:"id"`
+	listener *cmID              `c:"listen_id"`
 	kind     CMEventType        `c:"event"`
 	status   int32              `c:"status"`
 	param    connParam          `c:"param.conn"`

@@ -22,7 +22,7 @@ var layouts = []any{
 	Device{}, Context{}, extendedContext{}, DeviceAttr{}, PortAttr{}, PD{}, MR{}, MW{},
 	CompletionChannel{}, CQ{}, Completion{}, SRQ{}, srqAttr{}, srqInitAttr{},
 	QP{}, QPSize{}, qpInitAttr{}, AddressVector{}, QPAttr{}, SGE{}, SendWR{}, extendedWR{}, receiveWR{}, Event{},
-	EventChannel{}, ID{}, sockaddr{}, connParam{}, cmEvent{},
+	cmChannel{}, cmID{}, sockaddr{}, connParam{}, cmEvent{},
 }
 
 const includes = "#include <stddef.h>\n#include <infiniband/verbs.h>\n#include <rdma/rdma_cma.h>\n"

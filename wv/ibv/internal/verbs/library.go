@@ -24,6 +24,8 @@ var ibv struct {
 	getCQEvent, ackCQEvents                         function
 	createSRQ, modifySRQ, destroySRQ                function
 	createQP, modifyQP, queryQP, destroyQP          function
+	dontFork, doFork                                function
+	postByCommand                                   function // private to rdma-core, so it may be 0
 	statusText                                      function
 	dataInOrder                                     function // 0 before rdma-core 35
 	regMRWithOptions                                function // 0 before rdma-core 28
@@ -35,7 +37,7 @@ var rdma struct {
 	resolveAddress, resolveRoute, initQPAttr          function
 	connect, accept, reject, establish                function
 	getDevices, freeDevices                           function
-	notify, disconnect, setOption                     function
+	notify, disconnect, setOption, migrateID          function
 }
 
 var loading struct {
@@ -76,6 +78,7 @@ func loadVerbs() error {
 		return err
 	}
 	ibv.dataInOrder = lookup("ibv_query_qp_data_in_order")
+	ibv.postByCommand = lookup("ibv_cmd_post_send")
 	ibv.regMRWithOptions = lookup("ibv_reg_mr_iova2")
 	return resolve(name, lookup, map[string]*function{
 		"malloc":                   &libc.malloc,
@@ -107,6 +110,8 @@ func loadVerbs() error {
 		"ibv_query_qp":             &ibv.queryQP,
 		"ibv_destroy_qp":           &ibv.destroyQP,
 		"ibv_wc_status_str":        &ibv.statusText,
+		"ibv_dontfork_range":       &ibv.dontFork,
+		"ibv_dofork_range":         &ibv.doFork,
 	})
 }
 
@@ -137,6 +142,7 @@ func loadConnectionManager() error {
 		"rdma_notify":                &rdma.notify,
 		"rdma_disconnect":            &rdma.disconnect,
 		"rdma_set_option":            &rdma.setOption,
+		"rdma_migrate_id":            &rdma.migrateID,
 	})
 }
 

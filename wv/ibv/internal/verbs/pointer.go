@@ -13,7 +13,7 @@ func HandleOf[T QP | CQ | SRQ | MR | MW](object *T) Handle { return Handle(addre
 // Address returns where a buffer starts.
 func Address(buffer []byte) uint64 { return uint64(addressOf(unsafe.SliceData(buffer))) }
 
-// addressOf is only for memory that stays in place: C's, or the Go heap.
+// addressOf is only for memory that stays in place: C's, or pinned.
 func addressOf[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
 // pointerTo is only for C memory.
