@@ -125,13 +125,17 @@ func (e *endpoint) join(q *queuePair, s stage, terms wv.Terms) {
 }
 
 func (q *queuePair) peerLeft(event verbs.CMEvent) {
-	cause := q.device.errDisconnected()
-	if event.Type != verbs.CMDisconnected {
+	confidence, cause := presumed, q.device.errDisconnected()
+	switch event.Type {
+	case verbs.CMDisconnected:
+	case verbs.CMUnreachable: // With the handshake over, it has only one meaning.
+		confidence, cause = certain, errNeighbourChanged()
+	default:
 		cause = explainAbort(event)
 	}
 	q.lock.Lock()
 	defer q.lock.Unlock()
-	q.end(presumed, cause)
+	q.end(confidence, cause)
 }
 
 // hangUp tells the peer, once, that the connection is off, or answers its

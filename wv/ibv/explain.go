@@ -121,3 +121,8 @@ func (d *device) errDisconnected() error {
 	}
 	return fault.New(nd.ConnectionDisconnected, "the peer disconnected")
 }
+
+func errNeighbourChanged() error {
+	return fault.New(nd.IOTimeout,
+		"the peer's link-layer address has changed, as after a failover of its bond or a move of its IP address; connect again")
+}
