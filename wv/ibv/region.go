@@ -14,6 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -25,15 +26,30 @@ type region struct {
 	buffer        []byte
 	access        verbs.Access
 	pinner        runtime.Pinner
+	forkGuard     verbs.ForkGuard
 }
 
 func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
-	sharedmem.Pin(buffer)
+	if sharedmem.Pin(buffer) && len(buffer) >= sharedmem.HugePageSize && canPin(len(buffer)) {
+		sharedmem.UseHugePages(buffer) // A card then caches fewer translations.
+	}
 	r, err := d.register(buffer, d.accessFor(flags))
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// canPin reports whether the limit on locked memory leaves room for size bytes. If it
+// does not, nothing should commit the pages of a registration that is going to fail.
+func canPin(size int) bool {
+	var capabilities [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]) == nil &&
+		capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 {
+		return true
+	}
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil && uint64(size)+uint64(sysfs.System.PinnedBytes()) <= limit.Cur
 }
 
 func (d *device) accessFor(flags nd.MRFlags) verbs.Access {
@@ -59,16 +75,25 @@ func (d *device) accessFor(flags nd.MRFlags) verbs.Access {
 }
 
 func (d *device) register(buffer []byte, access verbs.Access) (*region, error) {
+	if d.options.RelaxedOrdering {
+		access |= verbs.AccessRelaxedOrdering
+	}
 	r := &region{device: d, buffer: buffer, access: access}
 	r.pinner.Pin(&buffer[0])
 	mr, err := d.pd.Register(buffer, r.access)
+	if errors.Is(err, unix.EINVAL) {
+		if guard, isGuarded := verbs.GuardHugePages(buffer); isGuarded {
+			r.forkGuard = guard
+			mr, err = d.pd.Register(buffer, r.access)
+		}
+	}
 	if errors.Is(err, unix.EFAULT) && access&(verbs.AccessBind|verbs.AccessLocalWrite) == verbs.AccessBind {
 		// For windows the kernel wants writable pages, and these may be read-only.
 		r.access &^= verbs.AccessBind
 		mr, err = d.pd.Register(buffer, r.access)
 	}
 	if err != nil {
-		r.pinner.Unpin()
+		r.release()
 		if errors.Is(err, unix.EFAULT) {
 			return nil, fault.Wrap(err, nd.AccessViolation,
 				"the kernel cannot pin the %d bytes at %#x; they must be mapped, and writable unless the region is only read",
@@ -91,6 +116,12 @@ func (r *region) Close() error {
 		r.device.regions.add(r.local, r) // the device may still write there
 		return err
 	}
-	r.pinner.Unpin()
+	r.release()
 	return nil
+}
+
+// release lets go of the buffer, which the device can reach no more.
+func (r *region) release() {
+	r.forkGuard.Release()
+	r.pinner.Unpin()
 }

@@ -37,7 +37,7 @@ type Context struct {
 	postSend    function `c:"ops.post_send"`
 	postReceive function `c:"ops.post_recv"`
 	_           [5]function
-	_           int32
+	commandFD   int32 `c:"cmd_fd"`
 	EventFD     int32 `c:"async_fd"`
 	Vectors     int32 `c:"num_comp_vectors"`
 }
@@ -211,7 +211,8 @@ type AddressVector struct {
 	_            uint32
 	GIDIndex     uint8 `c:"grh.sgid_index"`
 	HopLimit     uint8 `c:"grh.hop_limit"`
-	_            [2]byte
+	TrafficClass uint8 `c:"grh.traffic_class"`
+	_            uint8
 	PeerLID      uint16 `c:"dlid"`
 	ServiceLevel uint8  `c:"sl"`
 	_            uint8
@@ -237,7 +238,9 @@ type QPAttr struct {
 	InboundReads  uint8 `c:"max_dest_rd_atomic"`
 	RNRTimer      uint8 `c:"min_rnr_timer"`
 	Port          uint8 `c:"port_num"`
-	_             [14]byte
+	ACKTimeout    uint8 `c:"timeout"`
+	Retries       uint8 `c:"retry_cnt"`
+	_             [12]byte
 }
 
 // SGE is struct ibv_sge.
@@ -295,14 +298,13 @@ type Event struct {
 	Type   EventType          `c:"event_type"`
 }
 
-// EventChannel is struct rdma_event_channel.
-type EventChannel struct {
+// cmChannel is an open node of the connection manager.
+type cmChannel struct {
 	_  structs.HostLayout `c:"rdma_event_channel,prefix"`
-	FD int32              `c:"fd"`
+	fd int32              `c:"fd"`
 }
 
-// ID is struct rdma_cm_id: the connection manager's socket.
-type ID struct {
+type cmID struct {
 	_       structs.HostLayout `c:"rdma_cm_id,prefix"`
 	Context *Context           `c:"verbs"` // librdmacm's own, once bound to a device
 	_       [3]uintptr
@@ -340,8 +342,8 @@ type connParam struct {
 
 type cmEvent struct {
 	_        structs.HostLayout `c:"rdma_cm_event,prefix"`
-	id       *ID                `c:"id"`
-	listener *ID                `c:"listen_id"`
+	id       *cmID              `c:"id"`
+	listener *cmID              `c:"listen_id"`
 	kind     CMEventType        `c:"event"`
 	status   int32              `c:"status"`
 	param    connParam          `c:"param.conn"`
