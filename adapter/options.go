@@ -47,6 +47,12 @@ func WithStrict(strict bool) Option { return func(s *settings) { s.device.Strict
 // variable is ND_CRC.
 func WithCRC(crc bool) Option { return func(s *settings) { s.device.CRC, s.crcIsSet = crc, true } }
 
+// WithInOrderDMA says whether an RDMA device gets [nd.AdapterInOrderDMA], instead
+// of asking it. Only NVIDIA's cards on x86 ever answer yes, so set it where the
+// makers of another card and of its host promise that order. The software
+// providers always have the flag. Its variable is ND_IN_ORDER_DMA.
+func WithInOrderDMA(inOrder bool) Option { return func(s *settings) { s.device.InOrderDMA = &inOrder } }
+
 // WithKeepAlive sets about how long the iwarp provider bears a silent network
 // before it ends a connection with [nd.IOTimeout]. The default is 30 seconds, the
 // least in effect is 2, and 0 leaves it to TCP. A peer that is only idle or
@@ -70,6 +76,7 @@ func newSettings(options []Option) (*settings, error) {
 	for _, err := range []error{
 		fromEnvironment(s, "ND_STRICT", boolean, parseSwitch, WithStrict),
 		fromEnvironment(s, "ND_CRC", boolean, parseSwitch, WithCRC),
+		fromEnvironment(s, "ND_IN_ORDER_DMA", boolean, parseSwitch, WithInOrderDMA),
 		fromEnvironment(s, "ND_KEEPALIVE", duration, parseDuration, WithKeepAlive),
 		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, parseDuration, WithFirstFrameDelay),
 		loggerFromEnvironment(s),

@@ -34,6 +34,9 @@ type Options struct {
 	Strict bool
 	// CRC says whether to ask the peer for checksums.
 	CRC bool
+	// InOrderDMA, unless nil, takes the place of a device's answer to whether
+	// the last byte of a Write lands last.
+	InOrderDMA *bool
 	// KeepAlive is how long a link may stay silent before it counts as dead.
 	// Zero means for ever.
 	KeepAlive time.Duration

@@ -37,7 +37,7 @@ type player struct {
 func newPlayer(e *endpoint.Endpoint, run *transfer.Run) (*player, error) {
 	if e.Info.AdapterFlags&nd.AdapterInOrderDMA == 0 && !force {
 		return nil, cli.Errorf(nd.NotSupported,
-			"the adapter does not promise in-order DMA, so the last byte of a Write may not land last; --force runs regardless")
+			"the adapter does not promise in-order DMA, so the last byte of a Write may not land last; set ND_IN_ORDER_DMA=1 if the card's maker does, or --force runs regardless")
 	}
 	size := max(run.LargestSize(), transfer.MaxDefaultSize) + endpoint.HeaderSize + 2*endpoint.GrantSize
 	memory, err := e.Register(size, nd.MRAllowLocalWrite)

@@ -23,7 +23,11 @@ type acceptor struct {
 }
 
 func (d *device) newAcceptor(request verbs.CMEvent) *acceptor {
-	return &acceptor{d.newEndpoint(request.ID, undecided), d.termsIn(request)}
+	offer := d.termsIn(request)
+	if d.traits.iwarp && d.traits.garblesOffer { // so only the program's limits count
+		offer.Inbound, offer.Outbound = d.info.MaxInboundReadLimit, d.info.MaxOutboundReadLimit
+	}
+	return &acceptor{d.newEndpoint(request.ID, undecided), offer}
 }
 
 func (a *acceptor) Offer() wv.Terms { return a.offer }

@@ -14,6 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
 // bystander owns objects that see no traffic.
@@ -90,6 +91,27 @@ func TestAQueuePairCanHaveEveryLimitAndNoMoreInline(t *testing.T) {
 		<-owner.drained
 		must(t, q.Close())
 		must(t, cq.Close())
+	})
+}
+
+// Open does this to ask about order, and takes a failure for a no.
+func TestAQueuePairCanBeAimedAtItself(t *testing.T) {
+	eachDevice(t, func(t *testing.T, d *device) {
+		if d.traits.iwarp {
+			return // where only a TCP connection makes one ready
+		}
+		cq, err := d.context.CreateCQ(1, nil, 0)
+		must(t, err)
+		defer func() { must(t, cq.Destroy()) }()
+		qp, _, err := d.pd.CreateQP(cq, cq, nil, smallestSize)
+		must(t, err)
+		defer func() { must(t, qp.Destroy()) }()
+		must(t, d.aimAtItself(qp))
+		attr, err := qp.Query(verbs.QPMaskState | verbs.QPMaskPeerNumber)
+		must(t, err)
+		if attr.State != verbs.QPReadyToSend || attr.PeerNumber != qp.Number {
+			t.Errorf("queue pair %d is in state %d, with peer %d", qp.Number, attr.State, attr.PeerNumber)
+		}
 	})
 }
 

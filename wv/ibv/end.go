@@ -65,7 +65,7 @@ func (q *queuePair) sawFlush() {
 // sawRefusal notes that the device has refused a post, though it was within
 // every limit. Some do that once the connection has closed.
 func (q *queuePair) sawRefusal(err error) {
-	closed := errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.EINVAL) && !q.device.traits.siw // as cxgb4 puts it
+	closed := errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.EINVAL) && q.device.traits.closedIsEINVAL
 	if q.device.traits.iwarp && (q.dialing || closed) {
 		q.sawFlush()
 	} else {

@@ -111,7 +111,8 @@ func (e *endpoint) join(q *queuePair, s stage, terms wv.Terms) {
 
 	q.lock.Lock()
 	hasEnded := q.ending.begun
-	q.endpoint, q.dialing, q.sends.readLimit = e, false, terms.Outbound
+	q.endpoint, q.dialing = e, false
+	q.sends.readLimit = e.device.traits.readLimit(terms.Outbound, int(q.size.SendSGE))
 	if q.ending.flushedEarly {
 		q.sawFlush()
 	}

@@ -3,11 +3,13 @@
 package ibv
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -20,6 +22,8 @@ const (
 	maxReadLimit = 254
 	// A Bind has 32 bits for the length, and mlx5 takes 31.
 	maxWindowSize = 1 << 31
+	// For a port that states no limit. That is MANA, whose later drivers state this.
+	unstatedMessageSize = 16 << 20
 	// From here on, a round trip for a token costs less than a copy.
 	largeThreshold = 64 << 10
 )
@@ -38,7 +42,11 @@ func (d *device) describe() error {
 		return fault.New(nd.DeviceNotReady,
 			"port %d of %s is not active; bring its interface up, and check the cable and, on InfiniBand, the subnet manager", d.port, d.name)
 	}
+	if attr.VendorID == 0 { // as MANA leaves it in Linux 6.12
+		attr.VendorID, attr.PartID = sysfs.System.PCIIdentity(d.name)
+	}
 	d.traits = traitsOf(d.context.Device.Transport, attr, port)
+	d.traits.windows = d.traits.windows && !d.traits.refusesBind && d.canCreateWindows()
 	d.deviceInfo = deviceInfoOf(d.name, attr)
 	d.info = d.reportedInfo(attr, port)
 	if err := d.occupyBadOffset(); err != nil {
@@ -64,7 +72,7 @@ func (d *device) reportedInfo(attr *verbs.DeviceAttr, port *verbs.PortAttr) nd.A
 		MaxInitiatorSge:   int(attr.MaxSGE),
 		MaxReceiveSge:     int(attr.MaxSGE),
 		MaxReadSge:        max(1, int(attr.MaxReadSGE)),
-		MaxTransferLength: int(min(port.MaxMessage, math.MaxInt32)), // drivers add lengths in an int
+		MaxTransferLength: int(min(cmp.Or(port.MaxMessage, unstatedMessageSize), math.MaxInt32)), // drivers add lengths in an int
 
 		MaxInboundReadLimit:  min(int(attr.MaxInboundReads), maxReadLimit),
 		MaxOutboundReadLimit: min(int(attr.MaxOutboundReads), maxReadLimit),

@@ -21,7 +21,11 @@ func (c *completionQueue) Arm() {
 		return
 	}
 	solicitedOnly := c.device.traits.armsForSolicited() && c.owner.Awaited() == nd.NotifySolicited && c.holders.Load() == 0
-	if err := c.poller.Arm(solicitedOnly); err != nil {
+	err := c.poller.Arm(solicitedOnly)
+	if err != nil && solicitedOnly { // not every library can, and waking early is allowed
+		err = c.poller.Arm(false)
+	}
+	if err != nil {
 		c.fail(c.device.cannot("arm a completion queue", err))
 	}
 	c.deliverLocked()

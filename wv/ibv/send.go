@@ -49,7 +49,7 @@ type sendQueue struct {
 	depth      int // the run at which there is no choice
 	signalFrom int // the length from which there is none either
 
-	reads, readLimit int // on iWARP only
+	reads, readLimit int // only where Reads are counted
 
 	// Requests that cannot go yet, and all after them.
 	held, lastHeld *wv.Request
@@ -203,8 +203,8 @@ func (q *queuePair) admit(r *wv.Request) (_ signal, ok bool) {
 	// completes Sends ahead of Reads. So Reads are signalled and counted here.
 	// It answers an empty Read that had to queue with what it sent last, and no
 	// Read at all while a fence is up, so that two fences could wait for each other.
-	counted := r.Op == wv.OpRead && q.device.traits.iwarp
-	fenced := r.Flags&nd.OpReadFence != 0 && (counted || q.device.traits.siw)
+	counted := r.Op == wv.OpRead && q.device.traits.countsReads()
+	fenced := r.Flags&nd.OpReadFence != 0 && (counted || q.device.traits.siw || q.device.traits.dropsFences && r.Op != wv.OpSend)
 	if s.reads > 0 && (fenced || counted && (s.reads >= s.readLimit || r.Length == 0)) {
 		return 0, false
 	}

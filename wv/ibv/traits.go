@@ -10,18 +10,11 @@ import (
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
-// The vendor IDs of the devices that need special care.
-const (
-	vendorChelsio = 0x1425
-	vendorRXE     = 0xffffff
-	vendorSIW     = 0x626d74
-)
-
 // traits are the ways in which devices differ and AdapterInfo does not show.
 type traits struct {
+	quirks
 	iwarp     bool
 	rxe, siw  bool
-	chelsio   bool
 	windows   bool // of type 2
 	srqResize bool
 	needsGRH  bool
@@ -29,10 +22,10 @@ type traits struct {
 
 func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr, port *verbs.PortAttr) traits {
 	return traits{
+		quirks:    quirksByVendor[attr.VendorID],
 		iwarp:     transport == verbs.TransportIWARP,
 		rxe:       attr.VendorID == vendorRXE,
 		siw:       attr.VendorID == vendorSIW,
-		chelsio:   attr.VendorID == vendorChelsio,
 		windows:   attr.MaxWindows > 0 && attr.Flags&(verbs.DeviceWindowType2A|verbs.DeviceWindowType2B) != 0,
 		srqResize: attr.Flags&verbs.DeviceSRQResize != 0,
 		needsGRH:  withVerbs(nd.PortInfo{}, port).NeedsGRH(),
@@ -41,13 +34,25 @@ func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr, port *verbs.Por
 
 func (t traits) software() bool { return t.rxe || t.siw }
 
-// batchLimit returns the most requests for one post. Chelsio's library fuses a
-// Write with a Send of 16 bytes, and drops the inline and fence flags.
+// batchLimit returns the most requests for one post.
 func (t traits) batchLimit() int {
-	if t.chelsio {
+	if t.fusesRequests {
 		return 1
 	}
 	return maxBatch
+}
+
+// countsReads reports whether Reads have to be held back at their limit, which
+// other devices do by themselves.
+func (t traits) countsReads() bool { return t.iwarp || t.readRingBytes > 0 }
+
+// readLimit returns how many Reads of up to sges SGEs the device can be given at once.
+func (t traits) readLimit(agreed, sges int) int {
+	if t.readRingBytes == 0 {
+		return agreed
+	}
+	const header, sge, unit = 16, 16, 32 // the bytes of an entry in that ring
+	return t.readRingBytes / ((header + sges*sge + unit - 1) / unit * unit)
 }
 
 // armsForSolicited reports whether a queue that is armed for solicited

@@ -19,6 +19,11 @@ func portDir(device string, number int) string {
 	return path.Join(devicesDir, device, "ports", strconv.Itoa(number))
 }
 
+// PCIIdentity returns the vendor and device IDs of a card, or zeros.
+func (t Tree) PCIIdentity(device string) (vendor, part uint32) {
+	return uint32(t.number(devicesDir, device, "device/vendor")), uint32(t.number(devicesDir, device, "device/device"))
+}
+
 // PortInfo returns the attributes of a port, for the partition of the named
 // interface, which may be empty. Its capabilities are InfiniBand's, all 32.
 func (t Tree) PortInfo(device string, number int, interfaceName string) nd.PortInfo {

@@ -62,13 +62,13 @@ type MTU int32
 
 // The codes at both ends of the range.
 const (
-	mtu256  MTU = 1 // IBV_MTU_256
+	MTU256  MTU = 1 // IBV_MTU_256
 	mtu4096 MTU = 5 // IBV_MTU_4096
 )
 
 // Bytes returns 0 for an unknown code.
 func (m MTU) Bytes() int {
-	if m < mtu256 || m > mtu4096 {
+	if m < MTU256 || m > mtu4096 {
 		return 0
 	}
 	return 128 << m
@@ -108,6 +108,20 @@ const (
 	QPMaskPort   QPMask = 1 << 5 // IBV_QP_PORT
 	QPMaskRoute  QPMask = 1 << 7 // IBV_QP_AV
 	QPMaskMTU    QPMask = 1 << 8 // IBV_QP_PATH_MTU
+
+	QPMaskACKTimeout QPMask = 1 << 9  // IBV_QP_TIMEOUT
+	QPMaskRetries    QPMask = 1 << 10 // IBV_QP_RETRY_CNT
+	QPMaskRNRTimer   QPMask = 1 << 15 // IBV_QP_MIN_RNR_TIMER
+)
+
+// The other fields that a connection needs.
+const (
+	QPMaskRNRRetries    QPMask = 1 << 11 // IBV_QP_RNR_RETRY
+	QPMaskReceivePSN    QPMask = 1 << 12 // IBV_QP_RQ_PSN
+	QPMaskOutboundReads QPMask = 1 << 13 // IBV_QP_MAX_QP_RD_ATOMIC
+	QPMaskSendPSN       QPMask = 1 << 16 // IBV_QP_SQ_PSN
+	QPMaskInboundReads  QPMask = 1 << 17 // IBV_QP_MAX_DEST_RD_ATOMIC
+	QPMaskPeerNumber    QPMask = 1 << 20 // IBV_QP_DEST_QPN
 )
 
 // An Opcode is the kind of a send work request.

@@ -217,6 +217,7 @@ type AddressVector struct {
 	_            uint8
 	Rate         uint8 `c:"static_rate"`
 	Global       bool  `c:"is_global"`
+	Port         uint8 `c:"port_num"`
 }
 
 // QPAttr is struct ibv_qp_attr.
@@ -226,7 +227,8 @@ type QPAttr struct {
 	State         QPState `c:"qp_state"`
 	_             uint32
 	MTU           MTU `c:"path_mtu"`
-	_             [5]uint32
+	_             [4]uint32
+	PeerNumber    uint32 `c:"dest_qp_num"`
 	Access        Access `c:"qp_access_flags"`
 	_             [20]byte
 	Route         AddressVector `c:"ah_attr"`

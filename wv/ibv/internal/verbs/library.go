@@ -5,14 +5,13 @@ package verbs
 import (
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 )
 
 // ErrStatic says that this build has neither cgo nor purego.
 var ErrStatic = errors.New("this program was built without cgo")
 
-var libc struct{ malloc, free function }
+var libc struct{ malloc, free, setenv function }
 
 var ibv struct {
 	getDevices, freeDevices                         function
@@ -50,22 +49,26 @@ func Load() error {
 	if loading.done {
 		return nil
 	}
-	// Otherwise mlx5 keeps a small message in its completion, and a later poll copies
-	// it out without checking the key: also to memory that was deregistered meanwhile.
-	const scatter = "MLX5_SCATTER_TO_CQE"
-	if _, chosen := os.LookupEnv(scatter); !chosen {
-		if err := os.Setenv(scatter, "0"); err != nil {
-			return err
-		}
-	}
 	if err := loadVerbs(); err != nil {
 		return err
 	}
 	if err := loadConnectionManager(); err != nil {
 		return err
 	}
+	if err := keepDataOutOfCompletions(); err != nil {
+		return err
+	}
 	loading.done = true
 	return nil
+}
+
+// keepDataOutOfCompletions overrules mlx5, unless the user has chosen. It would keep a
+// small message in its completion, and a later poll would copy that out without checking
+// the key: also to memory that was deregistered meanwhile. The variable goes only into
+// C's copy of the environment, since children of os/exec inherit Go's.
+func keepDataOutOfCompletions() error {
+	const overwrite = 0
+	return libc.setenv.try([]byte("MLX5_SCATTER_TO_CQE\x00"), []byte("0\x00"), overwrite)
 }
 
 func loadVerbs() error {
@@ -78,6 +81,7 @@ func loadVerbs() error {
 	return resolve(name, lookup, map[string]*function{
 		"malloc":                   &libc.malloc,
 		"free":                     &libc.free,
+		"setenv":                   &libc.setenv,
 		"ibv_get_device_list":      &ibv.getDevices,
 		"ibv_free_device_list":     &ibv.freeDevices,
 		"ibv_open_device":          &ibv.openDevice,
