@@ -46,14 +46,12 @@ func TestNoSharedReceiveIsLostWhenAConnectionEndsAmidASend(t *testing.T) {
 			retire(taken[:results.GetResults(taken)])
 		}
 
-		// Messages take Receives in order, so one that is skipped has been lost.
+		// Each Receive that has no result yet must still serve a message.
 		client, _ := connect()
-		for i := range depth {
-			if outstanding[i] {
-				must(t, client.Send(nil, nil, 0))
-				client.Expect(sent(nil))
-				fixture.Equal(t, "the Receive that a message took", fixture.Take(t, results, 1)[0].RequestContext, any(i))
-			}
+		for len(outstanding) > 0 {
+			must(t, client.Send(nil, nil, 0))
+			client.Expect(sent(nil))
+			retire(fixture.Take(t, results, 1))
 		}
 	})
 }

@@ -1,14 +1,11 @@
 package hosts
 
 import (
+	"errors"
 	"os/exec"
 	"testing"
-	"time"
-	"log/slog"
-	"os"
 
-	"github.com/netdirect-go/netdirect/adapter"
-	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -23,40 +20,42 @@ func TestDeviceTellsOfAChangedNeighbour(t *testing.T) {
 	want(t, client.AwaitEnd(), nd.IOTimeout, "link-layer address")
 }
 
-func TestBondExperiment(t *testing.T) {
-	for _, mac := range []string{"active", "none"} {
-		for _, on := range [][]string{{"team"}, {"first", "second"}} {
-			t.Run(mac+on[0], func(t *testing.T) {
-				ip(t, "link add team type bond mode active-backup fail_over_mac "+mac, "link add first master team type dummy", "link add second master team type dummy",
-					"address add 203.0.113.1/28 dev team", "link set team up")
-				t.Cleanup(func() { ip(t, "link delete team", "link delete first", "link delete second") })
-				for _, n := range on {
-					run(t, exec.Command("rdma", "link", "add", n, "type", "rxe", "netdev", n))
+func TestDeviceTellsOfALostAddress(t *testing.T) {
+	testenv.NeedDevices(t)
+	testenv.NeedPeer(t)
+	const failover = "link set team type bond active_slave second"
+	for _, c := range []struct {
+		name    string
+		devices []string
+		change  string
+	}{
+		{"failover under one device", []string{"team"}, failover},
+		{"failover to another device", []string{"first", "second"}, failover},
+		{"removal", []string{"team"}, "address flush dev team"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			ip(t, "link add team type bond mode active-backup", "link add first master team type dummy",
+				"link add second master team type dummy", addAddress("team", nearAddress.String()), "link set team up")
+			t.Cleanup(func() { ip(t, "link delete team", "link delete first", "link delete second") })
+			for _, name := range c.devices {
+				run(t, exec.Command("rdma", "link", "add", name, "type", "rxe", "netdev", name))
+			}
+			node := fixture.Open(t, fixture.DeviceTarget(nearAddress))
+			client, server := node.NewEnd(qp.Config{}), node.NewEnd(qp.Config{})
+			fixture.Join(client, server)
+			fixture.Ping(client, server)
+
+			ip(t, c.change)
+			fixture.Eventually(t, func() error { // The kernel changes its GIDs a little later.
+				if client.Write(nil, nil, 0, 0, 0) == nil {
+					client.Next(nd.RequestTypeWrite)
 				}
-				time.Sleep(time.Second)
-				gids := func() { t.Log(run(t, exec.Command("sh", "-c", "grep -s . /sys/class/infiniband/[tfs][eie][arc]*/ports/1/gid_attrs/ndevs/?; true"))) }
-				gids()
-				node := fixture.Open(t, fixture.Target{Provider: "ibv", Address: nearAddress}, adapter.WithLogger(slog.New(slog.NewTextHandler(os.Stdout, nil))))
-				l := node.Listen(0)
-				client, server := node.NewEnd(qp.Config{}), node.NewEnd(qp.Config{})
-				fixture.Join(client, server)
-				fixture.Ping(client, server)
-				ip(t, "link set team type bond active_slave second")
-				time.Sleep(2*time.Second)
-				gids()
-				t.Log("after", client.Err(), server.Err())
-				server.Receive(nil, nil)
-				client.Send(nil, nil, 0)
-				t.Log(client.Next(nd.RequestTypeSend))
-				time.Sleep(time.Second)
-				t.Log("sent", client.Err(), server.Err())
-				c := fixture.Open(t, fixture.Target{Provider: "ibv", Address: nearAddress}).NewEnd(qp.Config{})
-				ov := c.StartConnect(l, cm.Params{})
-				rq := new(nd.Overlapped)
-				l.GetConnectionRequestAsync(node.NewConnector(), rq)
-				time.Sleep(2*time.Second)
-				t.Log("connect", ov.Err(), "request", rq.Err())
+				if client.Err() == nil {
+					return errors.New("the connection still works")
+				}
+				return nil
 			})
-		}
+			want(t, client.Err(), nd.IOTimeout, "failover of its bond")
+		})
 	}
 }

@@ -24,8 +24,9 @@ type channel struct {
 	number uint32
 	pins   runtime.Pinner // the Go memory that posts hand to the library
 
-	modifying sync.Mutex  // libraries keep state of their own across a transition
-	receiving atomic.Bool // it may yet complete a Receive of its SRQ
+	modifying sync.Mutex            // libraries keep state of their own across a transition
+	receiving atomic.Bool           // it may yet complete a Receive of its SRQ
+	source    atomic.Pointer[uint8] // the index of its own GID, if its route has one
 }
 
 // newChannel makes a channel that takes Receives. The queue pair's queues exist.
@@ -73,6 +74,7 @@ func (ch *channel) destroy() error {
 		c.life.release()
 	}
 	if q.shared != nil {
+		q.shared.dismiss(ch)
 		q.shared.countChannels(q.receiveCQ, -1)
 		q.shared.life.release()
 	}
@@ -115,6 +117,7 @@ func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
 	if ch.pair.device.traits.iwarp {
 		states = states[:2]
 	}
+	ch.pair.shared.admit(ch)
 	for _, state := range states {
 		attr, mask, err := id.QPAttr(state)
 		if err != nil {
@@ -135,6 +138,9 @@ func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
 			capRate(&attr.Route, terms.Rate)
 			if ch.pair.device.traits.needsGRH {
 				makeGlobal(&attr.Route, id.PeerGID)
+			}
+			if index := attr.Route.GIDIndex; attr.Route.Global {
+				ch.source.Store(&index)
 			}
 		}
 		if err := ch.modify(attr, mask); err != nil {

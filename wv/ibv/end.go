@@ -58,7 +58,7 @@ func (q *queuePair) sawFlush() {
 	case q.device.traits.iwarp: // where every close flushes
 		q.end(presumed, q.device.errDisconnected())
 	default:
-		q.end(inferred, q.device.errChannelFailed())
+		q.end(inferred, q.channel.explainSilence(q.device.errChannelFailed()))
 	}
 }
 
@@ -92,7 +92,10 @@ func (q *queuePair) end(c confidence, cause error) {
 // drain ends the connection, which may be nil, and takes back every request.
 func (q *queuePair) drain(ch *channel, connection *endpoint) {
 	d := q.device
-	failedFirst := connection != nil && !d.traits.iwarp && ch.hasFailed()
+	var failure error // of the channel, before this side ended it
+	if connection != nil && !d.traits.iwarp && ch.hasFailed() {
+		failure = ch.explainSilence(d.errChannelFailed())
+	}
 	if connection != nil && d.traits.iwarp {
 		// A flush resets the TCP connection, and with it what the peer has yet to read.
 		connection.hangUp()
@@ -108,8 +111,8 @@ func (q *queuePair) drain(ch *channel, connection *endpoint) {
 
 	q.lock.Lock()
 	defer q.lock.Unlock()
-	if failedFirst {
-		q.end(inferred, d.errChannelFailed())
+	if failure != nil {
+		q.end(inferred, failure)
 	}
 	if flushed && d.traits.siw {
 		q.settleTail()
@@ -169,6 +172,7 @@ func (q *queuePair) finish() {
 	e, s := &q.ending, &q.sends
 	q.report()
 	e.drained = true
+	q.shared.dismiss(q.channel)
 	if !e.told {
 		if q.device.isGone() {
 			e.cause = q.device.errRemoved()

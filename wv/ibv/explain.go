@@ -109,6 +109,16 @@ func (d *device) explainEvent(event verbs.EventType) error {
 	return fault.New(nd.ConnectionAborted, "%s (%s: verbs event %d)", reason, d.name, int32(event))
 }
 
+// explainSilence returns the cause of a failure that shows no fault of either program.
+func (ch *channel) explainSilence(otherwise error) error {
+	if ch.hasLostSource() {
+		return fault.New(nd.IOTimeout,
+			"%s has lost the connection's local address, as after a failover of its bond or a removal of the address; open the adapter and connect again",
+			ch.pair.device.name)
+	}
+	return otherwise
+}
+
 func (d *device) errChannelFailed() error {
 	return fault.New(nd.ConnectionAborted,
 		"%s ended the connection without a reason, as it does when the peer's request breaks a token's rights or bounds", d.name)

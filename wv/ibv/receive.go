@@ -75,7 +75,7 @@ func (q *queuePair) completeReceive(number uint32, c *verbs.Completion) {
 	r := &q.receives
 	var request *wv.Request
 	if q.shared != nil {
-		request = q.shared.take(number)
+		request = q.shared.take(q.channel, number)
 	} else {
 		request = *r.at(number)
 		r.due--

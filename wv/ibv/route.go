@@ -38,6 +38,17 @@ func makeGlobal(route *verbs.AddressVector, peer [16]byte) {
 	}
 }
 
+// hasLostSource reports whether the kernel has dropped the GID that the channel sends from. An
+// entry that is in use is not filled again, so it stays empty even if the address is back.
+func (ch *channel) hasLostSource() bool {
+	index, d := ch.source.Load(), ch.pair.device
+	if index == nil {
+		return false
+	}
+	gid, err := d.context.QueryGID(d.port, *index)
+	return err == nil && gid == [16]byte{}
+}
+
 // logRoute tells what the device has made of the route, which need not be what it was given.
 func (ch *channel) logRoute() {
 	d := ch.pair.device

@@ -323,6 +323,9 @@ func (q *queuePair) completeSend(number uint32, c *verbs.Completion) {
 	mayBeToBlame := c.Status != verbs.Flushed || q.device.traits.rxe && !q.ending.told && q.ending.confidence != presumed
 	if mayBeToBlame {
 		if cause := q.device.explainCompletion(request, c); cause != nil {
+			if c.Status == verbs.RetriesExceeded {
+				cause = q.channel.explainSilence(cause)
+			}
 			q.fail(request, cause)
 			return
 		}

@@ -28,6 +28,7 @@ type sharedQueue struct {
 	lock     *sync.Mutex // the owner's
 	receiver *verbs.Receiver
 	requests []*wv.Request // by slot
+	losses   *lossTracker  // nil unless the device drops Receives
 
 	mu  sync.Mutex
 	cqs map[*completionQueue]int // where its Receives complete, and through how many channels
@@ -45,6 +46,9 @@ func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (w
 		cqs:      map[*completionQueue]int{},
 	}
 	s.receiver = srq.NewReceiver(&s.pins, maxSge)
+	if d.traits.rxe {
+		s.losses = newLossTracker(config.Depth)
+	}
 	s.capacity.Store(int32(capacity))
 	s.life.begin(d, func() error {
 		s.pins.Unpin()
@@ -60,16 +64,47 @@ func (s *sharedQueue) Post(request *wv.Request) error {
 		return s.device.cannot("post a shared Receive", outcome.Err())
 	}
 	s.requests[request.Slot] = request
+	if s.losses != nil {
+		s.losses.notePost(request.Slot)
+	}
 	return nil
 }
 
 // take returns the request that has completed in a slot.
-func (s *sharedQueue) take(slot uint32) *wv.Request {
+func (s *sharedQueue) take(ch *channel, slot uint32) *wv.Request {
 	s.lock.Lock()
 	request := s.requests[slot]
 	s.requests[slot] = nil
+	if s.losses != nil && request != nil {
+		s.postAgain(s.losses.noteCompletion(ch, slot))
+	}
 	s.lock.Unlock()
 	return request
+}
+
+// admit comes before ch can take a Receive. It does nothing on a nil queue, nor does dismiss.
+func (s *sharedQueue) admit(ch *channel) {
+	if s != nil && s.losses != nil {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.losses.noteStart(ch)
+	}
+}
+
+// dismiss comes once no more of ch's completions will be taken.
+func (s *sharedQueue) dismiss(ch *channel) {
+	if s != nil && s.losses != nil {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		s.postAgain(s.losses.noteEnd(ch))
+	}
+}
+
+// postAgain returns lost Receives to the device, for other messages to use.
+func (s *sharedQueue) postAgain(slots []uint32) {
+	for _, slot := range slots {
+		_ = s.Post(s.requests[slot]) // It has room, so only a device that is gone refuses.
+	}
 }
 
 func (s *sharedQueue) Grow(depth int) error {
@@ -85,6 +120,9 @@ func (s *sharedQueue) Grow(depth int) error {
 		s.capacity.Store(int32(depth))
 	}
 	s.requests = slices.Grow(s.requests, depth-len(s.requests))[:depth]
+	if l := s.losses; l != nil {
+		l.numbers = append(l.numbers, make([]uint64, depth-len(l.numbers))...)
+	}
 	return nil
 }
 

@@ -16,6 +16,7 @@ var libc struct{ malloc, free, setenv function }
 var ibv struct {
 	getDevices, freeDevices                         function
 	openDevice, closeDevice, queryDevice, queryPort function
+	queryGID                                        function
 	getAsyncEvent, ackAsyncEvent                    function
 	allocPD, deallocPD, regMR, deregMR              function
 	createChannel, destroyChannel                   function
@@ -92,6 +93,7 @@ func loadVerbs() error {
 		"ibv_open_device":          &ibv.openDevice,
 		"ibv_close_device":         &ibv.closeDevice,
 		"ibv_query_device":         &ibv.queryDevice,
+		"ibv_query_gid":            &ibv.queryGID,
 		"ibv_query_port":           &ibv.queryPort,
 		"ibv_get_async_event":      &ibv.getAsyncEvent,
 		"ibv_ack_async_event":      &ibv.ackAsyncEvent,

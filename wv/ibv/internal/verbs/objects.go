@@ -31,6 +31,13 @@ func (c *Context) QueryPort(port uint8) (*PortAttr, error) {
 	return attr, ibv.queryPort.try(c, port, attr)
 }
 
+// QueryGID returns an entry of a port's GID table, which is zero if it is empty.
+func (c *Context) QueryGID(port, index uint8) ([16]byte, error) {
+	gid := make([]byte, 16)
+	err := ibv.queryGID.try(c, port, index, gid)
+	return [16]byte(gid), err
+}
+
 // NextEvent takes an event, if EventFD does not block. The object that it names
 // cannot be destroyed before Ack.
 func (c *Context) NextEvent() (*Event, error) {
