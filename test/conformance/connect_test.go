@@ -174,6 +174,23 @@ func TestPostsDuringTheLastStepOfTheHandshakeAreKept(t *testing.T) {
 	})
 }
 
+// A server takes a failed Accept for a client that never came, and waits for the next.
+func TestAcceptSucceedsThoughTheFirstMessageEndsTheConnection(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		client, server := fixture.Ends(t, target, qp.Config{})
+		must(t, server.Receive("in", server.Zeros(1).All()))
+		connect := fixture.Request(client, server, server.Listen(0), cm.Params{})
+		accept := server.StartAccept(cm.Params{})
+		tooLong := client.Zeros(2).All()
+		must(t, outcome(t, connect))
+		complete := start(t, client.Connector.CompleteConnectAsync)
+		must(t, client.Send("out", tooLong, 0))
+		fixture.Equal(t, "the Receive's status", server.Next(nd.RequestTypeReceive).Status, nd.DataOverrun)
+		must(t, outcome(t, accept))
+		must(t, outcome(t, complete))
+	})
+}
+
 func TestSlowProgramsAreNotTimedOut(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		const dawdle = 1500 * time.Millisecond // longer than any wait for a Receive

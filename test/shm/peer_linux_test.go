@@ -108,17 +108,23 @@ func join(t fixture.T, end *fixture.End) *rawPeer { return joinIn(t, end, 1, are
 
 // joinIn offers all versions up to one, which must be chosen, and maps size bytes.
 func joinIn(t fixture.T, end *fixture.End, version byte, size int) *rawPeer {
+	p, accept := beginJoin(t, end, version, size)
+	p.say([]byte{'Y'})
+	fixture.Must(t, fixture.Outcome(t, accept))
+	return p
+}
+
+// beginJoin is joinIn up to the peer's confirmation.
+func beginJoin(t fixture.T, end *fixture.End, version byte, size int) (p *rawPeer, accept *nd.Overlapped) {
 	listener := end.Listen(0)
-	p := dial(t, listener, hello('Q', 1, version, ""))
+	p = dial(t, listener, hello('Q', 1, version, ""))
 	fixture.Must(t, listener.GetConnectionRequest(fixture.Context(t), end.Connector))
-	accept := end.StartAccept(cm.Params{InboundReadLimit: 4, OutboundReadLimit: 4, PrivateData: []byte("hi")})
+	accept = end.StartAccept(cm.Params{InboundReadLimit: 4, OutboundReadLimit: 4, PrivateData: []byte("hi")})
 	var answer []byte
 	answer, p.file = p.hear()
 	fixture.SameBytes(t, "the answer", answer, hello('A', version, version, "hi"))
 	p.area = p.mapFile(p.file, size)
-	p.say([]byte{'Y'})
-	fixture.Must(t, fixture.Outcome(t, accept))
-	return p
+	return p, accept
 }
 
 func (p *rawPeer) word(at int) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(&p.area[at])) }

@@ -80,16 +80,16 @@ func (l *slotLink) Receive() (moved bool) {
 	for range slotCount {
 		s, h := l.next()
 		cpu.Sync()
-		if s == nil || l.pair.Ended() || !l.take(s, h) {
+		if s == nil || l.pair.Ended() {
+			break
+		}
+		if l.noteRequest(); !l.take(s, h) {
 			break
 		}
 		cpu.Sync()
 		atomic.StoreUint64(&l.mine.consumed[0], uint64(l.consumed.Add(1)))
 		l.announce(newAcks)
 		moved = true
-	}
-	if moved && l.passive {
-		l.handshake.Establish()
 	}
 	moved = l.readAcks() || moved
 	if l.hungUp {

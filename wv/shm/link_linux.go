@@ -81,6 +81,14 @@ func (l *link) readSocket() {
 	l.watch.Arm(epoll.Readable)
 }
 
+// noteRequest comes before a request is acted on. One may overtake packetReady, and shows
+// that the peer has completed, even if it then ends the connection.
+func (l *link) noteRequest() {
+	if l.passive {
+		l.handshake.Establish()
+	}
+}
+
 // sleepFor asks the peer for a wake-up, after which the caller must look for the
 // news once more. Each side publishes and then looks at the other's word, so at
 // least one of them sees that there is work.

@@ -28,12 +28,18 @@ func (r *reader) hasRecord() bool {
 
 // Receive implements soft.Link.
 func (l *ringLink) Receive() (moved bool) {
+	if l.passive && !l.handshake.Established() {
+		if !l.readers[requests].hasRecord() {
+			return l.finishReceive(false)
+		}
+		l.noteRequest()
+	}
 	moved = l.readers[responses].hasRecord() && l.consume(&l.readers[responses])
 	moved = !l.pair.Ended() && l.consume(&l.readers[requests]) || moved
 	if moved && l.peerSleepsFor(newAcks) {
 		l.wakePeer()
 	}
-	if !moved || l.needsAcks() || l.hungUp || !l.handshake.Established() {
+	if !moved || l.needsAcks() || l.hungUp {
 		return l.finishReceive(moved)
 	}
 	return true
@@ -46,9 +52,6 @@ func (l *ringLink) needsAcks() bool {
 }
 
 func (l *ringLink) finishReceive(moved bool) bool {
-	if moved && l.passive {
-		l.handshake.Establish()
-	}
 	if (!moved || l.needsAcks() || l.hungUp) && l.readAcks() {
 		l.reply.takesTurns, moved = false, true
 	}
