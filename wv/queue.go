@@ -83,8 +83,9 @@ type QueuePairConfig struct {
 	ReceiveDepth, InitiatorDepth   int
 	MaxReceiveSge, MaxInitiatorSge int
 	InlineSize                     int
-	// InlineRoom holds the bytes of every inline request, which no region covers.
-	InlineRoom []byte
+	// InlineRoom starts the array that holds the bytes of every inline request, which no
+	// region covers. It is nil if there is none.
+	InlineRoom *byte
 
 	Lock  *sync.Mutex
 	Owner QueuePairOwner

@@ -151,7 +151,10 @@ func (v *visit) serve(ctx context.Context) {
 		_ = v.Connector().NotifyDisconnect(ctx) // However it ends, the client is gone.
 		stop()
 	}()
-	for v.answer(ctx) == nil {
+	for {
+		if v.answer(ctx) != nil {
+			break
+		}
 	}
 	v.Close()
 	v.leaveSeat()

@@ -40,7 +40,7 @@ func TestNoSharedReceiveIsLostWhenAConnectionEndsAmidASend(t *testing.T) {
 				must(t, client.Send(nil, source.All(), 0))
 			}
 			retire(fixture.Take(t, results, 1))
-			must(t, []*fixture.End{server, client}[round%2].QueuePair.Close())
+			must(t, []*fixture.End{server, client}[round%2].Close())
 			_ = server.Connector.NotifyDisconnect(fixture.Context(t)) // It is awaited whatever the cause.
 			taken := make([]nd.Result, depth)
 			retire(taken[:results.GetResults(taken)])

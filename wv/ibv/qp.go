@@ -20,7 +20,7 @@ type queuePair struct {
 	sendCQ, receiveCQ *completionQueue
 	shared            *sharedQueue // may be nil
 	size              verbs.QPSize
-	inline            []byte // where the owner keeps inline data
+	inline            *byte // where the owner keeps inline data
 
 	lock     *sync.Mutex // the owner's; guards the rest
 	channel  *channel
@@ -94,8 +94,8 @@ func (q *queuePair) use(ch *channel) {
 	if q.device.traits.software() {
 		q.sends.sender.UseDoorbellCommand()
 	}
-	if len(q.inline) > 0 {
-		ch.pins.Pin(&q.inline[0])
+	if q.inline != nil {
+		ch.pins.Pin(q.inline)
 	}
 	if q.shared == nil {
 		q.receives.receiver = ch.qp.NewReceiver(&ch.pins, int(q.size.ReceiveSGE))

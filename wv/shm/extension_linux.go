@@ -17,13 +17,13 @@ const (
 	// Each fragment has the immediate value and the length of the whole Write, in 4 bytes
 	// each. The last uses up a Receive.
 	kindWriteWithImmediate kind = 5
-	immediateSize               = 8
 
 	// An atomic has the value to add or swap in, and that to compare, in 8 bytes each, and no data.
 	kindFetchAndAdd    kind = 6
 	kindCompareAndSwap kind = 7
-	operandsSize            = 16
 )
+
+const immediateSize, operandsSize = 8, 16 // of those parameters
 
 // putParameters fills the body for a message that is no Send or Write, and returns flags for its header.
 func (l *link) putParameters(body *[bodySize]byte, m *soft.Message) header {

@@ -45,7 +45,7 @@ func (p *Pair) BeginEstablishing(outboundReadLimit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.readLimit = outboundReadLimit
-	p.extensions.askPeer(p.device)
+	p.askPeer(p.device)
 	if p.state < stopping {
 		p.state = establishing
 	}

@@ -18,7 +18,7 @@ var (
 	errNoImmediate = fault.New(nd.NotSupported, "the adapter lacks AdapterWriteWithImmediate; post a Write and then a Send")
 )
 
-func (e *extensions) init(flags nd.AdapterFlags, depth int) {
+func (e *extensions) initExtensions(flags nd.AdapterFlags, depth int) {
 	if flags&nd.AdapterAtomics == 0 {
 		e.noAtomics = errNoAtomics
 	} else {

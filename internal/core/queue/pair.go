@@ -75,7 +75,7 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge, config.InlineSize)
 		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge, 0)
 		p.receives.srq, p.receives.lengthMask = config.SRQ, math.MaxInt
-		p.extensions.init(adapter.Info.AdapterFlags, config.InitiatorDepth)
+		p.initExtensions(adapter.Info.AdapterFlags, config.InitiatorDepth)
 		if err := p.createDevice(); err != nil {
 			close(p.ended)      // a queue that it has joined may be closing
 			_ = p.leaveQueues() // the failure to create is the one to report
@@ -91,7 +91,10 @@ func (p *Pair) createDevice() error {
 		ReceiveCQ: c.ReceiveCQ.device, InitiatorCQ: c.InitiatorCQ.device,
 		ReceiveDepth: c.ReceiveDepth, InitiatorDepth: c.InitiatorDepth,
 		MaxReceiveSge: c.MaxReceiveSge, MaxInitiatorSge: c.MaxInitiatorSge,
-		InlineSize: c.InlineSize, InlineRoom: p.sends.inlineRoom, Lock: &p.mu, Owner: (*owner)(p),
+		InlineSize: c.InlineSize, Lock: &p.mu, Owner: (*owner)(p),
+	}
+	if len(p.sends.inlineRoom) > 0 {
+		config.InlineRoom = &p.sends.inlineRoom[0]
 	}
 	if c.SRQ != nil {
 		config.SRQ = c.SRQ.device

@@ -115,7 +115,8 @@ func (ch *EventChannel) do(call func() error) (err error) {
 	ch.thread <- func() {
 		defer close(done)
 		const mostMoves = 8 // A process changes its groups and its user in several steps.
-		for moves, isRefused := 0, false; ; moves++ {
+		for moves := 0; ; moves++ {
+			var isRefused bool
 			if isRefused, err = ch.attempt(call); !isRefused || moves == mostMoves {
 				return
 			}
