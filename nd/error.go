@@ -32,7 +32,8 @@ func (e *Error) Error() string {
 	if len(parts) == 0 {
 		return e.Status.String()
 	}
-	return strings.Join(parts, ": ") + " (" + e.Status.String() + ")"
+	status := " (" + e.Status.String() + ")"
+	return strings.TrimSuffix(strings.Join(parts, ": "), status) + status // the cause may end with it too
 }
 
 // Is reports whether target is e's status.

@@ -70,6 +70,7 @@ func TestErrorTextLeavesOutWhatIsMissing(t *testing.T) {
 		"ND_CANCELED":                      {Status: nd.Canceled},
 		"Send (ND_CANCELED)":               {Status: nd.Canceled, Op: "Send"},
 		"Send: flushed: EOF (ND_CANCELED)": {Status: nd.Canceled, Op: "Send", Detail: "flushed", Err: io.EOF},
+		"Close: stuck (ND_UNSUCCESSFUL)":   {Status: nd.Unsuccessful, Op: "Close", Err: errors.Join(&nd.Error{Status: nd.Unsuccessful, Detail: "stuck"})},
 	} {
 		if err.Error() != want {
 			t.Errorf("got %q, want %q", err, want)

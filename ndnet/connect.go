@@ -84,7 +84,7 @@ func (d *dialCall) dialFrom(ctx context.Context, s settings, local netip.Addr, r
 		c, err := request(ctx, h, s, remote, min(requestTime, end.Sub(began)))
 		var refused *refusal
 		switch status := nd.StatusOf(err); {
-		case err == nil, ctx.Err() != nil:
+		case err == nil, errors.Is(err, ctx.Err()):
 			return c, err
 		case errors.As(err, &refused):
 			if refused.advice != adviceBusy {

@@ -49,7 +49,7 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 		var draws []func() []byte
 		for range processes {
 			draws = append(draws, startAdder(t, adderOrders{
-				target, listener.Address, counter.At(0), uint32(counter.Token()), count, tempFile(t),
+				target, listener.Address, counter.At(0), uint32(counter.Token()), count, fixture.TempFile(t),
 			}))
 		}
 		var ends []*fixture.End
@@ -77,15 +77,6 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 		}
 		fixture.Equal(t, "the counter", counter.Load(0), uint64(len(seen)))
 	})
-}
-
-// tempFile does without t.TempDir, whose removal fails under Wine.
-func tempFile(t *testing.T) (name string) {
-	file, err := os.CreateTemp("", "drawn")
-	must(t, err)
-	must(t, file.Close())
-	t.Cleanup(func() { must(t, os.Remove(file.Name())) })
-	return file.Name()
 }
 
 // startAdder runs the test again in another process, and returns what waits for its values.

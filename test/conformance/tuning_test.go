@@ -39,6 +39,9 @@ func TestTuningOutOfRangeSpendsNothing(t *testing.T) {
 
 func TestTheReceiverChoosesHowLongASendWaits(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
+		if target.Transport == fixture.ProviderDLL {
+			return // ND2 has no way to pass the setting on
+		}
 		short, long := cm.Params{ReceiveWait: 5 * time.Millisecond}, cm.Params{ReceiveWait: time.Hour}
 		hasty, patient := fixture.Open(t, target, adapter.WithReceiveWait(short.ReceiveWait)), fixture.Open(t, target, adapter.WithReceiveWait(time.Hour))
 		join := func(client, server *fixture.End, offer, answer cm.Params) (_, _ *fixture.End) {

@@ -3,11 +3,13 @@ package conformance
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"testing"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -16,7 +18,26 @@ import (
 
 var spoilers = map[string]spoiler{"truncated": truncatedFile, "protected": protectedBlock}
 
+// needFaultAddresses skips where SIGBUS comes without an address, as under QEMU 7's user
+// mode. Go then takes the fault for a nil dereference.
+func needFaultAddresses(t *testing.T) {
+	memory, spoil := mapFile(t, os.Getpagesize())
+	spoil()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if _, hasAddress := recover().(interface{ Addr() uintptr }); !hasAddress {
+			testenv.Skip(t, "sigbus-address")
+		}
+	}()
+	memory[0]++
+}
+
 func truncatedFile(t *testing.T, size int) (memory []byte, spoil func()) {
+	needFaultAddresses(t)
+	return mapFile(t, size)
+}
+
+func mapFile(t *testing.T, size int) (memory []byte, dropLastPage func()) {
 	descriptor, err := unix.MemfdCreate(filepath.Base(t.Name()), unix.MFD_CLOEXEC) // a card pins no page of a disk's file
 	must(t, err)
 	file := os.NewFile(uintptr(descriptor), "memory")

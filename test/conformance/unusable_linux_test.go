@@ -31,6 +31,7 @@ func TestRegisterRefusesARangeWithAnUnusablePage(t *testing.T) {
 				must(t, unix.MunmapPtr(unsafe.Pointer(&spoiled[0]), uintptr(page)))
 			}},
 			"past a file's end": {spoil: func(t *testing.T, spoiled []byte) {
+				needFaultAddresses(t)
 				file, err := os.Create(filepath.Join(t.TempDir(), "short"))
 				must(t, err)
 				defer file.Close()

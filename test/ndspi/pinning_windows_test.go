@@ -44,6 +44,10 @@ func TestABufferStaysUntilTheVendorHasDeregisteredIt(t *testing.T) {
 	close(proceed)
 	must(t, deregistered())
 	fixture.Equal(t, "the buffer stayed while Deregister was pending", stayed, true)
+	awaitRelease(t, buffer)
+}
+
+func awaitRelease(t *testing.T, buffer weak.Pointer[page]) {
 	fixture.Eventually(t, func() error {
 		if survivesCollection(buffer) {
 			return errors.New("the buffer is still held after Deregister")
@@ -62,9 +66,25 @@ func TestABufferThatTheVendorKeepsIsNeverReused(t *testing.T) {
 		return nd.Unsuccessful
 	}, ndabi.RegionDeregister)
 	want(t, region.Deregister(), nd.Unsuccessful, "stays in memory")
-	must(t, a.Close())
+	want(t, a.Close(), nd.Unsuccessful, "stays in memory")
 	fixture.Equal(t, "the buffer stayed", survivesCollection(buffer), true)
 	invoke(ndabi.Release, arguments{kept})
+}
+
+func TestAFailedDeregisterCanBeTriedAgain(t *testing.T) {
+	v := newVendor(t)
+	region, buffer := registerPage(t, fixture.Open(t, v.target).Adapter)
+	hasFailed := false
+	v.hook(regions, func(a arguments, next handler) nd.Status {
+		if hasFailed {
+			return next(a)
+		}
+		hasFailed = true
+		return nd.Unsuccessful
+	}, ndabi.RegionDeregister)
+	want(t, region.Deregister(), nd.Unsuccessful, "stays in memory")
+	must(t, region.Deregister())
+	awaitRelease(t, buffer)
 }
 
 // Go ends the process if it collects what holds a pin.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -93,7 +92,7 @@ func TestCatChecksTheArgumentAndTheList(t *testing.T) {
 			t.Errorf("it checked %v", got)
 		}
 	})
-	file := filepath.Join(t.TempDir(), "log")
+	file := fixture.TempFile(t)
 	fixture.Equal(t, "the output beside a log file", iwarp.bothEnds(t, "ndcat -l "+file).succeeds(), "")
 	text, err := os.ReadFile(file)
 	fixture.Must(t, err)

@@ -19,6 +19,7 @@ import (
 
 // This socket moves its bytes with package net. While it has traffic, two goroutines
 // block on the connection and pass the bytes through buffers, which grow with the traffic.
+// Only what the kernel cannot take at once is left to the writing one.
 // An idle socket has neither, and waits in its adapter's poll set. The tag ndportable
 // selects it on Linux, for tests.
 
@@ -68,6 +69,9 @@ func newSocket(p *poller, conn net.Conn, notify func()) (*socket, error) {
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	if err == nil {
 		err = raw.Control(func(fd uintptr) { s.watch.Socket = fd })
+	}
+	if err == nil {
+		err = allowSendNow(s.watch.Socket)
 	}
 	if err != nil {
 		return nil, fault.System(err, "cannot take over the socket")
@@ -278,9 +282,20 @@ func (s *socket) write(pieces [][]byte) (n int, err error) {
 	}); faulted {
 		return 0, syscall.EFAULT // as from the kernel
 	}
-	s.queued, n = queued, len(queued)-len(s.queued)
+	n = len(queued) - len(s.queued)
+	if !s.isWriting && n > 0 { // what the kernel has outlives this process
+		sent, err := sendNow(s.watch.Socket, queued)
+		if err != nil {
+			s.writeErr = os.NewSyscallError("write", err)
+			return 0, s.writeErr
+		}
+		queued = append(queued[:0], queued[sent:]...)
+	}
+	s.queued = queued
 	s.noteTraffic()
-	s.changed.Broadcast()
+	if len(queued) > 0 {
+		s.changed.Broadcast()
+	}
 	return n, nil
 }
 

@@ -54,11 +54,12 @@ func (r *region) RemoteKey() wv.Key { return r.remote }
 func (r *region) Close() error {
 	d := r.device
 	status := d.port.start(r.object, ndabi.RegionDeregister, nil).await(context.Background())
-	err := d.check(status, "deregister a buffer, which stays in memory until the process ends")
+	err := d.check(status, "deregister a buffer, which stays in memory until another try succeeds or the process ends")
 	if err != nil && status != nd.DeviceRemoved {
 		stuckRegions.Store(r, nil)
 		return err
 	}
+	stuckRegions.Delete(r)
 	r.free()
 	return nil
 }
