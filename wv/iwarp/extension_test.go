@@ -12,9 +12,7 @@ var remoteWord = target{0x0a0b0c0d, 0x1122_3344_5566_7788}
 func hostOrder(value uint64) string { return string(binary.NativeEndian.AppendUint64(nil, value)) }
 
 func (s *side) word(value uint64, flags nd.MRFlags) memory {
-	m := s.blank(8, flags)
-	copy(m.bytes, hostOrder(value))
-	return m
+	return s.holding(hostOrder(value), flags)
 }
 
 // postExtensions has the provider send each message of RFC 7306 but the response.

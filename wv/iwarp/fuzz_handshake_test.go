@@ -1,6 +1,7 @@
 package iwarp_test
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"net"
@@ -43,12 +44,17 @@ func speakable(input []byte, key string) (mpa, bool) {
 	return m, err == nil && (m.revision == 1 || m.revision == 2) && m.flags&flagMarkers == 0
 }
 
-// converse sends input and the end of the stream, and returns all that comes back.
-func converse(conn *net.TCPConn, input []byte) []byte {
+// converse sends input and the end of the stream, and returns all that comes back. A peer
+// that has ended its stream is owed nothing, so one that awaits an answer does that first.
+func converse(conn *net.TCPConn, input []byte, awaitsAnswer bool) []byte {
 	defer conn.Close()
 	_, _ = conn.Write(input) // the provider may hang up at any byte
+	reader := bufio.NewReader(conn)
+	if awaitsAnswer {
+		_, _ = reader.Peek(1)
+	}
 	_ = conn.CloseWrite()
-	output, _ := io.ReadAll(conn)
+	output, _ := io.ReadAll(reader)
 	return output
 }
 
@@ -56,7 +62,7 @@ func offerRequest(t *testing.T, s *side, input []byte) {
 	request, valid := speakable(input, requestKey)
 	arrival := start(t, func(ov *nd.Overlapped) error { return s.host.listener.GetConnectionRequestAsync(s.connector, ov) })
 	p, outputs := dialPeer(t, s.host.address), make(chan []byte, 1)
-	go func() { outputs <- converse(p.conn, input) }()
+	go func() { outputs <- converse(p.conn, input, valid) }()
 	var output []byte
 	select {
 	case output = <-outputs:
@@ -75,8 +81,8 @@ func offerRequest(t *testing.T, s *side, input []byte) {
 		wantError(t, err, nd.ConnectionAborted, "")
 	}
 	must(t, s.Flush())
-	if output = <-outputs; len(output) == 0 && len(input) > len(request.encode(requestKey)) {
-		return // bytes left unread reset the connection, which on some systems takes the reply with it
+	if output = <-outputs; !bytes.HasPrefix(output, []byte(replyKey)) && len(input) > len(request.encode(requestKey)) {
+		return // MPA forbids bytes ahead of the reply, and they may end the connection before it
 	}
 	reply, valid := speakable(output, replyKey)
 	if !valid || reply.revision != request.revision || reply.flags&flagReject != 0 || reply.flags&flagCRC != request.flags&flagCRC ||
@@ -91,7 +97,7 @@ func offerReply(t *testing.T, s *side, d door, input []byte) {
 	go func() {
 		defer close(served)
 		for conn, err := d.AcceptTCP(); err == nil; conn, err = d.AcceptTCP() { // again after a fallback
-			converse(conn, input)
+			converse(conn, input, false)
 		}
 	}()
 	defer func() {
