@@ -286,6 +286,9 @@ func TestFallbackReachesPlainServers(t *testing.T) {
 	}
 	eachTransport(t, func(t *testing.T, on target) {
 		for kind, serve := range servers {
+			if kind == "that speaks first" && on.Transport == fixture.DeviceIWARP {
+				continue // a greeting in place of the MPA reply crashes siw in Linux 6.12
+			}
 			l := created(net.Listen("tcp", on.anyPort()))(t)
 			defer l.Close()
 			go func() {
