@@ -4,9 +4,9 @@ package ibv
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/ibv/internal/verbs"
 )
 
@@ -35,18 +35,20 @@ func (d *device) aimAtItself(qp *verbs.QP) error {
 }
 
 func (d *device) routeToItself() (verbs.AddressVector, error) {
-	port, err := d.Port()
-	route := verbs.AddressVector{Port: d.port, PeerLID: port.LID}
-	if err != nil || !port.NeedsGRH() {
-		return route, err
+	attr, err := d.context.QueryPort(d.port)
+	if err != nil {
+		return verbs.AddressVector{}, err
+	}
+	route := verbs.AddressVector{Port: d.port, PeerLID: attr.LID}
+	if !withVerbs(nd.PortInfo{}, attr).NeedsGRH() {
+		return route, nil
 	}
 	local, _ := d.anchor.Addresses()
-	i := slices.IndexFunc(port.GIDs, func(gid nd.GID) bool {
-		return gid.Type == nd.GIDInfiniBand || gid.Value.As16() == local.Addr().As16()
-	})
-	if i < 0 {
-		return route, errors.New("the port has no GID for the adapter's address")
+	for gid := range sysfs.System.GIDTable(d.name, int(d.port)) {
+		if gid.Type == nd.GIDInfiniBand || gid.Value.As16() == local.Addr().As16() {
+			route.Global, route.HopLimit, route.GIDIndex, route.PeerGID = true, 1, uint8(gid.Index), gid.Value.As16()
+			return route, nil
+		}
 	}
-	route.Global, route.HopLimit, route.GIDIndex, route.PeerGID = true, 1, uint8(port.GIDs[i].Index), port.GIDs[i].Value.As16()
-	return route, nil
+	return route, errors.New("the port has no GID for the adapter's address")
 }

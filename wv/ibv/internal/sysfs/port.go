@@ -1,11 +1,16 @@
 package sysfs
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"iter"
 	"net/netip"
 	"path"
 	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -40,7 +45,7 @@ func (t Tree) portInfo(device string, number int) nd.PortInfo {
 		LID:          uint16(t.number(dir, "lid")),
 		ServiceLevel: uint8(t.number(dir, "sm_sl")),
 		Capabilities: nd.PortCapabilities(t.number(dir, "cap_mask")),
-		GIDs:         t.gidTable(dir, t.transport(device, number)),
+		GIDs:         slices.Collect(t.GIDTable(device, number)),
 	}
 	_ = info.LinkLayer.UnmarshalText([]byte(t.read(dir, "link_layer"))) // the kernel's "Unknown" stays unspecified
 	info.Width, info.Speed = parseRate(t.read(dir, "rate"))
@@ -69,21 +74,30 @@ func parseRate(text string) (width nd.LinkWidth, speed nd.LinkSpeed) {
 	return width, speed
 }
 
-func (t Tree) gidTable(portDir string, transport nd.Transport) (gids []nd.GID) {
-	for index := range len(t.list(portDir, "gids")) {
-		entry := strconv.Itoa(index)
-		value, err := netip.ParseAddr(t.read(portDir, "gids", entry))
-		// On InfiniBand, an unused entry still has the subnet's prefix.
-		if err != nil || value.IsUnspecified() || transport == nd.TransportInfiniBand && [8]byte(value.AsSlice()[8:]) == [8]byte{} {
-			continue
+// GIDTable yields the entries in use. It reads lazily, since there are up to 1024, a file each.
+func (t Tree) GIDTable(device string, number int) iter.Seq[nd.GID] {
+	return func(yield func(nd.GID) bool) {
+		dir, transport := portDir(device, number), t.transport(device, number)
+		for index := 0; ; index++ {
+			entry := strconv.Itoa(index)
+			text, err := fs.ReadFile(t, path.Join(dir, "gids", entry))
+			if err != nil && !errors.Is(err, syscall.EINVAL) { // which older kernels say of an unused entry
+				return
+			}
+			value, err := netip.ParseAddr(strings.TrimSpace(string(text)))
+			// On InfiniBand, an unused entry still has the subnet's prefix.
+			if err != nil || value.IsUnspecified() || transport == nd.TransportInfiniBand && [8]byte(value.AsSlice()[8:]) == [8]byte{} {
+				continue
+			}
+			if !yield(nd.GID{
+				Index: index, Value: value,
+				Type:      gidType(transport, t.read(dir, "gid_attrs/types", entry)),
+				Interface: t.read(dir, "gid_attrs/ndevs", entry),
+			}) {
+				return
+			}
 		}
-		gids = append(gids, nd.GID{
-			Index: index, Value: value,
-			Type:      gidType(transport, t.read(portDir, "gid_attrs/types", entry)),
-			Interface: t.read(portDir, "gid_attrs/ndevs", entry),
-		})
 	}
-	return gids
 }
 
 // gidType needs the transport, since the kernel has one name for three types.

@@ -97,7 +97,9 @@ type PortAttr struct {
 	_            int32
 	Capabilities PortCapabilities `c:"port_cap_flags"`
 	MaxMessage   uint32           `c:"max_msg_sz"`
-	_            [22]byte
+	_            [10]byte
+	LID          uint16 `c:"lid"`
+	_            [10]byte
 	LinkLayer    uint8     `c:"link_layer"`
 	Flags        PortFlags `c:"flags"`
 	_            [4]byte
