@@ -5,6 +5,7 @@ package ibv
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,9 +51,10 @@ type device struct {
 
 	gone chan struct{} // closed by the removal
 
-	// creating is shared while a listener or connector becomes a child, which may run
-	// beside the Close that follows a removal.
+	// creating is shared while a listener or connector becomes a child, or the GIDs are
+	// read, which may run beside the Close that follows a removal. It guards isFreed.
 	creating sync.RWMutex
+	isFreed  bool
 	closing  sync.Once
 	closed   chan struct{} // closed once closeErr is set
 	closeErr error
@@ -68,8 +70,24 @@ func newDevice(options wv.Options, owner wv.DeviceOwner) *device {
 func (d *device) Info() nd.AdapterInfo { return d.info }
 
 func (d *device) Addresses() ([]netip.Addr, error) {
+	if gids, err := d.roceGIDs(); err == nil {
+		candidates, err := sysfs.HostAddresses()
+		if err == nil {
+			return sysfs.Owned([]sysfs.Port{{Transport: sysfs.RoCE, GIDs: slices.Values(gids)}}, candidates), nil
+		}
+	}
 	_, owned, err := survey(func(p sysfs.Port) bool { return p.Device == d.name && p.Number == int(d.port) }, sysfs.HostAddresses)
 	return owned, err
+}
+
+// roceGIDs takes one system call, where sysfs has a file for each of up to 1024 entries.
+func (d *device) roceGIDs() ([][16]byte, error) {
+	d.creating.RLock()
+	defer d.creating.RUnlock()
+	if d.isFreed || !d.traits.roce {
+		return nil, errors.ErrUnsupported
+	}
+	return d.context.GIDs(d.port)
 }
 
 func (d *device) isGone() bool { return isClosed(d.gone) }
@@ -95,8 +113,9 @@ func (d *device) Close() error {
 }
 
 func (d *device) free() error {
-	d.creating.Lock()   // Later calls see that the device is gone.
-	d.creating.Unlock() //nolint:staticcheck // It only waits for those under way.
+	d.creating.Lock() // This waits for the calls under way. Later ones see that the device is gone.
+	d.isFreed = true
+	d.creating.Unlock()
 	d.children.Wait()
 	d.leaveSiblings()
 	var errs []error

@@ -13,17 +13,18 @@ import (
 // traits are the ways in which devices differ and AdapterInfo does not show.
 type traits struct {
 	quirks
-	iwarp     bool
-	rxe, siw  bool
-	windows   bool // of type 2
-	srqResize bool
-	needsGRH  bool
+	iwarp, roce bool
+	rxe, siw    bool
+	windows     bool // of type 2
+	srqResize   bool
+	needsGRH    bool
 }
 
 func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr, port *verbs.PortAttr) traits {
 	return traits{
 		quirks:    quirksByVendor[attr.VendorID],
 		iwarp:     transport == verbs.TransportIWARP,
+		roce:      transport != verbs.TransportIWARP && !nd.LinkLayer(port.LinkLayer).IsInfiniBand(),
 		rxe:       attr.VendorID == vendorRXE,
 		siw:       attr.VendorID == vendorSIW,
 		windows:   attr.MaxWindows > 0 && attr.Flags&(verbs.DeviceWindowType2A|verbs.DeviceWindowType2B) != 0,

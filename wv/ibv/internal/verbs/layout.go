@@ -105,6 +105,14 @@ type PortAttr struct {
 	_            [4]byte
 }
 
+type gidEntry struct {
+	_    structs.HostLayout `c:"ibv_gid_entry"`
+	gid  [16]byte           `c:"gid"`
+	_    uint32
+	port uint32 `c:"port_num"`
+	_    [8]byte
+}
+
 // PD is struct ibv_pd: a protection domain.
 type PD struct {
 	_       structs.HostLayout `c:"ibv_pd,prefix"`

@@ -19,7 +19,7 @@ import (
 )
 
 var layouts = []any{
-	Device{}, Context{}, extendedContext{}, DeviceAttr{}, PortAttr{}, PD{}, MR{}, MW{},
+	Device{}, Context{}, extendedContext{}, DeviceAttr{}, PortAttr{}, gidEntry{}, PD{}, MR{}, MW{},
 	CompletionChannel{}, CQ{}, Completion{}, SRQ{}, srqAttr{}, srqInitAttr{},
 	QP{}, QPSize{}, qpInitAttr{}, AddressVector{}, QPAttr{}, SGE{}, SendWR{}, extendedWR{}, receiveWR{}, Event{},
 	cmChannel{}, cmID{}, sockaddr{}, connParam{}, cmEvent{},

@@ -27,6 +27,7 @@ var ibv struct {
 	dontFork, doFork                                function
 	postByCommand                                   function // private to rdma-core, so it may be 0
 	statusText                                      function
+	queryGIDTable                                   function // 0 before rdma-core 32
 	dataInOrder                                     function // 0 before rdma-core 35
 	regMRWithOptions                                function // 0 before rdma-core 28
 }
@@ -81,6 +82,7 @@ func loadVerbs() error {
 	if err != nil {
 		return err
 	}
+	ibv.queryGIDTable = lookup("_ibv_query_gid_table")
 	ibv.dataInOrder = lookup("ibv_query_qp_data_in_order")
 	ibv.postByCommand = lookup("ibv_cmd_post_send")
 	ibv.regMRWithOptions = lookup("ibv_reg_mr_iova2")

@@ -3,6 +3,9 @@
 package verbs
 
 import (
+	"errors"
+	"reflect"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -36,6 +39,24 @@ func (c *Context) QueryGID(port, index uint8) ([16]byte, error) {
 	gid := make([]byte, 16)
 	err := ibv.queryGID.try(c, port, index, gid)
 	return [16]byte(gid), err
+}
+
+// GIDs returns the entries in use of a port's GID table.
+func (c *Context) GIDs(port uint8) (gids [][16]byte, _ error) {
+	if ibv.queryGIDTable == 0 {
+		return nil, errors.ErrUnsupported
+	}
+	entries := make([]gidEntry, 1024) // for all ports; with more in use, the call fails
+	count, _ := ibv.queryGIDTable.call(c, entries, len(entries), 0, reflect.TypeFor[gidEntry]().Size())
+	if int(count) < 0 {
+		return nil, errnoOf(int32(count))
+	}
+	for _, entry := range entries[:count] {
+		if entry.port == uint32(port) {
+			gids = append(gids, entry.gid)
+		}
+	}
+	return gids, nil
 }
 
 // NextEvent takes an event, if EventFD does not block. The object that it names
