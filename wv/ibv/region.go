@@ -26,7 +26,6 @@ type region struct {
 	buffer        []byte
 	access        verbs.Access
 	pinner        runtime.Pinner
-	forkGuard     verbs.ForkGuard
 }
 
 func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
@@ -81,12 +80,6 @@ func (d *device) register(buffer []byte, access verbs.Access) (*region, error) {
 	r := &region{device: d, buffer: buffer, access: access}
 	r.pinner.Pin(&buffer[0])
 	mr, err := d.pd.Register(buffer, r.access)
-	if errors.Is(err, unix.EINVAL) {
-		if guard, isGuarded := verbs.GuardHugePages(buffer); isGuarded {
-			r.forkGuard = guard
-			mr, err = d.pd.Register(buffer, r.access)
-		}
-	}
 	if errors.Is(err, unix.EFAULT) && access&(verbs.AccessBind|verbs.AccessLocalWrite) == verbs.AccessBind {
 		// For windows the kernel wants writable pages, and these may be read-only.
 		r.access &^= verbs.AccessBind
@@ -122,6 +115,5 @@ func (r *region) Close() error {
 
 // release lets go of the buffer, which the device can reach no more.
 func (r *region) release() {
-	r.forkGuard.Release()
 	r.pinner.Unpin()
 }

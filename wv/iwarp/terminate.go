@@ -180,11 +180,13 @@ func parseTerminate(payload []byte) (code terminateCode, offender *segment) {
 	return code, offender
 }
 
+func (c terminateCode) swapped() terminateCode { return c>>4&0x0f00 | c<<4&0xf000 | c&0xff }
+
 // undoSiwLayout repairs a Terminate of Linux's siw, which on little-endian hosts
 // swaps the layer with the type, and has the flags at the other end of their byte.
 func undoSiwLayout(code terminateCode, quotes uint16) (terminateCode, uint16) {
 	const flags = quotesLength | quotesDDP | quotesRDMAP
-	swapped := code>>4&0x0f00 | code<<4&0xf000 | code&0xff
+	swapped := code.swapped()
 	mirrored := uint16(bits.Reverse8(uint8(quotes>>8))) << 8
 	_, known := terminateCodes[code]
 	_, swapIsKnown := terminateCodes[swapped]
@@ -201,6 +203,9 @@ func (l *link) terminated(payload []byte) {
 		return
 	}
 	code, offender := parseTerminate(payload)
+	if l.tx.hasExtended && offender == nil && code == codeUnexpectedOpcode.swapped() {
+		code = codeUnexpectedOpcode // from siw; as it stands, the code would belong to the handshake
+	}
 	refusal := terminateCodes[code].refusal
 	switch {
 	case code == codeUnexpectedOpcode && l.tx.hasExtended && (offender == nil || offender.control.op() > opTerminate):

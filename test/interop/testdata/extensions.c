@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
 	check(argc != 3 || rdma_getaddrinfo(argv[1], argv[2], &hints, &server), "resolve");
 	check(rdma_create_ep(&id, server, NULL, &queues), "create");
 	region = ibv_reg_mr(id->pd, &memory, sizeof memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
-	check(!region || rdma_post_recv(id, NULL, NULL, 0, region), "prepare");
+	check(!region || rdma_post_recv(id, NULL, &memory, 0, region), "prepare");
 
 	struct grant own = {htobe64((uintptr_t)&memory), htonl(region->rkey)}, peer;
 	struct rdma_conn_param terms = {&own, sizeof own, .responder_resources = 1, .initiator_depth = 1, .retry_count = 7, .rnr_retry_count = 7};

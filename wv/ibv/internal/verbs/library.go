@@ -3,6 +3,7 @@
 package verbs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -24,7 +25,6 @@ var ibv struct {
 	getCQEvent, ackCQEvents                         function
 	createSRQ, modifySRQ, destroySRQ                function
 	createQP, modifyQP, queryQP, destroyQP          function
-	dontFork, doFork                                function
 	postByCommand                                   function // private to rdma-core, so it may be 0
 	statusText                                      function
 	queryGIDTable                                   function // 0 before rdma-core 32
@@ -60,7 +60,7 @@ func Load() error {
 	if err := loadConnectionManager(); err != nil {
 		return err
 	}
-	if err := keepDataOutOfCompletions(); err != nil {
+	if err := cmp.Or(keepDataOutOfCompletions(), respectHugePages()); err != nil {
 		return err
 	}
 	loading.done = true
@@ -74,6 +74,13 @@ func Load() error {
 func keepDataOutOfCompletions() error {
 	const overwrite = 0
 	return libc.setenv.try([]byte("MLX5_SCATTER_TO_CQE\x00"), []byte("0\x00"), overwrite)
+}
+
+// respectHugePages matters only with RDMAV_FORK_SAFE. The library then keeps a region's pages
+// from children, which the kernel refuses for a part of a huge page unless it is rounded out.
+func respectHugePages() error {
+	const overwrite = 0
+	return libc.setenv.try([]byte("RDMAV_HUGEPAGES_SAFE\x00"), []byte("1\x00"), overwrite)
 }
 
 func loadVerbs() error {
@@ -118,8 +125,6 @@ func loadVerbs() error {
 		"ibv_query_qp":             &ibv.queryQP,
 		"ibv_destroy_qp":           &ibv.destroyQP,
 		"ibv_wc_status_str":        &ibv.statusText,
-		"ibv_dontfork_range":       &ibv.dontFork,
-		"ibv_dofork_range":         &ibv.doFork,
 	})
 }
 
