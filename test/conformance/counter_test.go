@@ -2,14 +2,17 @@ package conformance
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -36,6 +39,11 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 		add(t, orders)
 		return
 	}
+	program, err := os.Executable()
+	must(t, err)
+	if errors.Is(exec.CommandContext(fixture.Context(t), program, "-test.list=^$").Run(), syscall.ENOEXEC) {
+		testenv.Skip(t, "exec-self") // as under an emulator that the kernel does not know of
+	}
 	eachMemory(t, func(t *testing.T, target fixture.Target, zeros memoryKind) {
 		if target.Strict || target.CRC || target.Address.Is6() {
 			return // one mode of each provider is enough
@@ -48,7 +56,7 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 		counter, listener := zeros(node, word, nd.MRAllowRemoteAtomic), node.Listen(processes)
 		var draws []func() []byte
 		for range processes {
-			draws = append(draws, startAdder(t, adderOrders{
+			draws = append(draws, startAdder(t, program, adderOrders{
 				target, listener.Address, counter.At(0), uint32(counter.Token()), count, fixture.TempFile(t),
 			}))
 		}
@@ -80,10 +88,8 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 }
 
 // startAdder runs the test again in another process, and returns what waits for its values.
-func startAdder(t *testing.T, orders adderOrders) (await func() []byte) {
+func startAdder(t *testing.T, program string, orders adderOrders) (await func() []byte) {
 	encoded, err := json.Marshal(orders)
-	must(t, err)
-	program, err := os.Executable()
 	must(t, err)
 	command := exec.CommandContext(fixture.Context(t), program, "-test.run=^TestFourProcessesDrawEveryValueOnce$")
 	command.Env = append(os.Environ(), adderVariable+"="+string(encoded))

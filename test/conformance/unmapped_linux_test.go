@@ -18,14 +18,13 @@ import (
 
 var spoilers = map[string]spoiler{"truncated": truncatedFile, "protected": protectedBlock}
 
-// needFaultAddresses skips where SIGBUS comes without an address, as under QEMU 7's user
-// mode. Go then takes the fault for a nil dereference.
+// needFaultAddresses skips where SIGBUS comes with no address or a wrong one, as under QEMU 7's user mode.
 func needFaultAddresses(t *testing.T) {
 	memory, spoil := mapFile(t, os.Getpagesize())
 	spoil()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if _, hasAddress := recover().(interface{ Addr() uintptr }); !hasAddress {
+		if fault, ok := recover().(interface{ Addr() uintptr }); !ok || uint64(fault.Addr()) != mr.Address(memory) {
 			testenv.Skip(t, "sigbus-address")
 		}
 	}()
