@@ -151,10 +151,9 @@ func (v *visit) serve(ctx context.Context) {
 		_ = v.Connector().NotifyDisconnect(ctx) // However it ends, the client is gone.
 		stop()
 	}()
-	for {
-		if v.answer(ctx) != nil {
-			break
-		}
+	var err error
+	for err == nil {
+		err = v.answer(ctx)
 	}
 	v.Close()
 	v.leaveSeat()
