@@ -25,6 +25,8 @@ func (o object) call(method ndabi.Method, args ...uintptr) nd.Status {
 	return nd.Status(result)
 }
 
+func (o object) release() { _ = o.call(ndabi.Release) }
+
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
 	if got != wanted {
@@ -42,7 +44,7 @@ func openLoopback(t testing.TB) (adapter object, file windows.Handle) {
 	status, _, _ := windows.NewLazyDLL(path).NewProc(ndabi.GetClassObjectName).Call(0,
 		uintptr(unsafe.Pointer(&ndabi.IIDProvider)), uintptr(unsafe.Pointer(&provider)))
 	want(t, "DllGetClassObject", nd.Status(status), nd.Success)
-	defer provider.call(ndabi.Release)
+	defer provider.release()
 
 	var id uint64
 	address := ndabi.AppendSockaddr(nil, netip.MustParseAddrPort("127.0.0.1:0"))
@@ -87,7 +89,7 @@ func TestAnObjectLastsUntilItsLastReference(t *testing.T) {
 
 func TestABadArgumentIsAStatus(t *testing.T) {
 	adapter, file := openLoopback(t)
-	defer adapter.call(ndabi.Release)
+	defer adapter.release()
 	forbidden, err := windows.VirtualAlloc(0, 1, windows.MEM_RESERVE, windows.PAGE_NOACCESS)
 	want(t, "VirtualAlloc", err, nil)
 	defer func() { want(t, "VirtualFree", windows.VirtualFree(forbidden, 0, windows.MEM_RELEASE), nil) }()
@@ -105,7 +107,7 @@ func TestABadArgumentIsAStatus(t *testing.T) {
 func TestACallEndsByEventResultAndPort(t *testing.T) {
 	const key = 77
 	adapter, file := openLoopback(t)
-	defer adapter.call(ndabi.Release)
+	defer adapter.release()
 	port, err := windows.CreateIoCompletionPort(file, 0, key, 0)
 	want(t, "CreateIoCompletionPort", err, nil)
 	defer windows.Close(port)
@@ -116,7 +118,7 @@ func TestACallEndsByEventResultAndPort(t *testing.T) {
 	var region object
 	want(t, "CreateMemoryRegion", adapter.call(ndabi.AdapterCreateMemoryRegion,
 		uintptr(unsafe.Pointer(&ndabi.IIDMemoryRegion)), uintptr(file), uintptr(unsafe.Pointer(&region))), nd.Success)
-	defer region.call(ndabi.Release)
+	defer region.release()
 	ov, buffer := &windows.Overlapped{HEvent: event}, new([64]byte)
 	defer runtime.KeepAlive(buffer)
 
@@ -145,7 +147,7 @@ func TestACallEndsByEventResultAndPort(t *testing.T) {
 		want(t, "Notify", queue.call(ndabi.CQNotify, uintptr(nd.NotifyAny), uintptr(unsafe.Pointer(ov))), nd.Pending)
 		want(t, "GetOverlappedResult", result(), nd.Pending)
 		want(t, "the event", isSet(), false)
-		queue.call(end)
+		_ = queue.call(end)
 		ended(nd.Canceled, true)
 	}
 
@@ -157,10 +159,10 @@ func TestACallEndsByEventResultAndPort(t *testing.T) {
 // To the DLL's runtime this program's threads are as foreign as those of a C++ one.
 func BenchmarkEmptyGetResults(b *testing.B) {
 	adapter, file := openLoopback(b)
-	defer adapter.call(ndabi.Release)
+	defer adapter.release()
 	queue, result := newCQ(b, adapter, file), new(ndabi.Result)
-	defer queue.call(ndabi.Release)
+	defer queue.release()
 	for b.Loop() {
-		queue.call(ndabi.CQGetResults, uintptr(unsafe.Pointer(result)), 1)
+		_ = queue.call(ndabi.CQGetResults, uintptr(unsafe.Pointer(result)), 1)
 	}
 }

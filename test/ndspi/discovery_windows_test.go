@@ -14,7 +14,7 @@ import (
 
 func TestOnlyItsNameChoosesIt(t *testing.T) {
 	target := dllTarget(t)
-	for variable, provider := range map[string]string{"": "iwarp", "ndspi": "ndspi", ` "NDSPI" `: "ndspi"} {
+	for variable, provider := range map[string]string{"": "iwarp", "ndspi": "ndspi", ` "NDSPI" `: "ndspi"} { //nolint:gocritic // as cmd.exe passes it on
 		t.Setenv("ND_PROVIDER", variable)
 		a, err := adapter.Open(target.Address)
 		must(t, err)

@@ -68,7 +68,7 @@ func TestABufferThatTheVendorKeepsIsNeverReused(t *testing.T) {
 	want(t, region.Deregister(), nd.Unsuccessful, "stays in memory")
 	want(t, a.Close(), nd.Unsuccessful, "stays in memory")
 	fixture.Equal(t, "the buffer stayed", survivesCollection(buffer), true)
-	invoke(ndabi.Release, arguments{kept})
+	_ = invoke(ndabi.Release, arguments{kept})
 }
 
 func TestAFailedDeregisterCanBeTriedAgain(t *testing.T) {

@@ -171,7 +171,7 @@ func (c *connection) hangUp(stopped <-chan struct{}) {
 	// A handshake that outlasts its queue pair is canceled.
 	canceled := make(chan struct{})
 	patience := time.AfterFunc(reasonLimit, func() {
-		c.object.call(ndabi.CancelOverlappedRequests)
+		_ = c.object.call(ndabi.CancelOverlappedRequests)
 		close(canceled)
 	})
 	c.mu.Lock()
@@ -181,7 +181,7 @@ func (c *connection) hangUp(stopped <-chan struct{}) {
 	}
 	switch c.state {
 	case answered:
-		c.reject(nil) // It fails if the peer has left.
+		_ = c.reject(nil) // It fails if the peer has left.
 	case established:
 		select {
 		case <-c.peerLeft:
@@ -217,7 +217,7 @@ func (c *connection) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.state == requested || c.state == answered {
-		c.reject(nil) // It fails if the peer has left.
+		_ = c.reject(nil) // It fails if the peer has left.
 	}
 	c.notify.cancel()
 	c.disconnect.cancel()

@@ -92,10 +92,10 @@ func (d *device) ReadRequest(context.Context, *net.TCPConn) (wv.Acceptor, error)
 
 // check returns nil, or why the vendor cannot do what the format says.
 func (d *device) check(status nd.Status, format string, arguments ...any) error {
-	switch {
-	case status == nd.Success:
+	switch status {
+	case nd.Success:
 		return nil
-	case status == nd.DeviceRemoved:
+	case nd.DeviceRemoved:
 		return d.noteRemoval()
 	}
 	return failure(status, d.name+" cannot "+fmt.Sprintf(format, arguments...))

@@ -84,7 +84,7 @@ func (q *queuePair) drain(pair *object, c *connection) {
 	if c != nil {
 		c.hangUp(q.ending.stopped)
 	}
-	pair.call(ndabi.QPFlush)
+	_ = pair.call(ndabi.QPFlush)
 	flushed := q.awaitFlush()
 
 	q.lock.Lock()

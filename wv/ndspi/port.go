@@ -154,7 +154,7 @@ func (c *overlappedCall) cancel() {
 	select {
 	case <-c.finished:
 	default:
-		c.object.call(ndabi.CancelOverlappedRequests) // It may fail if the call has just finished.
+		_ = c.object.call(ndabi.CancelOverlappedRequests) // It may fail if the call has just finished.
 		<-c.finished
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 // COM's statuses.
 const (
-	noInterface nd.Status = 0x80004002
-	nullPointer nd.Status = 0x80004003
+	errNoInterface nd.Status = 0x80004002
+	errNullPointer nd.Status = 0x80004003
 )
 
 // A class is what the objects of one interface share.
@@ -90,11 +90,11 @@ func create(c *class, iid *ndabi.GUID, out *uintptr, build func() (object, error
 // admit clears out, and decides whether the class can serve a request for iid.
 func (c *class) admit(iid *ndabi.GUID, out *uintptr) error {
 	if out == nil {
-		return nullPointer
+		return errNullPointer
 	}
 	*out = 0
 	if !c.implements(iid) {
-		return noInterface
+		return errNoInterface
 	}
 	return nil
 }

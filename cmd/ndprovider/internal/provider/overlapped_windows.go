@@ -145,7 +145,7 @@ func (c *call) deliver(status nd.Status) {
 	s := c.owner
 	s.mu.Lock() // waits until c has started
 	defer s.mu.Unlock()
-	enter(func() error { return s.file.complete(c.ov, c.event, status) })
+	_ = enter(func() error { return s.file.complete(c.ov, c.event, status) })
 	latest.CompareAndDelete(c.ov, c)
 	delete(s.pending, c)
 	close(c.delivered)
