@@ -33,7 +33,7 @@ func TestLockedMemoryIsNoLimitOfTheCard(t *testing.T) {
 
 func TestTheProgramHasTheLastWordOnOrder(t *testing.T) {
 	onCards(t, []card{mlx5, broadcom}, func(t *testing.T, _ card) {
-		for value, want := range map[string]nd.AdapterFlags{"1": nd.AdapterInOrderDMA, "Off": 0} {
+		for value, want := range map[string]nd.AdapterFlags{"1": nd.AdapterInOrderDMA, " Off": 0} { //nolint:gocritic // the space is part of the input
 			t.Setenv("ND_IN_ORDER_DMA", value)
 			fixture.Equal(t, "the flag with "+value, open(t).Info.AdapterFlags&nd.AdapterInOrderDMA, want)
 		}

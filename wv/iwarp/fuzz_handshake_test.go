@@ -81,8 +81,8 @@ func offerRequest(t *testing.T, s *side, input []byte) {
 		wantError(t, err, nd.ConnectionAborted, "")
 	}
 	must(t, s.Flush())
-	if output = <-outputs; !bytes.HasPrefix(output, []byte(replyKey)) && len(input) > len(request.encode(requestKey)) {
-		return // MPA forbids bytes ahead of the reply, and they may end the connection before it
+	if output = <-outputs; len(output) == 0 && len(input) > len(request.encode(requestKey)) {
+		return // bytes left unread reset the connection, which on some systems takes the reply with it
 	}
 	reply, valid := speakable(output, replyKey)
 	if !valid || reply.revision != request.revision || reply.flags&flagReject != 0 || reply.flags&flagCRC != request.flags&flagCRC ||
