@@ -40,7 +40,7 @@ func (d *device) routeToItself() (verbs.AddressVector, error) {
 		return verbs.AddressVector{}, err
 	}
 	route := verbs.AddressVector{Port: d.port, PeerLID: attr.LID}
-	if !withVerbs(nd.PortInfo{}, attr).NeedsGRH() {
+	if !d.traits.needsGRH {
 		return route, nil
 	}
 	local, _ := d.anchor.Addresses()

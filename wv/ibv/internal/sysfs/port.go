@@ -1,16 +1,11 @@
 package sysfs
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
-	"net/netip"
 	"path"
 	"slices"
 	"strconv"
-	"strings"
-	"syscall"
 
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -74,21 +69,16 @@ func parseRate(text string) (width nd.LinkWidth, speed nd.LinkSpeed) {
 	return width, speed
 }
 
-// GIDTable yields the entries in use. It reads lazily, since there are up to 1024, a file each.
+// GIDTable yields the entries in use. It reads lazily.
 func (t Tree) GIDTable(device string, number int) iter.Seq[nd.GID] {
 	return func(yield func(nd.GID) bool) {
 		dir, transport := portDir(device, number), t.transport(device, number)
-		for index := 0; ; index++ {
-			entry := strconv.Itoa(index)
-			text, err := fs.ReadFile(t, path.Join(dir, "gids", entry))
-			if err != nil && !errors.Is(err, syscall.EINVAL) { // which older kernels say of an unused entry
-				return
-			}
-			value, err := netip.ParseAddr(strings.TrimSpace(string(text)))
+		for index, value := range t.gidEntries(dir) {
 			// On InfiniBand, an unused entry still has the subnet's prefix.
-			if err != nil || value.IsUnspecified() || transport == nd.TransportInfiniBand && [8]byte(value.AsSlice()[8:]) == [8]byte{} {
+			if !value.IsValid() || transport == nd.TransportInfiniBand && [8]byte(value.AsSlice()[8:]) == [8]byte{} {
 				continue
 			}
+			entry := strconv.Itoa(index)
 			if !yield(nd.GID{
 				Index: index, Value: value,
 				Type:      gidType(transport, t.read(dir, "gid_attrs/types", entry)),

@@ -70,16 +70,30 @@ func transportOf(nodeType, linkLayer string) (_ Transport, connects bool) {
 	return InfiniBand, true
 }
 
-// gids reads lazily, since a RoCE table has up to 1024 entries, a file each.
 func (t Tree) gids(portDir string, transport Transport) iter.Seq[[16]byte] {
 	return func(yield func([16]byte) bool) {
-		for i := 0; i == 0 || transport == RoCE; i++ {
+		for _, gid := range t.gidEntries(portDir) {
+			if gid.IsValid() && !yield(gid.As16()) || transport != RoCE {
+				return
+			}
+		}
+	}
+}
+
+// gidEntries yields each entry of a GID table by its index, an empty one as the zero value.
+// It reads lazily, since a RoCE table has up to 1024 entries, a file each.
+func (t Tree) gidEntries(portDir string) iter.Seq2[int, netip.Addr] {
+	return func(yield func(int, netip.Addr) bool) {
+		for i := 0; ; i++ {
 			text, err := fs.ReadFile(t, path.Join(portDir, "gids", strconv.Itoa(i)))
 			if err != nil && !errors.Is(err, syscall.EINVAL) { // which older kernels say of an unused entry
 				return
 			}
 			gid, err := netip.ParseAddr(strings.TrimSpace(string(text)))
-			if err == nil && !gid.IsUnspecified() && !yield(gid.As16()) {
+			if err != nil || gid.IsUnspecified() {
+				gid = netip.Addr{}
+			}
+			if !yield(i, gid) {
 				return
 			}
 		}

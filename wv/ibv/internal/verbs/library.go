@@ -67,20 +67,20 @@ func Load() error {
 	return nil
 }
 
-// keepDataOutOfCompletions overrules mlx5, unless the user has chosen. It would keep a
-// small message in its completion, and a later poll would copy that out without checking
-// the key: also to memory that was deregistered meanwhile. The variable goes only into
-// C's copy of the environment, since children of os/exec inherit Go's.
-func keepDataOutOfCompletions() error {
-	const overwrite = 0
-	return libc.setenv.try([]byte("MLX5_SCATTER_TO_CQE\x00"), []byte("0\x00"), overwrite)
-}
+// keepDataOutOfCompletions overrules mlx5. It would keep a small message in its completion,
+// and a later poll would copy that out without checking the key: also to memory that was
+// deregistered meanwhile.
+func keepDataOutOfCompletions() error { return setDefault("MLX5_SCATTER_TO_CQE", "0") }
 
 // respectHugePages matters only with RDMAV_FORK_SAFE. The library then keeps a region's pages
 // from children, which the kernel refuses for a part of a huge page unless it is rounded out.
-func respectHugePages() error {
+func respectHugePages() error { return setDefault("RDMAV_HUGEPAGES_SAFE", "1") }
+
+// setDefault sets a variable unless the user has. It goes only into C's copy of the
+// environment, since children of os/exec inherit Go's.
+func setDefault(name, value string) error {
 	const overwrite = 0
-	return libc.setenv.try([]byte("RDMAV_HUGEPAGES_SAFE\x00"), []byte("1\x00"), overwrite)
+	return libc.setenv.try([]byte(name+"\x00"), []byte(value+"\x00"), overwrite)
 }
 
 func loadVerbs() error {
