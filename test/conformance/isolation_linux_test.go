@@ -1,3 +1,6 @@
+// The race detector takes page faults of its own on every thread, for its shadow memory.
+//go:build !race
+
 package conformance
 
 import (
