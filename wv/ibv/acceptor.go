@@ -46,10 +46,7 @@ func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms
 	defer q.setAccepting(nil)
 
 	if err := a.answer(ch, terms); err != nil {
-		if a.device.isGone() {
-			err = a.device.errRemoved()
-		}
-		return nil, err
+		return nil, a.device.blameRemoval(err)
 	}
 	event, err := a.next(ctx)
 	if err != nil {

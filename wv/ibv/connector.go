@@ -61,9 +61,7 @@ func (d *device) bindConnector(local netip.AddrPort) (*endpoint, error) {
 func (c *connector) Connect(ctx context.Context, pair wv.QueuePair, remote netip.AddrPort, terms wv.Terms) (wv.Terms, error) {
 	for attempt := 1; ; attempt++ {
 		answer, err := c.connect(ctx, pair.(*queuePair), remote, terms)
-		if err != nil && c.device.isGone() {
-			return answer, c.device.errRemoved()
-		}
+		err = c.device.blameRemoval(err)
 		// Only now does an iWARP driver learn that TCP has the port.
 		isTaken := errors.Is(err, nd.SharingViolation) || errors.Is(err, nd.AddressAlreadyExists)
 		if !isTaken || !c.anyPort || attempt == portAttempts {
@@ -147,6 +145,11 @@ func (c *connector) Complete(ctx context.Context) error {
 	if c.device.traits.iwarp {
 		return c.completeOverTCP(ctx)
 	}
+	return c.device.blameRemoval(c.establish())
+}
+
+// establish confirms the answer on InfiniBand or RoCE.
+func (c *connector) establish() error {
 	ch, err := c.pair.holdChannel()
 	if err == nil {
 		defer ch.life.release()

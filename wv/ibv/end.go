@@ -107,6 +107,7 @@ func (q *queuePair) drain(ch *channel, connection *endpoint) {
 	}
 	flushed = flushed && q.awaitFlush(ch)
 	d.takeEvents()
+	d.manager.takeEvents() // among which is a removal, if that was the cause
 	ch.life.release()
 
 	q.lock.Lock()

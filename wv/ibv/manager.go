@@ -19,7 +19,7 @@ type manager struct {
 	listeners registry[*verbs.ID, *listener]
 	endpoints registry[*verbs.ID, *endpoint]
 
-	dispatching sync.Mutex // keeps events in order while one watcher relieves another
+	dispatching sync.Mutex // keeps events in order, whoever takes them
 
 	mu                  sync.Mutex
 	events              *watcher
@@ -63,13 +63,19 @@ func (m *manager) start() {
 func (m *manager) dispatchFrom(events *watcher) {
 	events.start(func() {
 		_ = events.wait(func(uintptr) bool { // until stopped
-			m.dispatching.Lock()
-			defer m.dispatching.Unlock()
-			for m.dispatch() {
-			}
+			m.takeEvents()
 			return false
 		})
 	})
+}
+
+// takeEvents returns once every event that has happened has been handled. The caller
+// holds no lock, and keeps a child of the device open.
+func (m *manager) takeEvents() {
+	m.dispatching.Lock()
+	defer m.dispatching.Unlock()
+	for m.dispatch() {
+	}
 }
 
 // dispatch reports false once there is no event. The recipient is looked up while

@@ -52,6 +52,19 @@ func (d *device) remove() {
 	}
 }
 
+// blameRemoval replaces the failure of a handshake by the removal, if there was one.
+// The kernel queues that event before it ends any connection, but the failure may be
+// seen first. The caller holds no lock.
+func (d *device) blameRemoval(err error) error {
+	if err == nil {
+		return nil
+	}
+	if d.manager.takeEvents(); d.isGone() {
+		return d.errRemoved()
+	}
+	return err
+}
+
 // watchRemovals runs for the life of the process, like the context that librdmacm
 // keeps on each device that it has used. The removal of a software device waits for
 // that context, also when no adapter is open to hear of it.
