@@ -104,8 +104,10 @@ type QueuePair interface {
 	PostReceive(request *Request)
 	// Progress moves what work it can without waiting. In place of calls of the
 	// owner's CompleteRun, it may return a run of each queue: the oldest outstanding
-	// requests, in their order, which have all succeeded. The lock is held.
-	Progress() (initiated, received *Request, moved bool)
+	// requests, in their order, which have all succeeded. Unless room is 0, the caller
+	// has room for that many initiator results, and a provider that returns no Receives
+	// may keep any more for the next poll. The lock is held.
+	Progress(room int) (initiated, received *Request, moved bool)
 	// Stop ends the connection in order, if there is one, and leads to the
 	// owner's Drained, at once or in bounded time without a poll. It may be called
 	// again, and also from within the owner's CompleteRun. The lock is held.

@@ -153,7 +153,7 @@ func (q *queuePair) report() {
 }
 
 // Progress leaves all to the device, and to polls of the completion queues.
-func (q *queuePair) Progress() (_, _ *wv.Request, _ bool) { return nil, nil, false }
+func (q *queuePair) Progress(int) (_, _ *wv.Request, _ bool) { return nil, nil, false }
 
 func (q *queuePair) Close() error {
 	q.lock.Lock()

@@ -90,7 +90,7 @@ func (q *queuePair) writeNothing(context uintptr, flags nd.OpFlags) nd.Status {
 }
 
 // Progress is called when the queue is full, and keeps it from staying full of silent requests.
-func (q *queuePair) Progress() (_, _ *wv.Request, _ bool) {
+func (q *queuePair) Progress(int) (_, _ *wv.Request, _ bool) {
 	if q.sends.silent >= q.sends.depth && !q.ending.begun {
 		if status := q.postMarker(); status.Failed() {
 			q.sawRefusal(nil, status)

@@ -8,7 +8,11 @@ import (
 // progress has the provider move the pair's work. Results for polled go straight into
 // results if they can, from results[count] on, and it returns the new count. The lock is held.
 func (p *Pair) progress(polled *CompletionQueue, results []nd.Result, count int) (_ int, moved bool) {
-	initiated, received, moved := p.device.Progress()
+	room := 0 // What stays with the provider is spared the way through the queue's ring.
+	if p.sends.cq == polled {
+		room = len(results) - count
+	}
+	initiated, received, moved := p.device.Progress(room)
 	results = results[:polled.bypassRoom(len(results))]
 	// Initiator requests go first, so that a Send's result precedes that of its answer.
 	if w := &p.sends; initiated != nil {

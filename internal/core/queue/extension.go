@@ -43,25 +43,31 @@ func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags
 		return errMissing(op)
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	var err error
 	switch {
 	case p.noAtomics != nil:
-		return p.refuse(op, p.noAtomics)
+		err = p.refuse(op, p.noAtomics)
 	case len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize:
-		return p.refuse(op, fault.New(nd.InvalidBufferSize,
+		err = p.refuse(op, fault.New(nd.InvalidBufferSize,
 			"the old value needs one SGE of %d bytes, and there are %d with %d bytes in all", wv.AtomicSize, len(sges), lengthOf(sges)))
 	case address%wv.AtomicSize != 0:
-		return p.refuse(op, fault.New(nd.InvalidParameter4, "the remote address %#x is not aligned to %d bytes", address, wv.AtomicSize))
+		err = p.refuse(op, fault.New(nd.InvalidParameter4, "the remote address %#x is not aligned to %d bytes", address, wv.AtomicSize))
 	case p.state != connected || p.sends.credits.free == 0 || p.readLimit == 0 || flags&^commonFlags != 0:
-		if err := p.admit(op, 1, wv.AtomicSize, flags); err != nil {
-			return err
+		err = p.admit(op, 1, wv.AtomicSize, flags)
+	}
+	if err == nil {
+		s := p.sends.tail
+		s.copySGEs(sges)
+		p.operands[s.Slot] = operands
+		p.pushRemote(s, op, context, flags, address, token)
+		if p.mustHold(s) {
+			p.hold(s)
+		} else {
+			p.device.PostSend(&s.Request, &s.Request)
 		}
 	}
-	s := p.sends.tail
-	s.copySGEs(sges)
-	p.operands[s.Slot] = operands
-	p.postRemote(s, op, context, flags, address, token)
-	return nil
+	p.mu.Unlock()
+	return err
 }
 
 // Operands implements wv.QueuePairOwner.
@@ -88,17 +94,17 @@ func (p *Pair) WriteWithImmediate(context any, sges []nd.SGE, flags nd.OpFlags, 
 		s.copySGEs(sges)
 	}
 	s.Immediate = immediate
-	p.postRemote(s, op, context, flags|wv.WithImmediate, address, token)
+	p.pushRemote(s, op, context, flags|wv.WithImmediate, address, token)
+	p.hold(s)
 	return nil
 }
 
-// postRemote posts an admitted request, whose SGEs are in the slot at the tail.
-func (p *Pair) postRemote(s *slot, op wv.Opcode, context any, flags nd.OpFlags, address uint64, token nd.RemoteToken) {
+// pushRemote queues an admitted request, whose SGEs are in the slot at the tail.
+func (p *Pair) pushRemote(s *slot, op wv.Opcode, context any, flags nd.OpFlags, address uint64, token nd.RemoteToken) {
 	p.flagsUsed |= flags
 	s.Op, s.Flags, s.RemoteAddress, s.RemoteKey = op, flags, address, memory.Key(token)
 	s.Next, s.context = nil, context
 	p.sends.push(s)
-	p.hold(s)
 }
 
 // retireImmediate makes the result of either end of a WriteWithImmediate. It must

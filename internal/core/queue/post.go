@@ -39,7 +39,7 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFla
 		return err
 	}
 	p.sends.push(s)
-	if s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil {
+	if p.mustHold(s) {
 		p.hold(s)
 	} else {
 		p.device.PostSend(&s.Request, &s.Request)
@@ -134,6 +134,11 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 	}
 	p.hold(s)
 	return nil
+}
+
+// mustHold reports whether s cannot go to the provider at once and alone.
+func (p *Pair) mustHold(s *slot) bool {
+	return s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil
 }
 
 // hold adds s to the chain, and posts that unless s is deferred.

@@ -97,7 +97,7 @@ func linked(requests []*wv.Request) (first *wv.Request) {
 	return first
 }
 
-func (p *fakePair) Progress() (initiated, received *wv.Request, moved bool) {
+func (p *fakePair) Progress(int) (initiated, received *wv.Request, moved bool) {
 	initiated, p.ready = linked(p.ready), nil
 	return initiated, nil, initiated != nil
 }

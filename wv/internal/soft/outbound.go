@@ -19,6 +19,7 @@ type outbound struct {
 
 	// A request that is Emitted has completed once acked has reached its Mark.
 	lastMark, acked uint64
+	lastKept        *wv.Request // the end of a completed run that takeSome has yet to finish
 
 	oldestRead           *wv.Request // that awaits its response
 	readCount, readLimit int
@@ -59,7 +60,7 @@ func (q *QueuePair) checkRequest() *Message {
 	switch r := q.waiting.Request; {
 	case r == nil || !needsLink(r.Op):
 	case q.readCount > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op.Fetches() && q.readCount >= q.readLimit):
-	case q.invalidSGE(r) == nil: // or else runLocal fails it in its turn
+	case r.Op.Fetches() && q.lastSink.covers(r.SGList), q.invalidSGE(r) == nil: // or else runLocal fails it in its turn
 		q.checked = 1
 		return &q.waiting
 	}
@@ -120,25 +121,6 @@ func (q *QueuePair) Performed() {
 func (q *QueuePair) Acknowledged(mark uint64) {
 	q.acked = mark
 	q.unreported.Store(1)
-}
-
-// takeCompleted removes the oldest requests as far as they have completed, and
-// returns them as a run.
-func (q *QueuePair) takeCompleted() *wv.Request {
-	q.unreported.Store(0)
-	first, waiting, acked := q.requests.first, q.waiting.Request, q.acked
-	var last *wv.Request
-	for r := first; r != waiting && r.Mark <= acked; r = r.Next {
-		last = r
-	}
-	if last == nil {
-		return nil
-	}
-	q.requests.cutAfter(last)
-	if first == q.signal {
-		return first.Next
-	}
-	return first
 }
 
 // runLocal deals with the first waiting request if it needs no link, or has invalid

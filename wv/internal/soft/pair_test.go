@@ -26,6 +26,7 @@ type fakeEnd struct {
 
 	taken     []byte
 	emitted   uint64
+	passes    int
 	onPiece   func() // runs in the pass, before each piece
 	runs      [][]uint32
 	failure   error
@@ -36,7 +37,7 @@ type fakeEnd struct {
 func newFakeEnd(t *testing.T) *fakeEnd {
 	e := &fakeEnd{T: t, onPiece: func() {}}
 	var err error
-	e.device, err = NewDevice(netip.MustParseAddr("127.0.0.1"), wv.Options{}, Traits{})
+	e.device, err = NewDevice(netip.MustParseAddr("127.0.0.1"), wv.Options{}, Traits{MaxPolled: 1})
 	e.must(err)
 	cq, err := e.device.CreateCompletionQueue(0, nd.Affinity{}, e)
 	e.must(err)
@@ -66,7 +67,7 @@ func (e *fakeEnd) CompleteRun(run *wv.Request) {
 	e.runs = append(e.runs, slots)
 }
 
-func (e *fakeEnd) Receive() bool { return false }
+func (e *fakeEnd) Receive() bool { e.passes++; return false }
 func (e *fakeEnd) Ready() bool   { return false }
 func (e *fakeEnd) Sleep()        {}
 func (e *fakeEnd) Wake()         {}
@@ -184,4 +185,71 @@ func TestDeregisteringWaitsForThePassAndStopsTheNext(t *testing.T) {
 	if second := e.post(wv.OpSend, sges); first.Status != nd.Success || second.Status != nd.AccessViolation || e.emitted != 1 {
 		t.Fatalf("the Send before Close has %v and the one after it %v, and the link took %q", first.Status, second.Status, e.taken)
 	}
+}
+
+// startPolling makes the pair one that a program spins on.
+func (e *fakeEnd) startPolling() {
+	e.Helper()
+	if !e.pair.cqs[0].add(e.pair) {
+		e.Fatal("the completion queue has no room for the pair")
+	}
+	e.pair.polled.Store(true)
+}
+
+// progress is a poll with room for so many results. It adds the initiator requests to the runs.
+func (e *fakeEnd) progress(room int) (received *wv.Request) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.pair.needsPass() {
+		return nil
+	}
+	initiated, received, _ := e.pair.Progress(room)
+	if initiated != nil {
+		e.CompleteRun(initiated)
+	}
+	return received
+}
+
+// completeSends leaves Sends with these flags completed and unreported, on a polled pair.
+func completeSends(t *testing.T, flags ...nd.OpFlags) *fakeEnd {
+	e := newFakeEnd(t)
+	e.startPolling()
+	for _, f := range flags {
+		e.post(wv.OpSend, nil).Flags = f
+	}
+	e.pair.Acknowledged(e.emitted)
+	return e
+}
+
+func TestResultsThatDoNotFitComeWithLaterPollsAndCostNoPass(t *testing.T) {
+	e := completeSends(t, 0, nd.OpSilentSuccess, 0, 0, 0, nd.OpSilentSuccess)
+	e.progress(2)
+	e.post(wv.OpSend, nil)
+	e.pair.Acknowledged(e.emitted)
+	e.progress(1)
+	e.progress(8)
+	e.wantRuns([]uint32{0, 1, 2}, []uint32{3}, []uint32{4, 5})
+	if e.passes != 1 {
+		t.Fatalf("one run took %d passes", e.passes)
+	}
+	e.progress(8) // A program that keeps posting must not put the next pass off.
+	e.wantRuns([]uint32{0, 1, 2}, []uint32{3}, []uint32{4, 5}, []uint32{6})
+	if e.passes != 2 {
+		t.Fatalf("two runs took %d passes", e.passes)
+	}
+}
+
+func TestNoResultStaysBehindAReceiveOrASleep(t *testing.T) {
+	e := completeSends(t, 0, 0, 0)
+	e.pair.PostReceive(&wv.Request{Op: wv.OpReceive})
+	e.pair.Received(false)
+	if e.progress(1) == nil {
+		t.Fatal("the Receive is missing")
+	}
+	e.wantRuns([]uint32{0, 1, 2})
+
+	e = completeSends(t, 0, 0, 0)
+	e.progress(1)
+	e.pair.cqs[0].Arm()
+	e.wantRuns([]uint32{0}, []uint32{1, 2})
 }

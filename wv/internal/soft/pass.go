@@ -35,12 +35,17 @@ func (q *QueuePair) PostReceive(request *wv.Request) {
 }
 
 // Progress implements wv.QueuePair.
-func (q *QueuePair) Progress() (initiated, received *wv.Request, moved bool) {
+func (q *QueuePair) Progress(room int) (initiated, received *wv.Request, moved bool) {
 	if q.state != linked {
 		return nil, nil, false
 	}
-	moved = q.pass()
-	if q.unreported.Load() != 0 {
+	// A pass for each few results would cost a system call, or a line of the peer's.
+	moved = q.lastKept != nil && room > 0 || q.pass()
+	switch {
+	case q.unreported.Load() == 0:
+	case room > 0 && q.lastFilled == nil && q.polled.Load():
+		initiated = q.takeSome(room)
+	default: // A Send's result must precede that of its answer, and only a polled pair gets another poll.
 		initiated = q.takeCompleted()
 	}
 	if !q.polled.Load() {
