@@ -60,7 +60,8 @@ func ResolveAddress(remote netip.Addr) (netip.Addr, error) {
 		return netip.Addr{}, fault.In(op, fault.New(nd.InvalidAddress, "%v is not the address of a host; for this one, use 127.0.0.1 or ::1", remote))
 	}
 	source, err := netif.Source(remote)
-	if err == nil {
+	// Whether a device has the address can take a thousand files to learn, and iwarp would serve it too.
+	if err == nil && overTCP.Claim(source) != nil {
 		_, err = new(settings).choose(source)
 	}
 	if err != nil {

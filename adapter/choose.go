@@ -18,8 +18,9 @@ import (
 var (
 	verbs, vendors = ibv.New(), ndspi.New()
 	hardware       = []wv.Provider{verbs, vendors}
+	overTCP        = iwarp.New()
 	// Unless a provider is named, the first of these to claim an address gets it.
-	automatic = []wv.Provider{verbs, shm.New(), iwarp.New()}
+	automatic = []wv.Provider{verbs, shm.New(), overTCP}
 	providers = append(slices.Clip(automatic), vendors)
 )
 

@@ -72,9 +72,9 @@ func (b *binder) update() (failures []error) {
 		if tried[address] {
 			continue
 		}
-		switch err := b.bindDevice(address, tried); {
+		switch needsSocketsPort, err := b.bindDevice(address, tried); {
 		case err == nil:
-		case nd.StatusOf(err) != nd.SharingViolation || b.socket == nil || !isIWARPDevice(address):
+		case !needsSocketsPort:
 			failures = append(failures, err)
 		case !b.listener.acceptTCP:
 			b.socket.Close()
@@ -113,11 +113,12 @@ func (d device) addAddresses(set map[netip.Addr]bool) error {
 }
 
 // bindDevice listens on the device of address, and adds those that it has to tried.
-func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) error {
+// It also reports whether it failed because the device needs the port of b's own socket.
+func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) (needsSocketsPort bool, _ error) {
 	s := b.listener.settings
 	h, err := acquireHub(s.on(s.deviceProvider()), address)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer h.release()
 	d := device{h, address.Is4()}
@@ -126,7 +127,7 @@ func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) error
 		return b.bindDevice(address, tried)
 	}
 	if err := d.addAddresses(tried); err != nil {
-		return err
+		return false, err
 	}
 	host := b.host
 	if host.IsUnspecified() && d.is4 {
@@ -135,14 +136,15 @@ func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) error
 	if _, err = b.bindAdapter(h, host, nil); err == nil {
 		b.devices = append(b.devices, d)
 	}
-	return err
+	return nd.StatusOf(err) == nd.SharingViolation && b.socket != nil && h.isIWARPDevice(), err
 }
 
-func isIWARPDevice(address netip.Addr) bool {
-	entries, _ := adapter.List() // without which the port counts as another program's
-	return slices.ContainsFunc(entries, func(e nd.AdapterEntry) bool {
-		return e.Provider == providerIBV && e.Transport == nd.TransportIWARP && slices.Contains(e.Addresses, address)
-	})
+func (h *hub) isIWARPDevice() bool {
+	if h.adapter.Provider() != providerIBV {
+		return false
+	}
+	port, _ := h.adapter.QueryPort() // without which the port counts as another program's
+	return len(port.GIDs) > 0 && port.GIDs[0].Type == nd.GIDIWARP
 }
 
 // updateSockets keeps a socket on each of all the addresses that no device owns.

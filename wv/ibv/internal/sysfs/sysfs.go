@@ -18,7 +18,20 @@ import (
 type Tree struct{ fs.FS }
 
 // System is this host's tree.
-var System = Tree{os.DirFS("/")}
+var System = Tree{rootFS{}}
+
+// A rootFS is os.DirFS("/") that keeps its files from Go's poller. Those of sysfs can be
+// polled, so each would be added to it, wake it and be removed, at the cost of a read.
+type rootFS struct{}
+
+func (rootFS) Open(name string) (fs.File, error) {
+	name = "/" + name
+	fd, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
 
 const devicesDir = "sys/class/infiniband"
 
