@@ -16,6 +16,9 @@ import (
 // microseconds, but some drivers lose those of requests posted after a failure.
 const flushLimit = 2 * time.Second
 
+// answerLimit bounds the wait for answers that a peer sent before it disconnected.
+const answerLimit = 100 * time.Millisecond
+
 // A confidence ranks explanations of one end, which arrive by several ways and
 // in any order.
 type confidence uint8
@@ -92,6 +95,9 @@ func (q *queuePair) end(c confidence, cause error) {
 // drain ends the connection, which may be nil, and takes back every request.
 func (q *queuePair) drain(ch *channel, connection *endpoint) {
 	d := q.device
+	if connection != nil && d.traits.rxe && isClosed(connection.ended) {
+		q.awaitAnswers()
+	}
 	var failure error // of the channel, before this side ended it
 	if connection != nil && !d.traits.iwarp && ch.hasFailed() {
 		failure = ch.explainSilence(d.errChannelFailed())
@@ -119,6 +125,22 @@ func (q *queuePair) drain(ch *channel, connection *endpoint) {
 		q.settleTail()
 	}
 	q.finish()
+}
+
+// awaitAnswers lets the peer's last acknowledgements and refusals take effect before a
+// flush drops them. rxe leaves them to a kernel thread, which a disconnect can overtake.
+func (q *queuePair) awaitAnswers() {
+	isAnswered := func() bool {
+		q.sendCQ.deliver()
+		q.lock.Lock()
+		defer q.lock.Unlock()
+		s := &q.sends
+		return q.ending.told || s.faulted || s.due == 0 && s.run == 0
+	}
+	var pause backoff
+	for deadline := time.Now().Add(answerLimit); !isAnswered() && time.Now().Before(deadline); {
+		time.Sleep(pause.next())
+	}
 }
 
 // awaitFlush delivers completions until the channel owes none, and reports
