@@ -9,6 +9,8 @@ import (
 const (
 	// spinTime is a little more than sleeping and waking would cost the two sides.
 	spinTime = 100 * time.Microsecond
+	// However slow its polls, a Yielder then has its first yield before a spin gives up.
+	pollsPerDeadlineCheck = 2 * pollsPerClockRead
 	// A sleep up to this long, waking included, is one that a spin might have spared.
 	shortSleep = 3 * spinTime
 	// After spins have failed in a row, up to 2^maxFailures short sleeps come before the next.
@@ -49,7 +51,7 @@ func (b *Budget) Spin(poll func() Outcome) bool {
 			switch {
 			case b.skip.Load() > 0:
 				return false
-			case idle%pollsPerClockRead != 0:
+			case idle%pollsPerDeadlineCheck != 0:
 			case deadline == 0:
 				deadline = Now() + spinTime
 			case Now() > deadline:

@@ -79,6 +79,27 @@ func TestSpinningStopsWhenItFailsAndResumesWhenSleepsAreShort(t *testing.T) {
 	}
 }
 
+func TestASpinYieldsBeforeItGivesUpHoweverSlowItsPolls(t *testing.T) {
+	for _, pollTime := range []time.Duration{2 * time.Microsecond, 20 * time.Microsecond, 2 * spinTime} {
+		var b Budget
+		var y Yielder
+		outcome := Idle
+		yield = func() time.Duration {
+			outcome = Done
+			return 0
+		}
+		if !b.Spin(func() Outcome {
+			found := outcome
+			for end := Now() + pollTime; Now() < end; { //nolint:revive // spins
+			}
+			y.FoundNone()
+			return found
+		}) {
+			t.Errorf("with polls of %v, it never let a peer on the same core run", pollTime)
+		}
+	}
+}
+
 func TestASpinGoesOnWhileWorkMoves(t *testing.T) {
 	var b Budget
 	end := Now() + 5*spinTime

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	pollsPerClockRead = 64
+	pollsPerClockRead = 32
 	// A peer on another core usually answers sooner than this.
 	yieldInterval = 20 * time.Microsecond
 	// Work that turns up within this many polls after a yield is put down to it.
