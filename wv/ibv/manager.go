@@ -63,24 +63,28 @@ func (m *manager) start() {
 func (m *manager) dispatchFrom(events *watcher) {
 	events.start(func() {
 		_ = events.wait(func(uintptr) bool { // until stopped
-			m.takeEvents()
+			for m.dispatch() {
+			}
 			return false
 		})
 	})
 }
 
-// takeEvents returns once every event that has happened has been handled. The caller
-// holds no lock, and keeps a child of the device open.
+// takeEvents returns once the events that have happened are handled, or so many that
+// requests must be pouring in. The caller holds no lock, and keeps a child of the device open.
 func (m *manager) takeEvents() {
-	m.dispatching.Lock()
-	defer m.dispatching.Unlock()
-	for m.dispatch() {
+	for range kernelBacklog {
+		if !m.dispatch() {
+			return
+		}
 	}
 }
 
 // dispatch reports false once there is no event. The recipient is looked up while
 // the event still holds its ID, and called afterwards, so that it may destroy it.
 func (m *manager) dispatch() bool {
+	m.dispatching.Lock()
+	defer m.dispatching.Unlock()
 	var handle func()
 	err := m.channel.NextEvent(func(event verbs.CMEvent) { handle = m.handlerOf(event) })
 	if handle != nil {
