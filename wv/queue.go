@@ -58,7 +58,8 @@ type SharedReceiveQueue interface {
 	Grow(depth int) error
 	// Arm asks, once, that completions be delivered without a poll as soon as
 	// fewer than threshold Receives are left, which may be so already. The
-	// owner counts them itself. No lock is held. It may run beside or after Close.
+	// owner counts them itself. A Low that is due by now comes before Arm returns.
+	// No lock is held. It may run beside or after Close.
 	Arm(threshold int) error
 	// Close drops the Receives that are left. No lock is held.
 	Close() error

@@ -131,6 +131,7 @@ func (s *sharedQueue) Arm(threshold int) error {
 		return nil
 	}
 	defer s.life.release()
+	s.device.takeEvents()
 	if err := s.srq.Arm(min(threshold, int(s.capacity.Load()))); err != nil {
 		return s.device.cannot(fmt.Sprintf("watch a shared receive queue for a threshold of %d", threshold), err)
 	}
@@ -163,10 +164,8 @@ func (s *sharedQueue) countChannels(c *completionQueue, change int) {
 func (s *sharedQueue) notice(event verbs.EventType) {
 	switch event {
 	case verbs.EventSRQLimit:
-		s.device.work.Go(func() {
-			s.owner.Low()
-			s.deliver()
-		})
+		s.owner.Low() // at once, so that Arm leaves no news behind for a later waiter
+		s.device.work.Go(s.deliver)
 	case verbs.EventSRQError:
 		s.device.work.Go(func() {
 			s.owner.Failed(fault.New(nd.InternalError, "%s reports a fault of the shared receive queue", s.device.name))

@@ -167,11 +167,22 @@ func (s *SharedReceiveQueue) Modify(depth, threshold int) error {
 // NotifyAsync starts a Notify.
 func (s *SharedReceiveQueue) NotifyAsync(ov *nd.Overlapped) error {
 	return overlapped.Start("Notify", ov, func() error {
+		s.takeOldNews()
 		return s.thenArm(func() error {
 			s.waiters.Add("Notify", ov, struct{}{})
 			return nil
 		})
 	})
+}
+
+// takeOldNews keeps a Low from before the queue was refilled away from the next waiter.
+func (s *SharedReceiveQueue) takeOldNews() {
+	s.mu.Lock()
+	threshold, willWait := s.threshold, s.refusal == nil && s.posted >= s.threshold
+	s.mu.Unlock()
+	if willWait && threshold > 0 {
+		_ = s.device.Arm(threshold) // The Arm for that waiter reports any failure.
+	}
 }
 
 // thenArm makes a change under the lock, and has the provider watch the level
