@@ -101,7 +101,9 @@ func (s sink) drain() (arrived int) {
 			from, to := messageSpan(s.Target, arrived)
 			fixture.SameBytes(s.t, "a message", s.memory.Bytes[i*size:][:result.BytesTransferred], data[from:to])
 			arrived++
-			_ = s.Write(nil, nil, 0, 0, 0) // the connection may have ended
+			if s.Target.Has(fixture.DisconnectKeepsData) {
+				_ = s.Write(nil, nil, 0, 0, 0) // the connection may have ended
+			}
 		}
 	}
 	return arrived
