@@ -13,16 +13,22 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
+func command(t *testing.T, line string) *exec.Cmd {
+	words := strings.Fields(line)
+	return exec.Command(testenv.NeedProgram(t, words[0]), words[1:]...)
+}
+
+func run(t *testing.T, line string) {
+	t.Helper()
+	if output, err := command(t, line).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", line, err, output)
+	}
+}
+
 // It adds devices, so it runs only in the guest, which is what has a peer.
 func TestADeviceThatCannotBeUsedIsListedWithTheReason(t *testing.T) {
 	testenv.NeedDevices(t)
 	testenv.NeedPeer(t)
-	run := func(line string) {
-		words := strings.Fields(line)
-		if output, err := exec.Command(testenv.NeedProgram(t, words[0]), words[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v\n%s", line, err, output)
-		}
-	}
 	// The kernel updates a port some time after its interface has changed.
 	expect := func(device string, want ...nd.ProblemKind) {
 		t.Helper()
@@ -38,20 +44,20 @@ func TestADeviceThatCannotBeUsedIsListedWithTheReason(t *testing.T) {
 			}
 		}
 	}
-	run("ip link add spare0 type dummy")
+	run(t, "ip link add spare0 type dummy")
 	// Deleting an interface from under these two devices hangs Linux 6.12.
 	t.Cleanup(func() {
-		run("ip address flush dev spare0")
-		run("ip link set spare0 down")
+		run(t, "ip address flush dev spare0")
+		run(t, "ip link set spare0 down")
 	})
-	run("ip link set spare0 addrgenmode none")
-	run("rdma link add spare_rxe type rxe netdev spare0")
+	run(t, "ip link set spare0 addrgenmode none")
+	run(t, "rdma link add spare_rxe type rxe netdev spare0")
 	expect("spare_rxe", nd.ProblemPortDown, nd.ProblemNoAddress)
-	run("ip link set spare0 up")
+	run(t, "ip link set spare0 up")
 	expect("spare_rxe", nd.ProblemNoAddress)
-	run("ip address add 203.0.113.1/24 dev spare0")
+	run(t, "ip address add 203.0.113.1/24 dev spare0")
 	expect("spare_rxe")
-	run("rdma link add spare_siw type siw netdev spare0")
+	run(t, "rdma link add spare_siw type siw netdev spare0")
 	expect("spare_siw", nd.ProblemNoAddress) // the older device keeps the address
 	expect("spare_rxe")
 }

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"os/exec"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -42,20 +40,15 @@ func newWitness(t *testing.T, d wv.Device, cq wv.CompletionQueue) *witness {
 	return w
 }
 
-func command(line string) *exec.Cmd {
-	words := strings.Fields(line)
-	return exec.Command(words[0], words[1:]...)
-}
-
 // A removal closes siw's connections, whose flush can be polled before any goroutine
 // has read the event that says why. Here none ever does.
 func TestARemovalIsBlamedBeforeItsEventIsRead(t *testing.T) {
 	testenv.NeedDevices(t)
 	testenv.NeedPeer(t) // Only the test guest has one, and may be changed.
-	must(t, command("ip link add scratch type dummy").Run())
-	t.Cleanup(func() { must(t, command("ip link delete scratch").Run()) })
+	run(t, "ip link add scratch type dummy")
+	t.Cleanup(func() { run(t, "ip link delete scratch") })
 	for _, line := range []string{"ip address add 203.0.113.1/25 dev scratch", "ip link set scratch up", "rdma link add scratch type siw netdev scratch"} {
-		must(t, command(line).Run())
+		run(t, line)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -84,7 +77,7 @@ func TestARemovalIsBlamedBeforeItsEventIsRead(t *testing.T) {
 	must(t, errors.Join(err, <-connected))
 
 	d.(*device).manager.events.stop()
-	deletion := command("rdma link delete scratch")
+	deletion := command(t, "rdma link delete scratch")
 	must(t, deletion.Start())
 	for _, w := range []*witness{client, server} {
 		for !isClosed(w.drained) {
