@@ -9,19 +9,16 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/ibv"
-	"github.com/netdirect-go/netdirect/wv/iwarp"
-	"github.com/netdirect-go/netdirect/wv/ndspi"
-	"github.com/netdirect-go/netdirect/wv/shm"
+	"github.com/netdirect-go/netdirect/wv/providers"
 )
 
 var (
-	verbs, vendors = ibv.New(), ndspi.New()
+	verbs, vendors = providers.IBV, providers.NDSPI
 	hardware       = []wv.Provider{verbs, vendors}
-	overTCP        = iwarp.New()
+	overTCP        = providers.IWARP
 	// Unless a provider is named, the first of these to claim an address gets it.
-	automatic = []wv.Provider{verbs, shm.New(), overTCP}
-	providers = append(slices.Clip(automatic), vendors)
+	automatic     = []wv.Provider{verbs, providers.SHM, overTCP}
+	everyProvider = append(slices.Clip(automatic), vendors)
 )
 
 // candidates returns the providers that the settings allow, best first.
@@ -30,9 +27,9 @@ func (s *settings) candidates() ([]wv.Provider, error) {
 		return automatic, nil
 	}
 	var names []string
-	for i, provider := range providers {
+	for i, provider := range everyProvider {
 		if provider.Name() == s.provider {
-			return providers[i : i+1], nil
+			return everyProvider[i : i+1], nil
 		}
 		names = append(names, provider.Name())
 	}

@@ -11,7 +11,7 @@ import (
 // and on Windows so has ndspi. To find its adapters, List loads their vendors' DLLs.
 func List() ([]nd.AdapterEntry, error) {
 	var all []nd.AdapterEntry
-	for _, provider := range providers {
+	for _, provider := range everyProvider {
 		entries, err := provider.List()
 		if err != nil {
 			return nil, fault.In("List", fault.About("provider "+provider.Name(), err))

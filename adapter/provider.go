@@ -19,8 +19,8 @@ func (p *Provider) isMissing() bool { return p == nil || p.provider == nil }
 // Providers returns every provider, in the order in which [Open] tries them. The last is
 // ndspi, which Open tries only when it is named.
 func Providers() []*Provider {
-	all := make([]*Provider, len(providers))
-	for i, provider := range providers {
+	all := make([]*Provider, len(everyProvider))
+	for i, provider := range everyProvider {
 		all[i] = &Provider{provider}
 	}
 	return all

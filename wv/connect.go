@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -32,7 +31,6 @@ type Tuning struct {
 
 // A Listener holds a port.
 type Listener interface {
-	sealed.Interface
 	// Listen starts to pass requests to deliver, which takes ownership, does
 	// not block, and may Reject and Close the request on the spot. Until then
 	// peers are refused.
@@ -53,7 +51,6 @@ type Listener interface {
 // fails the queue pair when the peer leaves, with no help from the program. A
 // queue pair may stop, or be closed, during any call.
 type Connection interface {
-	sealed.Interface
 	// Addresses returns both ends, once there is a peer.
 	Addresses() (local, peer netip.AddrPort)
 	// Reject refuses the peer's terms, in place of Accept or Complete. It passes

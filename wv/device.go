@@ -8,13 +8,11 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // A Provider is one way to move work requests.
 type Provider interface {
-	sealed.Interface
 	// Name returns "ibv", "iwarp", "shm" or "ndspi".
 	Name() string
 	// Addresses lists the local addresses that the provider claims.
@@ -57,7 +55,6 @@ var silent = slog.New(slog.DiscardHandler)
 
 // A DeviceOwner hears of a device's events.
 type DeviceOwner interface {
-	sealed.Interface
 	// Removed reports that the device is gone. The owner then stops every
 	// queue pair, without waiting. No lock may be held.
 	Removed(cause error)
@@ -65,7 +62,6 @@ type DeviceOwner interface {
 
 // A Device is an open port of an adapter, with one protection domain.
 type Device interface {
-	sealed.Interface
 	Inspector
 	// Info returns the identity and limits, which never change.
 	Info() nd.AdapterInfo
@@ -101,7 +97,6 @@ type Device interface {
 
 // A Region is registered memory.
 type Region interface {
-	sealed.Interface
 	LocalKey() Key
 	RemoteKey() Key
 	// Close returns once the provider will touch the memory no more, through a
@@ -114,7 +109,6 @@ type Region interface {
 // until an OpInvalidate. It is prepared again only after that has succeeded;
 // after any failure it is closed.
 type Window interface {
-	sealed.Interface
 	// Prepare sets what the next OpBind grants, and returns the key that the
 	// peer will use. Rights holds only nd.OpAllowRead and nd.OpAllowWrite. The
 	// queue pair's lock is held.

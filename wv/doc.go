@@ -9,7 +9,7 @@
 // work requests. It reports back to the owner that it was given with each object.
 //
 // Every error has an nd.Status, and says what was wrong and the remedy; the
-// layer above adds the operation. The interfaces are sealed and will gain methods.
+// layer above adds the operation.
 //
 // # Locks
 //

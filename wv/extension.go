@@ -1,7 +1,6 @@
 package wv
 
 import (
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -28,7 +27,6 @@ type Operands struct {
 
 // A PeerLimited is a [QueuePair] that learns from the handshake what its peer can do.
 type PeerLimited interface {
-	sealed.Interface
 	// PeerLacksExtensions returns why the peer cannot serve the opcodes that ND2 lacks, or
 	// nil if it may. Connect or Prepare has succeeded, and the lock is held.
 	PeerLacksExtensions() error

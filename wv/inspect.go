@@ -1,14 +1,12 @@
 package wv
 
 import (
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // An Inspector is the part of a Device that explains it. None of it is on the
 // data path, and no lock is held.
 type Inspector interface {
-	sealed.Interface
 	// DeviceInfo returns what Info has no field for. It never changes.
 	DeviceInfo() nd.DeviceInfo
 	// Port returns the port's present attributes, or nd.NotSupported.

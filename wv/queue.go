@@ -3,14 +3,12 @@ package wv
 import (
 	"sync"
 
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // A CompletionQueue is where a device reports finished work. Completions go
 // straight to the owner of their queue pair, which keeps the results.
 type CompletionQueue interface {
-	sealed.Interface
 	// Poll delivers the completions that are ready, and reports whether any
 	// work moved; if none did, none was ready. It never waits for the device or
 	// the peer. No lock is held. It may run beside or after Close.
@@ -33,7 +31,6 @@ type CompletionQueue interface {
 
 // A CompletionQueueOwner hears of a completion queue's events.
 type CompletionQueueOwner interface {
-	sealed.Interface
 	// Awaited returns the widest event that the program waits for, which is
 	// nd.NotifyErrors if it waits for no result. It takes no lock.
 	Awaited() nd.NotifyType
@@ -51,7 +48,6 @@ type SharedReceiveQueueConfig struct {
 // A SharedReceiveQueue holds Receives for many queue pairs. Each completes
 // through the queue pair that took it.
 type SharedReceiveQueue interface {
-	sealed.Interface
 	// Post adds one Receive. The lock is held.
 	Post(request *Request) error
 	// Grow makes room for depth Receives, more than ever before. The lock is held.
@@ -68,7 +64,6 @@ type SharedReceiveQueue interface {
 // A SharedReceiveQueueOwner hears of a shared receive queue's events. No lock
 // may be held.
 type SharedReceiveQueueOwner interface {
-	sealed.Interface
 	// Low reports that the device's count fell below the armed threshold.
 	Low()
 	// Failed reports a fault.
@@ -96,7 +91,6 @@ type QueuePairConfig struct {
 // cannot take yet waits in the provider, and what it never will fails the
 // queue pair. Nothing is posted after Stop or the owner's Failed.
 type QueuePair interface {
-	sealed.Interface
 	// PostSend starts the chain of initiator requests from first to last, on
 	// an established connection. Reads and atomics beyond the negotiated limit wait
 	// their turn. The lock is held.
@@ -120,7 +114,6 @@ type QueuePair interface {
 // A QueuePairOwner hears what becomes of a queue pair's requests. The provider
 // holds the lock while it calls a method.
 type QueuePairOwner interface {
-	sealed.Interface
 	// CompleteRun returns a run: requests of the initiator queue, or else Receives,
 	// linked from first and with their outcomes. Each request is returned at most
 	// once, in any order. A silent success may be reported late, but no later than

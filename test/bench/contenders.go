@@ -124,7 +124,7 @@ func (b *bench) overhead(name string, m metric) contender {
 	return contender{"ibv", func() (float64, error) {
 		test := filepath.Join(b.bin, "ibv.test")
 		if _, err := os.Stat(test); err != nil {
-			if _, err := output("go", "test", "-c", "-o", test, module+"/wv/ibv"); err != nil {
+			if _, err := output("go", "test", "-c", "-o", test, module+"/wv/internal/ibv"); err != nil {
 				return 0, err
 			}
 		}

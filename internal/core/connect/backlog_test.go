@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/netdirect-go/netdirect/internal/core/device"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -16,7 +15,7 @@ import (
 type (
 	fakeProvider struct{ wv.Provider }
 	fakeDevice   struct{ wv.Device }
-	fakeListener struct{ sealed.Impl }
+	fakeListener struct{}
 	fakeRequest  struct {
 		wv.Acceptor
 		peerPort uint16

@@ -14,7 +14,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/logqueue"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -48,7 +47,6 @@ type Child interface {
 
 // An Adapter is an open device, with its objects.
 type Adapter struct {
-	sealed.Impl
 	Device   wv.Device
 	Info     nd.AdapterInfo
 	Provider string

@@ -7,7 +7,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/internal/core/device"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -18,9 +17,6 @@ const preallocated = 1 << 16
 
 // A CompletionQueue is the inside of a completion queue.
 type CompletionQueue struct {
-	// Deprecated: The public type exports this field by accident. It does nothing.
-	sealed.Impl
-
 	device  wv.CompletionQueue
 	yielder spin.Yielder
 	budget  spin.Budget

@@ -8,7 +8,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -37,9 +36,6 @@ const (
 
 // A Pair is the inside of a queue pair.
 type Pair struct {
-	// Deprecated: The public type exports this field by accident. It does nothing.
-	sealed.Impl
-
 	mu     sync.Mutex // shared with the provider; guards the fields down to watcher
 	state  pairState
 	device wv.QueuePair

@@ -6,7 +6,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -16,9 +15,6 @@ const sharedName = "shared receive queue"
 // SharedReceiveQueue is the inside of a shared receive queue. Its Receives complete on many
 // pairs, in no common order, so its slots form a pool and not a ring.
 type SharedReceiveQueue struct {
-	// Deprecated: The public type exports this field by accident. It does nothing.
-	sealed.Impl
-
 	mu      sync.Mutex // shared with the provider; guards the fields down to threshold
 	device  wv.SharedReceiveQueue
 	slots   int   // how many there are

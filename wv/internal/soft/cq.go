@@ -6,7 +6,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -26,7 +25,6 @@ const (
 // A completionQueue is a software wv.CompletionQueue. The owner keeps the
 // results, so this is only where pollers find their pairs.
 type completionQueue struct {
-	sealed.Impl
 	owner  wv.CompletionQueueOwner
 	traits *Traits
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/addrspace"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -49,7 +48,6 @@ type Traits struct {
 
 // A Device is the part of wv.Device that is not about connecting.
 type Device struct {
-	sealed.Impl
 	Options wv.Options
 
 	traits   Traits

@@ -7,14 +7,12 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
 // A region has one key, for local and remote use.
 type region struct {
-	sealed.Impl
 	grant  grant
 	key    wv.Key
 	device *Device
@@ -80,7 +78,6 @@ func (r *region) Close() error {
 }
 
 type window struct {
-	sealed.Impl
 	device *Device
 
 	mu    sync.Mutex // guards key, and changes of grant

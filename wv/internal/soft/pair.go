@@ -7,7 +7,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -56,7 +55,6 @@ const (
 
 // A QueuePair is a software wv.QueuePair.
 type QueuePair struct {
-	sealed.Impl
 	owner  wv.QueuePairOwner
 	device *Device
 	keys   *keyTable

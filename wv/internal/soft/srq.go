@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/fifo"
 )
@@ -12,7 +11,6 @@ import (
 // A sharedReceiveQueue is a software wv.SharedReceiveQueue. It has no size of its
 // own, and completions need no poll, which leaves Grow and Arm nothing to do.
 type sharedReceiveQueue struct {
-	sealed.Impl
 	mu       *sync.Mutex // the owner's; guards the rest
 	receives fifo.Queue
 	waiters  []*QueuePair // those with a Send that found no Receive, oldest first

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
@@ -28,7 +27,6 @@ func attach(side Side, conn net.Conn, pair wv.QueuePair, terms wv.Terms) error {
 }
 
 type connector struct {
-	sealed.Impl
 	Initiator
 	addresses
 	transport Transport
@@ -87,7 +85,6 @@ func (c *connector) Close() error {
 }
 
 type acceptor struct {
-	sealed.Impl
 	Responder
 	addresses
 	conn net.Conn  // nil once it is rejected or has become a link

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/netdirect-go/netdirect/internal/sealed"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -26,7 +25,6 @@ const (
 )
 
 type listener struct {
-	sealed.Impl
 	transport Transport
 	socket    net.Listener
 	slots     chan struct{} // a semaphore for the pending handshakes

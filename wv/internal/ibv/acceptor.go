@@ -1,0 +1,92 @@
+//go:build linux
+
+package ibv
+
+import (
+	"context"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
+)
+
+// muteTime is how long the accepting side's requests wait on siw, unless a
+// message arrives first. iWARP has it wait for the peer's first frame, which siw
+// neither does nor shows; and siw fails a Connect whose answer has data behind it.
+const muteTime = 200 * time.Millisecond
+
+type acceptor struct {
+	*endpoint
+	offer wv.Terms
+}
+
+func (d *device) newAcceptor(request verbs.CMEvent) *acceptor {
+	offer := d.termsIn(request)
+	if d.traits.iwarp && d.traits.garblesOffer { // so only the program's limits count
+		offer.Inbound, offer.Outbound = d.info.MaxInboundReadLimit, d.info.MaxOutboundReadLimit
+	}
+	return &acceptor{d.newEndpoint(request.ID, undecided), offer}
+}
+
+func (a *acceptor) Offer() wv.Terms { return a.offer }
+
+// Prepare has nothing to take: the device made all with the queue pair.
+func (a *acceptor) Prepare(wv.QueuePair, wv.Terms) error { return nil }
+
+func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
+	q := pair.(*queuePair)
+	ch, err := q.holdChannel()
+	if err != nil {
+		return nil, err
+	}
+	defer ch.life.release()
+	q.setAccepting(a.endpoint)
+	defer q.setAccepting(nil)
+
+	if err := a.answer(ch, terms); err != nil {
+		return nil, a.device.blameRemoval(err)
+	}
+	event, err := a.next(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A disconnect can overtake the confirmation, and shows that it was sent.
+	if event.Type != verbs.CMEstablished && event.Type != verbs.CMDisconnected {
+		return a.device.dataIn(event), explainAbort(event)
+	}
+	a.join(q, established, terms)
+	if a.device.traits.siw {
+		time.AfterFunc(max(muteTime, a.device.options.FirstFrameDelay), q.unmute)
+	}
+	return nil, nil
+}
+
+func (a *acceptor) answer(ch *channel, terms wv.Terms) error {
+	if err := ch.aim(a.id, terms); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stage = accepted
+	if err := a.id.Accept(ch.offer(terms)); err != nil {
+		return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")
+	}
+	return nil
+}
+
+func (q *queuePair) setAccepting(e *endpoint) {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	if q.accepting = e; e != nil {
+		q.sends.muted = q.device.traits.siw
+	}
+}
+
+func (q *queuePair) unmute() {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	q.sends.muted = false
+	q.resume()
+}
