@@ -9,19 +9,11 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-func atomicBody(address uint64, token nd.RemoteToken, value, compare uint64) []byte {
-	return le.AppendUint64(le.AppendUint64(targetBody(address, token, 8), value), compare)
-}
-
-func immediateBody(address uint64, token nd.RemoteToken, left int, immediate, length uint32) []byte {
-	return le.AppendUint32(le.AppendUint32(targetBody(address, token, left), immediate), length)
-}
-
-func TestAVersion2PeersAtomicsAndImmediateDataAreUnderstood(t *testing.T) {
+func TestAScriptedPeersAtomicsAndImmediateDataAreUnderstood(t *testing.T) {
 	end := newEnd(t)
 	exposed, old := end.Register(make([]byte, 16), fixture.AtomicRights), end.Zeros(8)
 	fixture.Must(t, end.Receive("in", nil))
-	p := &recordPeer{rawPeer: joinIn(t, end, 2, area2Size)}
+	p := join(t, end)
 
 	p.put(requests, recordAdd|recordLast, 0, atomicBody(exposed.At(0), exposed.Token(), 5, 0), nil)
 	p.put(requests, recordSwap|recordLast, 0, atomicBody(exposed.At(0), exposed.Token(), 9, 5), nil)
@@ -52,24 +44,15 @@ func TestAVersion2PeersAtomicsAndImmediateDataAreUnderstood(t *testing.T) {
 	fixture.Want(t, end.AwaitEnd(), nd.DataError, "not aligned")
 }
 
-func TestAVersion1PeerHasNoAtomics(t *testing.T) {
-	end := newEnd(t)
-	p, exposed := join(t, end), end.Register(make([]byte, 8), fixture.AtomicRights)
-	fixture.Want(t, end.FetchAndAdd(nil, exposed.All(), 0x1000, 7, 1, 0), nd.NotSupported, "format 1")
-	p.put(6<<32|last, atomicBody(exposed.At(0), exposed.Token(), 1, 0))
-	fixture.Want(t, end.AwaitEnd(), nd.DataError, "unknown kind")
-	fixture.Equal(t, "the word", exposed.Load(0), 0)
-}
-
 // The peer lends the connection's own memory, so that an atomic can play the lender
 // who gives up in the middle of it. The peer serves no record, so only a loan can work.
 func TestAnAtomicOnALoanIsDirectAndNeverRepeated(t *testing.T) {
 	const address, key, spareWord = 0x1000, 1, 32 << 10
 	end := newEnd(t)
-	p := &lendingPeer{rawPeer: joinIn(t, end, 2, area2Size)}
+	p := &lendingPeer{rawPeer: join(t, end)}
 	p.word(ourSide + loansAt).Store(1)
 	offer := le.AppendUint64(le.AppendUint32([]byte{'L', 0, 0, 0}, key), 1)
-	p.sendFiles(append(le.AppendUint64(le.AppendUint64(offer, address), area2Size), 1), p.file)
+	p.sendFiles(append(le.AppendUint64(le.AppendUint64(offer, address), areaSize), 1), p.file)
 	p.awaitTaken()
 
 	old, token := end.Zeros(8), nd.RemoteToken(bits.ReverseBytes32(key))

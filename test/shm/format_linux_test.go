@@ -17,66 +17,75 @@ import (
 
 func newEnd(t fixture.T) *fixture.End { return fixture.Open(t, target).NewEnd(qp.Config{}) }
 
-func TestAVersion1PeerIsUnderstood(t *testing.T) {
+func TestAScriptedPeerIsUnderstood(t *testing.T) {
 	end := newEnd(t)
 	inbox, exposed := end.Zeros(1005), end.Zeros(8)
 	fixture.Must(t, end.Receive("in", inbox.All()))
 	p := join(t, end)
 
 	large := fixture.Pattern(1, 1000)
-	copy(p.area[ourBulk+128:], large)
-	p.put(kindSend|inBulk|1000<<lengthShift, le.AppendUint32(nil, 128))
-	p.put(kindSend|last|5<<lengthShift, []byte("tail!"))
+	p.put(requests, recordSend|1000<<recordLengthShift, 0, nil, large)
+	p.put(requests, recordSend|recordLast|5<<recordLengthShift, 0, nil, []byte("tail!"))
 	end.Expect(fixture.Received("in", 1005))
 	fixture.SameBytes(t, "the message", inbox.Bytes, append(large, "tail!"...))
 
-	p.write(exposed.At(2), exposed.Token(), "abc")
-	p.put(kindRead|last, targetBody(exposed.At(1), exposed.Token(), 5))
-	header, body := p.take()
-	fixture.Equal(t, "the response's header", header, kindResponse|last|5<<lengthShift|4<<16|1)
-	fixture.SameBytes(t, "the response", body[:5], []byte("\x00abc\x00"))
+	p.put(requests, recordWrite|recordLast|recordWraps|3<<recordLengthShift, 0, targetBody(exposed.At(2), exposed.Token(), 3), []byte("abc"))
+	p.await(func() bool { return p.word(theirSide+consumedAt).Load() == ringSize })
+	p.put(requests, recordRead|recordLast, 0, targetBody(exposed.At(1), exposed.Token(), 5), nil)
+	header, ack, _, data := p.take(responses)
+	fixture.Equal(t, "the response's header and ack", []uint64{header, ack}, []uint64{recordResponse | recordLast | 5<<recordLengthShift, ringSize + 64})
+	fixture.SameBytes(t, "the response", data, []byte("\x00abc\x00"))
 
-	fixture.Must(t, end.Send("out", inbox.SGEs(0, 1000), 0))
-	header, body = p.take()
-	fixture.Equal(t, "the Send's header", header, kindSend|last|inBulk|1000<<lengthShift|4<<16|2)
-	fixture.SameBytes(t, "the Send", p.area[theirBulk+int(le.Uint32(body)):][:1000], large)
+	fixture.Must(t, end.Send("out", inbox.SGEs(0, 1000), nd.OpSendAndSolicitEvent))
+	header, _, _, data = p.take(requests)
+	fixture.Equal(t, "the Send's header", header, recordSend|recordLast|recordSolicited|1000<<recordLengthShift)
+	fixture.SameBytes(t, "the Send", data, large)
+	end.ExpectNothing()
+	p.acknowledge()
 	end.Expect(fixture.Sent("out"))
+
+	// This Write is acknowledged only by the response to the Read behind it.
+	fixture.Must(t, end.Write("write", inbox.SGEs(0, 32), 0x1000, 7, 0))
+	fixture.Must(t, end.Read("read", exposed.SGEs(0, 2), 0x2000, 7, 0))
+	_, _, head, data := p.take(requests)
+	fixture.SameBytes(t, "the Write", append(head[:16:16], data...), append(targetBody(0x1000, 7, 32), large[:32]...))
+	header, _, head, _ = p.take(requests)
+	fixture.Equal(t, "the Read's header", header, recordRead|recordLast)
+	fixture.SameBytes(t, "the Read's target", head[:16], targetBody(0x2000, 7, 2))
+	p.put(responses, recordResponse|recordLast|2<<recordLengthShift, p.read[requests], nil, []byte("hi"))
+	end.Expect(fixture.Done(nd.RequestTypeWrite, "write"), fixture.Done(nd.RequestTypeRead, "read"))
+	fixture.SameBytes(t, "what was read", exposed.Bytes[:2], []byte("hi"))
+	fixture.Equal(t, "the responses consumed", p.word(theirSide+consumedAt+8).Load(), 64)
 
 	p.word(ourSide + farewellAt).Store(1 << 63)
 	fixture.Must(t, p.conn.Close())
 	fixture.Want(t, end.AwaitEnd(), nd.ConnectionDisconnected)
 }
 
-func TestBundlesAndShortcutsOfVersion1AreUnderstood(t *testing.T) {
-	end := fixture.Open(t, target).NewEnd(qp.Config{InlineDataSize: 8})
-	inbox := end.Zeros(12)
-	for i := range 4 {
-		fixture.Must(t, end.Receive(i, inbox.SGEs(3*i, 3*i+3)))
-	}
+func TestAnAcknowledgementOfWhatWasNeverSentEndsTheConnection(t *testing.T) {
+	end := newEnd(t)
 	p := join(t, end)
-	p.cut(kindSend|last|3<<lengthShift, []byte("one"))
-	p.put(kindBundle|last|3<<lengthShift|3<<countShift, []byte("twosixten"))
-	end.Expect(fixture.Received(0, 3), fixture.Received(1, 3), fixture.Received(2, 3), fixture.Received(3, 3))
-	fixture.SameBytes(t, "the messages", inbox.Bytes, []byte("onetwosixten"))
-
-	fixture.Must(t, end.Send(nil, inbox.SGEs(0, 3), nd.OpInline|nd.OpSilentSuccess|nd.OpDefer))
-	fixture.Must(t, end.Send("out", inbox.SGEs(9, 12), nd.OpInline))
-	for i, want := range []string{"one", "ten"} {
-		header, body := p.take()
-		fixture.Equal(t, "a Send's header", header, kindSend|last|3<<lengthShift|2<<16|uint64(i+1))
-		fixture.SameBytes(t, "a Send", body[:3], []byte(want))
-	}
-	end.Expect(fixture.Sent("out"))
+	p.put(requests, recordWrite|recordLast, 64, nil, nil)
+	fixture.Want(t, end.AwaitEnd(), nd.DataError, "claims to have taken 64 bytes of 0")
 }
 
-func TestALaterVersionIsServedIfItStillSpeaksOurs(t *testing.T) {
+func TestARecordOfAnUnknownKindEndsTheConnection(t *testing.T) {
+	end := newEnd(t)
+	p, exposed := join(t, end), end.Register(make([]byte, 8), fixture.AtomicRights)
+	p.put(requests, recordKind|recordLast, 0, atomicBody(exposed.At(0), exposed.Token(), 1, 0), nil)
+	fixture.Want(t, end.AwaitEnd(), nd.DataError, "unknown kind")
+	fixture.Equal(t, "the word", exposed.Load(0), 0)
+}
+
+func TestAnotherVersionIsRejectedWithOurs(t *testing.T) {
 	end := newEnd(t)
 	listener := end.Listen(0)
-	for name, request := range map[string][]byte{"only later versions": hello('Q', 3, 4, ""), "a stranger": []byte("GET / HTTP/1.1")} {
+	for name, request := range map[string][]byte{"another version": hello('Q', version+1, ""), "a stranger": []byte("GET / HTTP/1.1")} {
 		answer, _ := dial(t, listener, request).hear()
-		fixture.Equal(t, "the answer to "+name, string(answer), "Rndsm\x01\x02\x00\x00\x00")
+		fixture.Equal(t, "the answer to "+name, string(answer[:5]), "Rndsm")
+		fixture.Equal(t, "the version in the answer to "+name, versionOf(answer), version)
 	}
-	dial(t, listener, append(hello('Q', 1, 3, "data"), "a later field"...))
+	dial(t, listener, hello('Q', version, "data"))
 	fixture.Must(t, listener.GetConnectionRequest(fixture.Context(t), end.Connector))
 	data, err := end.Connector.GetPrivateData()
 	fixture.Must(t, err)
@@ -99,7 +108,7 @@ func TestMemoryThatThePeerCouldShrinkIsNotMapped(t *testing.T) {
 	conn, err := socket.AcceptUnix()
 	fixture.Must(t, err)
 	defer conn.Close()
-	_, _, err = conn.WriteMsgUnix(hello('A', 1, 1, ""), unix.UnixRights(file), nil)
+	_, _, err = conn.WriteMsgUnix(hello('A', version, ""), unix.UnixRights(file), nil)
 	fixture.Must(t, err)
 	fixture.Want(t, fixture.Outcome(t, connect), nd.ConnectionRefused, "not a sealed file")
 }
@@ -142,7 +151,7 @@ func TestAnotherUserIsRefusedInBothRoles(t *testing.T) {
 	fixture.Want(t, fixture.Outcome(t, end.StartConnect(listener, cm.Params{})), nd.ConnectionRefused, "user 65534")
 }
 
-func TestAnIdleConnectionGivesItsBulkBack(t *testing.T) {
+func TestAnIdleConnectionGivesItsRingBack(t *testing.T) {
 	end := newEnd(t)
 	p := join(t, end)
 	held := func() int64 {
@@ -150,10 +159,11 @@ func TestAnIdleConnectionGivesItsBulkBack(t *testing.T) {
 		fixture.Must(t, unix.Fstat(p.file, &stat))
 		return stat.Blocks * 512
 	}
-	fixture.Must(t, end.Send("large", end.Filled(1, bulkSize).All(), 0))
-	p.await(func() bool { return held() >= bulkSize })
-	for header := uint64(0); header&last == 0; {
-		header, _ = p.take()
+	fixture.Must(t, end.Send("large", end.Filled(1, ringSize).All(), 0))
+	p.await(func() bool { return held() >= ringSize/2 })
+	for header := uint64(0); header&recordLast == 0; {
+		header, _, _, _ = p.take(requests)
+		p.acknowledge()
 	}
 	end.Expect(fixture.Sent("large"))
 	p.await(func() bool { return held() <= 64<<10 })

@@ -13,49 +13,21 @@ const (
 	guardSize  = 4096
 	regionSize = 2048
 	guardByte  = 0xa5
+	maxRecords = 256
 )
 
-func seedSlot(header uint64, body ...byte) []byte {
-	return append(le.AppendUint64(nil, header), append(body, make([]byte, 56-len(body))...)...)
+// seedRecord returns the first line of a record.
+func seedRecord(header, ack uint64, body ...byte) []byte {
+	line := make([]byte, lineSize)
+	le.PutUint64(line, header)
+	le.PutUint64(line[ackAt:], ack)
+	copy(line[bodyAt:], body)
+	return line
 }
 
 // In a seed, an even key stands for the live one, and then the address is an offset.
 func seedTarget(offset uint64, length uint32) []byte {
 	return le.AppendUint32(le.AppendUint32(le.AppendUint64(nil, offset), 0), length)
-}
-
-// FuzzRing feeds slots to a live queue pair that has Receives, a Read and a Send
-// outstanding. Whatever they say, the bytes around its regions stay as they are,
-// and each request gets one result.
-func FuzzRing(f *testing.F) {
-	f.Add(uint64(0), seedSlot(kindSend|last|5<<lengthShift, 1, 2, 3, 4, 5))
-	f.Add(uint64(2), slices.Concat(seedSlot(kindSend|inBulk|2000<<lengthShift), seedSlot(kindSend|last|56<<lengthShift)))
-	f.Add(uint64(1), seedSlot(kindSend|last|inBulk|0x1ffff<<lengthShift, 0xff, 0xff, 7, 0))
-	f.Add(uint64(0), seedSlot(kindWrite|last|8<<lengthShift, seedTarget(regionSize-8, 8)...))
-	f.Add(uint64(0), seedSlot(kindWrite|last|40<<lengthShift, seedTarget(regionSize-8, 8)...))
-	f.Add(uint64(0), seedSlot(kindWrite|last|inBulk|regionSize<<lengthShift, seedTarget(1<<64-1, regionSize)...))
-	f.Add(uint64(0), bytes.Repeat(seedSlot(kindRead|last, seedTarget(0, regionSize)...), 9))
-	f.Add(uint64(9), bytes.Repeat(seedSlot(kindResponse|inBulk|regionSize<<lengthShift), 2))
-	f.Add(uint64(1<<63), seedSlot(kindResponse|last|inBulk|regionSize<<lengthShift|127<<57|2<<16))
-	f.Add(uint64(0), seedSlot(15<<32|last))
-	f.Add(uint64(0), seedSlot(kindBundle|last|8<<lengthShift|7<<countShift))
-	f.Add(uint64(0), seedSlot(kindBundle|last|255<<lengthShift|511<<countShift))
-	f.Add(uint64(1<<63|1<<8), seedSlot(kindBundle|last|8<<lengthShift))
-	f.Fuzz(func(t *testing.T, control uint64, ring []byte) {
-		feed(t, join, control, func(p *rawPeer, exposed fixture.Buffer) {
-			for slot := range slices.Chunk(ring[:min(len(ring), slots*64)&^63], 64) {
-				header, body := le.Uint64(slot), slices.Clone(slot[8:])
-				if kind := header & (15 << 32); kind == kindWrite || kind == kindRead {
-					aim(body, exposed)
-				}
-				if p.produced == 0 && header&1 != 0 {
-					p.cut(header, body)
-				} else {
-					p.put(header, body)
-				}
-			}
-		})
-	})
 }
 
 // aim makes a target with an even key one for the exposed buffer.
@@ -65,11 +37,9 @@ func aim(target []byte, exposed fixture.Buffer) {
 	}
 }
 
-func seedRecord(header, ack uint64, body ...byte) []byte {
-	return seedSlot(header, append(le.AppendUint64(nil, ack), body...)...)
-}
-
-// FuzzRecords is FuzzRing for version 2. A header's lowest bit picks the ring.
+// FuzzRecords feeds records to a live queue pair that has Receives, a Read and a Send
+// outstanding. Whatever they say, the bytes around its regions stay as they are, and
+// each request gets one result. A header's lowest bit picks the ring.
 func FuzzRecords(f *testing.F) {
 	f.Add(uint64(0), seedRecord(recordSend|recordLast|5<<recordLengthShift, 0, 1, 2, 3, 4, 5))
 	f.Add(uint64(64), slices.Concat(seedRecord(recordSend|2000<<recordLengthShift, 64), seedRecord(recordSend|recordLast|recordWraps|48<<recordLengthShift, 0)))
@@ -85,24 +55,22 @@ func FuzzRecords(f *testing.F) {
 	f.Add(uint64(0), bytes.Repeat(seedRecord(recordAdd|recordLast, 0, append(seedTarget(regionSize-8, 8), 1)...), 9))
 	f.Add(uint64(0), seedRecord(recordAdd|recordLast, 0, append(seedTarget(regionSize, 0), 1)...))
 	f.Add(uint64(0), seedRecord(recordSwap|recordLast, 0, seedTarget(regionSize-4, 4)...))
-	f.Add(uint64(1<<63|1<<8), seedRecord(15<<52|recordLast, 0))
+	f.Add(uint64(1<<63|1<<8), seedRecord(recordKind|recordLast, 0))
 	f.Fuzz(func(t *testing.T, control uint64, records []byte) {
-		join := func(t fixture.T, end *fixture.End) *rawPeer { return joinIn(t, end, 2, area2Size) }
-		feed(t, join, control, func(raw *rawPeer, exposed fixture.Buffer) {
-			p := &recordPeer{rawPeer: raw}
-			for line := range slices.Chunk(records[:min(len(records), slots*64)&^63], 64) {
-				header, body := le.Uint64(line), slices.Clone(line[16:])
-				if kind := header & (15 << 52); kind != recordSend && kind != recordResponse {
+		feed(t, control, func(p *rawPeer, exposed fixture.Buffer) {
+			for line := range slices.Chunk(records[:min(len(records)/lineSize, maxRecords)*lineSize], lineSize) {
+				header, body := le.Uint64(line), slices.Clone(line[bodyAt:])
+				if kind := header & recordKind; kind != recordSend && kind != recordResponse {
 					aim(body, exposed)
 				}
-				p.put(int(header&1), header, le.Uint64(line[8:]), body, nil)
+				p.put(int(header&1), header, le.Uint64(line[ackAt:]), body, nil)
 			}
 		})
 	})
 }
 
 // feed lets a raw peer write what it likes and leave, and checks the outcome.
-func feed(t *testing.T, join func(fixture.T, *fixture.End) *rawPeer, control uint64, write func(*rawPeer, fixture.Buffer)) {
+func feed(t *testing.T, control uint64, write func(*rawPeer, fixture.Buffer)) {
 	end := newEnd(t)
 	memory := bytes.Repeat([]byte{guardByte}, 3*(guardSize+regionSize)+guardSize)
 	region := func(i int, flags nd.MRFlags) fixture.Buffer {

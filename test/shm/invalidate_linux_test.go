@@ -33,7 +33,7 @@ func worksDuringInvalidate(t *testing.T) bool {
 	offer, _ := p.hear()
 	fixture.Equal(t, "the offer's type", offer[0], 'L')
 	loan, copying, mark := p.word(theirSide+loansAt+8*int(offer[1])), p.word(ourSide+copyingAt), uint64(offer[1])+1
-	copying.Store(mark) // The peer begins a copy, and stops.
+	p.beginCopy(int(offer[1]), 0) // and there it stops
 
 	fixture.Must(t, end.Invalidate("invalidate", window, 0))
 	for ctx := fixture.Context(t); loan.Load() != 0; runtime.Gosched() {
@@ -41,7 +41,7 @@ func worksDuringInvalidate(t *testing.T) bool {
 	}
 	fixture.Must(t, end.Receive("in", inbox.All()))
 	fixture.Must(t, end.Send("out", nil, 0))
-	p.put(kindSend|last|2<<lengthShift, []byte("hi"))
+	p.send("hi")
 	end.Expect(fixture.Received("in", 2))
 	fixture.SameBytes(t, "the message", inbox.Bytes, []byte("hi"))
 	results := make([]nd.Result, 1)
@@ -55,7 +55,8 @@ func worksDuringInvalidate(t *testing.T) bool {
 		t.Fatalf("got the result %+v while the peer could still write through the window", results[0])
 	}
 	end.Expect(fixture.Done(nd.RequestTypeInvalidate, "invalidate"))
-	p.take()
+	p.take(requests)
+	p.acknowledge()
 	end.Expect(fixture.Sent("out"))
 	return true
 }

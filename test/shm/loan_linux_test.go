@@ -54,7 +54,7 @@ func TestAGrantToReadIsLentReadOnly(t *testing.T) {
 	end := newEnd(t)
 	p := join(t, end)
 	granted := end.Register(block, nd.MRAllowRemoteRead)
-	p.put(kindRead|last, targetBody(granted.At(0), granted.Token(), 1))
+	p.put(requests, recordRead|recordLast, 0, targetBody(granted.At(0), granted.Token(), 1), nil)
 	_, file := p.hear()
 	if _, err := unix.Mmap(file, 0, blockSize, unix.PROT_WRITE, unix.MAP_SHARED); !errors.Is(err, unix.EACCES) {
 		t.Fatalf("mapping the loan for writing: got %v, want EACCES", err)
@@ -74,11 +74,11 @@ func TestTakingBackAGrantThatAStoppedPeerHoldsMovesTheBuffer(t *testing.T) {
 			p := join(t, end)
 			granted := end.Register(block, nd.MRAllowRemoteWrite)
 			index, memory := p.borrow(granted)
-			p.word(ourSide + copyingAt).Store(uint64(index + 1)) // and there it stops
+			p.beginCopy(index, 0) // and there it stops
 
 			fixture.Must(t, takeBack(end, granted))
 			fixture.Equal(t, "the loan", p.word(theirSide+loansAt+8*index).Load(), 0)
-			copy(memory, bytes.Repeat([]byte{0xee}, blockSize))
+			copy(memory, bytes.Repeat([]byte{0xee}, chunkSize))
 			fixture.SameBytes(t, "the buffer", block, fixture.Pattern(1, blockSize))
 			block[5] = 1
 			fixture.Equal(t, "what the peer sees of a later store", memory[5], 0xee)

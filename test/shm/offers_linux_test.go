@@ -27,7 +27,7 @@ type lendingPeer struct {
 }
 
 func newLendingPeer(t *testing.T, node *fixture.Node) *lendingPeer {
-	return &lendingPeer{rawPeer: joinIn(t, node.NewEnd(qp.Config{}), 2, area2Size)}
+	return &lendingPeer{rawPeer: join(t, node.NewEnd(qp.Config{}))}
 }
 
 func newFile(t *testing.T, size int64, seals int) int {
@@ -182,12 +182,12 @@ func TestAnOfferIsNeitherLockedNorDumped(t *testing.T) {
 
 func TestAPeerThatPunchesTheRingsEndsOnlyItsConnection(t *testing.T) {
 	end := newEnd(t)
-	p := joinIn(t, end, 2, area2Size)
+	p := join(t, end)
 	fixture.Must(t, end.Send("out", end.Filled(1, 4*mib).All(), 0))
 	if err := unix.Ftruncate(p.file, 0); err == nil {
 		t.Fatal("the peer could shrink the file")
 	}
-	fixture.Must(t, unix.Fallocate(p.file, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, area2Size))
+	fixture.Must(t, unix.Fallocate(p.file, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, areaSize))
 	p.say([]byte{'W'})
 	fixture.Must(t, p.conn.Close())
 	fixture.Want(t, end.AwaitEnd(), nd.ConnectionAborted)

@@ -22,8 +22,6 @@ import (
 const (
 	mib                  = 1 << 20
 	sparseSize, usedSize = 1 << 30, 4 * mib
-
-	chunkAt = copyingAt + 8 // 1 + where in the loan the copy starts, or 0 from a peer that does not say
 )
 
 var page = os.Getpagesize()
@@ -36,7 +34,7 @@ type sparseLoan struct {
 	window        *mr.MemoryWindow // nil if the region grants
 	block, mapped []byte
 	blockFile     int
-	mark          uint64
+	index         int
 }
 
 func lendSparse(t *testing.T, byWindow bool) *sparseLoan {
@@ -56,13 +54,13 @@ func lendSparse(t *testing.T, byWindow bool) *sparseLoan {
 	}
 	l.write(granted.At(0), token, "x")
 	offer, file := l.hear()
-	l.blockFile, l.mapped, l.mark = file, l.mapFile(file, sparseSize), uint64(offer[1])+1
+	l.blockFile, l.mapped, l.index = file, l.mapFile(file, sparseSize), int(offer[1])
 	copy(l.mapped, fixture.Pattern(1, usedSize))
 	return l
 }
 
-// stall has the peer begin a copy, and stop.
-func (l *sparseLoan) stall() { l.word(ourSide + copyingAt).Store(l.mark) }
+// stall has the peer begin a copy from start on, and stop.
+func (l *sparseLoan) stall(start int) { l.beginCopy(l.index, start) }
 
 // residentBytes counts the pages of memory that exist.
 func residentBytes(t *testing.T, memory []byte) int {
@@ -104,71 +102,56 @@ var waysToTakeBack = map[string]struct {
 	}},
 }
 
-func TestAMoveCostsOnlyThePagesInUse(t *testing.T) {
-	for name, way := range waysToTakeBack {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			l := lendSparse(t, way.byWindow)
-			l.block[sparseSize-1] = 7
-			l.stall()
-			fixture.Must(t, way.takeBack(l))
-
-			expectSparse(t, l.block)
-			fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
-			fixture.Equal(t, "the last byte", l.block[sparseSize-1], 7)
-			for _, offset := range []int{0, usedSize - 1, usedSize, sparseSize / 2, sparseSize - page - 1, sparseSize - 1} {
-				fixture.Equal(t, fmt.Sprint("whether the peer reaches byte ", offset), l.isShared(offset), false)
-			}
-		})
-	}
-}
-
 func TestOnlyTheChunkThatAStoppedPeerCopiesIsMoved(t *testing.T) {
-	for _, start := range []int{0, usedSize - 100, sparseSize - 5} {
-		t.Run(strconv.Itoa(start), func(t *testing.T) {
-			t.Parallel()
-			l := lendSparse(t, false)
-			l.word(ourSide + chunkAt).Store(uint64(start) + 1)
-			l.stall()
-			fixture.Must(t, l.region.Deregister())
+	for name, way := range waysToTakeBack {
+		for _, start := range []int{0, usedSize - 100, sparseSize - 5} {
+			t.Run(fmt.Sprint(name, " at ", start), func(t *testing.T) {
+				t.Parallel()
+				l := lendSparse(t, way.byWindow)
+				l.block[sparseSize-1] = 7
+				l.stall(start)
+				fixture.Must(t, way.takeBack(l))
 
-			expectSparse(t, l.block)
-			fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
-			for _, offset := range []int{start, min(start+mib, sparseSize) - 1} {
-				fixture.Equal(t, fmt.Sprint("whether the peer reaches byte ", offset), l.isShared(offset), false)
-			}
-			fixture.Equal(t, "whether the rest has stayed", l.isShared(sparseSize/2), true)
-		})
+				expectSparse(t, l.block)
+				fixture.SameBytes(t, "the used part", l.block[:usedSize], fixture.Pattern(1, usedSize))
+				fixture.Equal(t, "the last byte", l.block[sparseSize-1], 7)
+				for _, offset := range []int{start, min(start+chunkSize, sparseSize) - 1} {
+					fixture.Equal(t, fmt.Sprint("whether the peer reaches byte ", offset), l.isShared(offset), false)
+				}
+				fixture.Equal(t, "whether the rest has stayed", l.isShared(sparseSize/2), true)
+			})
+		}
 	}
 }
 
-func TestAChunkOutsideTheLoanMovesAllOfIt(t *testing.T) {
-	for _, chunk := range []uint64{sparseSize + 1, 1 << 63, 1<<64 - 1} {
-		t.Run(fmt.Sprint(chunk), func(t *testing.T) {
+func TestAChunkOutsideTheLoanMovesNothing(t *testing.T) {
+	for _, chunk := range []uint64{chunkWord(-1), chunkWord(sparseSize), 1 << 63, 1<<64 - 1} {
+		t.Run(strconv.FormatUint(chunk, 10), func(t *testing.T) {
 			t.Parallel()
 			l := lendSparse(t, false)
+			l.stall(0)
 			l.word(ourSide + chunkAt).Store(chunk)
-			l.stall()
 			fixture.Must(t, l.region.Deregister())
-			fixture.Equal(t, "whether the peer reaches the buffer", l.isShared(0) || l.isShared(sparseSize-1), false)
+			fixture.Equal(t, "the bytes that have moved", privateBytes(t, l.block), 0)
+			expectSparse(t, l.block)
 		})
 	}
 }
 
+// The program counts in each page of the chunk while that moves.
 func TestAMoveLosesNoStoreOfTheProgram(t *testing.T) {
 	l := lendSparse(t, false)
-	l.stall()
+	l.stall(usedSize)
+	var counters []*atomic.Uint32
+	for offset := usedSize; offset < usedSize+chunkSize; offset += page {
+		counters = append(counters, (*atomic.Uint32)(unsafe.Pointer(&l.block[offset])))
+	}
 	var moved atomic.Bool
-	const stride, most = 257, 16 << 10 // in pages
-	offsetOf := func(i int) int { return usedSize + i*stride*page%(sparseSize-usedSize) }
-	stores, rounds := 0, uint32(0)
-	counter := (*atomic.Uint32)(unsafe.Pointer(&l.block[sparseSize-4]))
+	var rounds uint32
 	done := fixture.Go(t, func() error {
 		for ; !moved.Load(); rounds++ {
-			counter.Add(1)
-			if gaveUp := l.word(ourSide+copyingAt).Load() != l.mark; gaveUp && rounds%1024 == 0 && stores < most {
-				l.block[offsetOf(stores)] = 1
-				stores++
+			for _, counter := range counters {
+				counter.Add(1)
 			}
 		}
 		return nil
@@ -176,11 +159,9 @@ func TestAMoveLosesNoStoreOfTheProgram(t *testing.T) {
 	fixture.Must(t, l.region.Deregister())
 	moved.Store(true)
 	fixture.Must(t, done())
-	fixture.Equal(t, "the counter", counter.Load(), rounds)
-	for i := range stores {
-		if l.block[offsetOf(i)] != 1 {
-			t.Fatalf("store %d of %d is lost", i, stores)
-		}
+	fixture.Equal(t, "the bytes that have moved", privateBytes(t, l.block), chunkSize)
+	for i, counter := range counters {
+		fixture.Equal(t, fmt.Sprint("the count in page ", i), counter.Load(), rounds)
 	}
 }
 
@@ -195,12 +176,13 @@ func TestAMoveSurvivesWhatThePeerAndTheProgramDidToThePages(t *testing.T) {
 			t.Errorf("the peer's attempt to %s the file gave %v, want EPERM", name, err)
 		}
 	}
-	fixture.Must(t, unix.Fallocate(l.blockFile, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, mib))
-	fixture.Must(t, unix.Mprotect(l.block[mib:2*mib], unix.PROT_NONE))
-	l.stall()
+	const half = chunkSize / 2
+	fixture.Must(t, unix.Fallocate(l.blockFile, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, half))
+	fixture.Must(t, unix.Mprotect(l.block[half:chunkSize], unix.PROT_NONE))
+	l.stall(0)
 	fixture.Must(t, l.region.Deregister())
-	fixture.Must(t, unix.Mprotect(l.block[mib:2*mib], unix.PROT_READ))
-	fixture.SameBytes(t, "the used part", l.block[:usedSize], append(make([]byte, mib), fixture.Pattern(1, usedSize)[mib:]...))
+	fixture.Must(t, unix.Mprotect(l.block[half:chunkSize], unix.PROT_READ))
+	fixture.SameBytes(t, "the used part", l.block[:usedSize], append(make([]byte, half), fixture.Pattern(1, usedSize)[half:]...))
 }
 
 func errorOf[V any](_ V, err error) error { return err }
@@ -212,8 +194,7 @@ func TestFreeGivesBackThePagesThatAPeerStillMaps(t *testing.T) {
 		var err error
 		file, err = unix.FcntlInt(uintptr(l.blockFile), unix.F_DUPFD_CLOEXEC, 0)
 		fixture.Must(t, err)
-		l.word(ourSide + chunkAt).Store(1)
-		l.stall()
+		l.stall(0)
 	})
 	defer unix.Close(file)
 	var stat unix.Stat_t
@@ -228,7 +209,7 @@ func TestADeadPeerNeedsNoMove(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for range 5 {
 				l := lendSparse(t, way.byWindow)
-				l.stall()
+				l.stall(0)
 				died := fixture.Go(t, func() error {
 					l.await(func() bool { return l.word(theirSide+loansAt).Load() == 0 })
 					return l.conn.Close()
@@ -298,7 +279,7 @@ func TestAStoppedProcessCostsOneChunk(t *testing.T) {
 	block := granted.Bytes
 	fixture.Must(t, granted.Region.Deregister())
 	expectSparse(t, block)
-	if moved := privateBytes(t, block); moved > mib+page {
+	if moved := privateBytes(t, block); moved > chunkSize+page {
 		t.Errorf("%d MiB have moved, want one chunk", moved/mib)
 	}
 

@@ -15,7 +15,6 @@ type mapping struct {
 	pages  []byte
 	fd     int  // -1 without a file
 	shared bool // all pages are the file's
-	holes  int  // its part of replacedHoles
 }
 
 // NewFile returns an anonymous file of size bytes. Its size is sealed, so that
@@ -54,7 +53,7 @@ func (m *mapping) create(size int) (_ []byte, err error) {
 	if m.fd, err = NewFile("netdirect-alloc", size); err != nil {
 		return m.pages, nil //nolint:nilerr // it only cannot be lent
 	}
-	if err = m.remap(m.whole(), m.fd, unix.MAP_SHARED); err != nil {
+	if err = m.remap(m.whole(), unix.MAP_SHARED); err != nil {
 		_ = m.destroy()
 		return nil, err
 	}
@@ -69,9 +68,9 @@ func (e Extent) wholePages() Extent {
 	return Extent{e.Start &^ (pageSize - 1), (e.End + pageSize - 1) &^ (pageSize - 1)}
 }
 
-// remap replaces pages in one step: with those of a file, or with fresh ones if fd is -1.
-func (m *mapping) remap(e Extent, fd, flags int) error {
-	_, err := unix.MmapPtr(fd, int64(e.Start), unsafe.Pointer(&m.pages[e.Start]), uintptr(e.size()), readWrite, flags|unix.MAP_FIXED)
+// remap replaces pages with the file's, in one step.
+func (m *mapping) remap(e Extent, flags int) error {
+	_, err := unix.MmapPtr(m.fd, int64(e.Start), unsafe.Pointer(&m.pages[e.Start]), uintptr(e.size()), readWrite, flags|unix.MAP_FIXED)
 	return err
 }
 
@@ -87,6 +86,5 @@ func (m *mapping) destroy() error {
 		m.discard(m.whole())
 		_ = unix.Close(m.fd)
 	}
-	replacedHoles.Add(-int64(m.holes))
 	return unmap(m.pages)
 }

@@ -134,7 +134,7 @@ func (o *loan) chunkInUse() sharedmem.Extent {
 	if start := atomic.LoadUint64(&o.link.peer.chunk) - 1; start < uint64(size) {
 		return sharedmem.Extent{Start: int(start), End: int(start) + min(directChunk, size-int(start))}
 	}
-	return sharedmem.Extent{End: size}
+	return sharedmem.Extent{} // no copy starts outside the block
 }
 
 // peerHasLeft reports whether the peer has shut its socket, after which it copies no more.
