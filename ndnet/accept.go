@@ -78,7 +78,7 @@ func (l *listener) serveRequests(h *hub, requests *cm.Listener) error {
 // client's to report: servers take an error of Accept for the listener's end.
 func (l *listener) answer(h *hub, connector *cm.Connector) {
 	var c *conn
-	peer, err := peerHello(connector)
+	peer, err := peerHello(connector, roleDialer)
 	if err == nil {
 		c, err = newConn(h, connector, l.settings.linger)
 	}

@@ -128,12 +128,8 @@ func (c *conn) complete(result *nd.Result) {
 			c.retireSends()
 		}
 	case result.Status != nd.Success:
-		cause := c.pair.Err()
-		if !c.out.peer.confirms && c.out.announced&flagClosed != 0 && nd.StatusOf(cause) == nd.ConnectionDisconnected {
-			c.out.unconfirmed = false
-		}
 		c.flushed = true
-		c.end(lost(cause))
+		c.end(lost(c.pair.Err()))
 	default:
 		if err := c.receive(result.BytesTransferred); err != nil {
 			c.end(err)

@@ -140,10 +140,7 @@ func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
 		data, _ := c.connector.GetPrivateData() // there is none unless a listener refused
 		return explainRefusal(data, err)
 	}
-	peer, err := peerHello(c.connector)
-	if err == nil && peer.version > version {
-		err = newError(nd.ConnectionRefused, "the listener chose ndnet version %d, and this side speaks up to %d", peer.version, version)
-	}
+	peer, err := peerHello(c.connector, roleListener)
 	if err == nil {
 		err = c.meet(peer, true)
 	}
@@ -154,10 +151,10 @@ func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
 	return c.connector.CompleteConnect(ctx)
 }
 
-func peerHello(connector *cm.Connector) (hello, error) {
+func peerHello(connector *cm.Connector, peer role) (hello, error) {
 	data, err := connector.GetPrivateData()
 	if err != nil {
 		return hello{}, err
 	}
-	return parseHello(data)
+	return parseHello(data, peer)
 }

@@ -13,7 +13,7 @@ const (
 	unreadOrder = minOrder + 1
 )
 
-var ourHello = hello{version: version, receives: receiveDepth, order: minOrder, window: window, confirms: true}
+var ourHello = hello{receives: receiveDepth, order: minOrder, window: window}
 
 // inbound is the receiving half of a connection.
 type inbound struct {

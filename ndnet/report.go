@@ -15,8 +15,8 @@ const (
 func (c *conn) report() {
 	out := &c.out
 	for c.ended == nil && out.announced&flagClosed == 0 {
-		// The peer disconnects at this flag, so it has to confirm first, if it can.
-		if c.closed && (!out.unconfirmed || !out.peer.confirms) {
+		// The peer disconnects at this flag, so it has to confirm first.
+		if c.closed && !out.unconfirmed {
 			out.flags |= flagClosed
 		}
 		if !c.shouldReport() {
@@ -37,18 +37,12 @@ func (c *conn) shouldReport() bool {
 		return out.canSend(0)
 	case in.owed.window >= window/4, out.flags != out.announced, in.confirmation == confirmationDue:
 		return out.canSend(1)
-	case in.messages < c.promptUntil && c.needsAnswers():
-		// The peer must answer once it owes half of its credits.
+	case in.messages < c.promptUntil && in.largestPosted() > in.order:
+		// A posted buffer comes back only with a message in it, and the peer must answer
+		// once it owes half of its credits.
 		return 2*out.outstanding() < uint(out.peer.receives) && out.canSend(1)
 	}
 	return false
-}
-
-// needsAnswers reports whether only messages of the peer can settle something: a
-// posted buffer comes back only with a message in it, and a peer that does not
-// confirm by itself does so by returning credits.
-func (c *conn) needsAnswers() bool {
-	return c.in.largestPosted() > c.in.order || !c.out.peer.confirms && c.out.unconfirmed
 }
 
 // A confirmation is the state of the duty to tell the peer that its payload has
@@ -66,7 +60,7 @@ const (
 func (c *conn) oweConfirmation(hasPayload bool) {
 	in := &c.in
 	switch {
-	case !c.out.peer.confirms, !hasPayload && in.confirmation == confirmationNone:
+	case !hasPayload && in.confirmation == confirmationNone:
 	case in.finished:
 		in.confirmation = confirmationDue
 	default:
@@ -102,7 +96,7 @@ func (c *conn) scheduleReview() {
 }
 
 // review shrinks the Receives that the peer has not needed since the last review,
-// and prompts it for the messages that this side still needs.
+// and prompts it for the messages that return the larger ones.
 func (c *conn) review() {
 	c.reviewScheduled = false
 	if c.ended != nil {

@@ -11,11 +11,9 @@ import (
 // docs/ndnet.md specifies the format that this file implements.
 const (
 	magic      = "ndnet"
-	version    = 1
+	version    = 2
 	helloSize  = 12
 	headerSize = 8
-	// confirmsMark may follow the hello.
-	confirmsMark = 1
 
 	// With fewer Receives, two sides could answer each other's grants for ever.
 	minReceives = 4
@@ -39,34 +37,43 @@ func orderFor(size int) order { return order(bits.Len(uint(size - 1))) }
 
 // A hello is the private data of Connect and Accept.
 type hello struct {
-	version  uint8 // the highest that the dialer speaks, or the one that the listener chose
 	receives uint8 // how many the sender keeps posted
 	order    order // of the first ones
 	window   uint32
-	// The sender returns the credits for payload promptly, and wants the same. A
-	// peer without this confirms only by disconnecting.
-	confirms bool
 }
 
 func (h hello) marshal() []byte {
-	data := binary.LittleEndian.AppendUint32(append([]byte(magic), h.version, h.receives, byte(h.order)), h.window)
-	if h.confirms {
-		data = append(data, confirmsMark)
-	}
-	return data
+	return binary.LittleEndian.AppendUint32(append([]byte(magic), version, h.receives, byte(h.order)), h.window)
 }
 
-// parseHello ignores what follows the hello: padding, or a later version's fields.
-func parseHello(data []byte) (hello, error) {
-	if len(data) < helloSize || !bytes.HasPrefix(data, []byte(magic)) {
+// A role names one end of a handshake, in errors that both ends may see.
+type role string
+
+const (
+	roleDialer   role = "dialer"
+	roleListener role = "listener"
+)
+
+// parseHello ignores what follows the hello, because InfiniBand and RoCE pad private data.
+func parseHello(data []byte, sender role) (hello, error) {
+	switch {
+	case len(data) <= len(magic) || !bytes.HasPrefix(data, []byte(magic)):
 		return hello{}, newError(nd.ConnectionRefused, "the peer does not speak ndnet; both ends must use package ndnet")
+	case data[5] != version:
+		return hello{}, newError(nd.ConnectionRefused,
+			"the %s speaks ndnet version %d and its peer version %d; build both with the same release", sender, data[5], version)
+	case len(data) < helloSize:
+		return hello{}, malformedHello(data)
 	}
-	h := hello{version: data[5], receives: data[6], order: order(data[7]), window: binary.LittleEndian.Uint32(data[8:])}
-	if h.version == 0 || h.receives < minReceives || !h.order.valid() || h.window == 0 {
-		return hello{}, newError(nd.ConnectionRefused, "the peer's ndnet greeting is malformed: %x", data[:helloSize])
+	h := hello{receives: data[6], order: order(data[7]), window: binary.LittleEndian.Uint32(data[8:])}
+	if h.receives < minReceives || !h.order.valid() || h.window == 0 {
+		return hello{}, malformedHello(data[:helloSize])
 	}
-	h.confirms = len(data) > helloSize && data[helloSize] == confirmsMark
 	return h, nil
+}
+
+func malformedHello(data []byte) error {
+	return newError(nd.ConnectionRefused, "the peer's ndnet greeting is malformed: %x", data)
 }
 
 // refusalPrefix begins the private data of a Reject. The rest is a reason in words.

@@ -167,9 +167,6 @@ func (c *conn) spend(s send, payload int, wish order) header {
 	out.announced, c.in.owed, c.in.confirmation = out.flags, header{}, confirmationNone
 	if payload > 0 {
 		out.lastPayload, out.unconfirmed = out.posted, true
-		if !out.peer.confirms {
-			c.scheduleReview()
-		}
 	}
 	return h
 }

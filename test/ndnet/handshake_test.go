@@ -14,16 +14,20 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
+const sameRelease = "build both with the same release"
+
 func TestListenerRefusesStrangers(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		for hello, reason := range map[string]string{
 			"":                                  "does not speak ndnet",
 			"another protocol":                  "does not speak ndnet",
-			"ndnet\x00" + rawHello[6:]:          "malformed",
-			"ndnet\x01\x03" + rawHello[7:]:      "malformed",
-			"ndnet\x01\x04\x3f" + rawHello[8:]:  "malformed",
-			"ndnet\x01\x04\x06\x00\x00\x00\x00": "malformed",
+			"ndnet\x01" + rawHello[6:] + "\x01": "the dialer speaks ndnet version 1 and its peer version 2; " + sameRelease,
+			"ndnet\x03":                         "the dialer speaks ndnet version 3 and its peer version 2; " + sameRelease,
+			rawHello[:8]:                        "malformed",
+			"ndnet\x02\x03" + rawHello[7:]:      "malformed",
+			"ndnet\x02\x04\x3f" + rawHello[8:]:  "malformed",
+			"ndnet\x02\x04\x06\x00\x00\x00\x00": "malformed",
 		} {
 			answer, err := newRawPeer(t, on).connect(l, hello)
 			fixture.Want(t, err, nd.ConnectionRefused)
@@ -37,7 +41,10 @@ func TestListenerRefusesStrangers(t *testing.T) {
 
 func TestDialerRefusesStrangers(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		for hello, reason := range map[string]string{"": "does not speak ndnet", "ndnet\x02" + rawHello[6:]: "version 2"} {
+		for hello, reason := range map[string]string{
+			"":                                  "does not speak ndnet",
+			"ndnet\x01" + rawHello[6:] + "\x01": "the listener speaks ndnet version 1 and its peer version 2; " + sameRelease,
+		} {
 			peer := newRawPeer(t, on)
 			dialed := on.dialLater(fixture.Context(t), peer.listen())
 			peer.awaitRequest()

@@ -170,7 +170,7 @@ func TestHTTPClientTimeoutIsNotHeldUpByClose(t *testing.T) {
 			conn, err = dialer.DialContext(t.Context(), "tcp", address)
 			return err
 		})
-		peer.accept(confirmingHello)
+		peer.accept(rawHello)
 		fixture.Must(t, dialed())
 		dial := func(context.Context, string, string) (net.Conn, error) { return watchedConn{conn, closed}, nil }
 		client := &http.Client{Timeout: 200 * time.Millisecond, Transport: &http.Transport{DialContext: dial}}

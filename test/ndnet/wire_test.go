@@ -13,27 +13,29 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-// The peer offers a later version, with a longer hello and the least of limits.
+// The peer pads its hello, and offers the least of limits.
 func TestWireFormat(t *testing.T) {
 	each(t, func(t *testing.T, on target) {
 		l, peer := on.listen(t), newRawPeer(t, on)
-		answer, err := peer.connect(l, "ndnet\x09"+rawHello[6:]+"more fields")
+		answer, err := peer.connect(l, rawHello+"padding")
 		fixture.Must(t, err)
-		fixture.Equal(t, "the hello", answer[:13], "ndnet\x01\x10\x0a\x00\x00\x10\x00\x01")
+		fixture.Equal(t, "the hello", answer[:12], "ndnet\x02\x10\x0a\x00\x00\x10\x00")
 
 		conn := accept(t, l)
 		peer.send("\x01\x04\x06\x00\x00\x00\x00\x00ping")
+		fixture.Equal(t, "the confirmation", peer.receive(), "\x00\x01\x0a\x00\x00\x00\x00\x00")
 		got, err := io.ReadAll(conn)
 		fixture.Must(t, err)
 		fixture.Equal(t, "the stream", string(got), "ping")
 
 		text := strings.Repeat("x", 64)
 		write(t, conn, []byte(text+"pong"))
-		fixture.Equal(t, "the first message", peer.receive(), "\x00\x01\x0a\x07\x04\x00\x00\x00"+text)
+		fixture.Equal(t, "the first message", peer.receive(), "\x00\x00\x00\x07\x04\x00\x00\x00"+text)
 		fixture.Equal(t, "the second message", peer.receive(), "\x00\x00\x00\x07\x00\x00\x00\x00pong")
 		closed := make(chan error, 1)
 		go func() { closed <- conn.Close() }()
-		fixture.Equal(t, "the last message", peer.receive(), "\x03\x00\x00\x00\x00\x00\x00\x00")
+		peer.send(grant(3))
+		fixture.Equal(t, "the last message", peer.receive(), "\x03\x01\x0a\x00\x00\x00\x00\x00")
 		fixture.Must(t, errors.Join(peer.connector.Disconnect(fixture.Context(t)), <-closed))
 	})
 }
@@ -65,11 +67,11 @@ func TestViolationsEndTheConnection(t *testing.T) {
 }
 
 // rawPipe connects a raw peer that has granted its Receives.
-func (on target) rawPipe(t *testing.T, config *ndnet.ListenConfig, hello string) (net.Conn, *rawPeer) {
+func (on target) rawPipe(t *testing.T, config *ndnet.ListenConfig) (net.Conn, *rawPeer) {
 	t.Helper()
 	l, peer := created(config.Listen(t.Context(), "tcp", on.anyPort()))(t), newRawPeer(t, on)
 	defer l.Close()
-	created(peer.connect(l, hello))(t)
+	created(peer.connect(l, rawHello))(t)
 	peer.send(grant(4))
 	return accept(t, l), peer
 }
@@ -77,32 +79,29 @@ func (on target) rawPipe(t *testing.T, config *ndnet.ListenConfig, hello string)
 // grant is a message that returns credits for Receives of 64 bytes.
 func grant(credits byte) string { return string([]byte{0, credits, 6, 0, 0, 0, 0, 0}) }
 
-// confirmingHello is of a peer that confirms payload by its credits.
-const confirmingHello = rawHello + "\x01"
-
 func TestCloseReportsAConnectionThatBreaksMeanwhile(t *testing.T) {
 	on := target{fixture.Targets()[0]}
-	conn, peer := on.rawPipe(t, on.config(), rawHello)
+	conn, peer := on.rawPipe(t, on.config())
 	write(t, conn, []byte("data"))
 	closed := fixture.Go(t, conn.Close)
 	peer.receive()
-	peer.receive() // the news of the Close
+	peer.receive() // the end of the stream
 	peer.send("short")
 	wantError(t, closed(), "close", syscall.ECONNRESET, nd.ConnectionAborted, "may lack")
 }
 
 func TestPayloadIsConfirmedUnasked(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		_, peer := on.rawPipe(t, on.config(), confirmingHello)
+		_, peer := on.rawPipe(t, on.config())
 		peer.send(grant(0) + "data")
 		fixture.Equal(t, "the confirmation", peer.receive(), "\x00\x02\x0a\x00\x00\x00\x00\x00")
 	})
 }
 
-func TestCloseAwaitsTheCreditsOfAConfirmingPeer(t *testing.T) {
+func TestCloseAwaitsTheCreditsOfItsPayload(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		for _, confirms := range []bool{true, false} {
-			conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider, Linger: fixture.Patience}, confirmingHello)
+			conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider, Linger: fixture.Patience})
 			write(t, conn, []byte("data"))
 			closed := fixture.Go(t, conn.Close)
 			fixture.Equal(t, "the payload", peer.receive()[8:], "data")
@@ -119,17 +118,4 @@ func TestCloseAwaitsTheCreditsOfAConfirmingPeer(t *testing.T) {
 			}
 		}
 	})
-}
-
-// Such a peer returns credits only once it owes half of them.
-func TestIdlePeerIsPromptedIfItDoesNotConfirm(t *testing.T) {
-	t.Parallel() // it only waits
-	on := target{fixture.Targets()[0]}
-	conn, peer := on.rawPipe(t, on.config(), rawHello)
-	write(t, conn, []byte("data"))
-	peer.receive()
-	fixture.Equal(t, "the prompt", peer.receive(), strings.Repeat("\x00", 8))
-	peer.send(grant(2) + "x")
-	created(conn.Read(make([]byte, 1)))(t)
-	fixture.Must(t, conn.Close())
 }
