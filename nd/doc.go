@@ -10,8 +10,14 @@
 //
 // # Compatibility
 //
-// A program keeps working with every later release, and the wire formats talk to
-// earlier ones. Structs may gain fields, so use keyed literals. Enumerations,
-// providers, counters and JSON objects may gain members. The texts of errors and
-// logs may change; statuses and the names that MarshalText gives do not.
+// A program that follows the documentation keeps working. A name that the README,
+// docs/ or go doc shows changes only where users gain, and CHANGELOG.md then has
+// the upgrade step.
+//
+// Everything else may change in any release, including package wv and the SDK's own
+// wire formats. A peer of another format gets a refusal that names both versions.
+//
+// Structs may gain fields, so use keyed literals. Enumerations, providers, counters
+// and JSON objects may gain members. The texts of errors and logs may change;
+// statuses and the names that MarshalText gives do not.
 package nd

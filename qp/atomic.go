@@ -19,7 +19,7 @@ import (
 //
 //	nd.InvalidBufferSize  sge is not one SGE of 8 bytes
 //	nd.InvalidParameter4  remoteAddress is not a multiple of 8
-//	nd.NotSupported       the adapter lacks nd.AdapterAtomics, or a peer on shm is too old
+//	nd.NotSupported       the adapter lacks nd.AdapterAtomics
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) FetchAndAdd(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, add uint64, flags nd.OpFlags) error {

@@ -9,7 +9,7 @@ import "github.com/netdirect-go/netdirect/nd"
 // side's result has [nd.RequestTypeWrite]. ND2 has no such request.
 //
 // With no bytes it carries only the value, and needs no address or token. The post fails with
-// [nd.NotSupported] if the adapter lacks [nd.AdapterWriteWithImmediate], or a peer on shm is too old.
+// [nd.NotSupported] if the adapter lacks [nd.AdapterWriteWithImmediate].
 //
 // It takes OpSilentSuccess, OpReadFence, OpSendAndSolicitEvent, OpInline and OpDefer.
 func (q *QueuePair) WriteWithImmediate(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, immediate uint32, flags nd.OpFlags) error {

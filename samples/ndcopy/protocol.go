@@ -8,8 +8,8 @@ import (
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 )
 
-// greeting begins the private data of both sides. Its last byte is the version.
-const greeting = "ndcopy\x01"
+// ourGreeting begins the private data of both sides. Its last byte is the version.
+const ourGreeting = "ndcopy\x01"
 
 const (
 	// credits is how many messages a sender may have under way. Each has a

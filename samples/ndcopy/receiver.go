@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/adapter"
@@ -13,6 +12,7 @@ import (
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 	"github.com/netdirect-go/netdirect/srq"
 )
 
@@ -138,8 +138,8 @@ func (r *receiver) admit(connector *cm.Connector) error {
 	if err != nil {
 		return err
 	}
-	if !strings.HasPrefix(string(data), greeting) {
-		return cli.Errorf(nd.ConnectionRefused, "only an ndcopy client of this version may connect")
+	if _, err := greeting.Cut(data, ourGreeting, greeting.Client); err != nil {
+		return err
 	}
 	s, err := newSession(r, connector)
 	if err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 )
 
 const (
@@ -116,7 +117,7 @@ func (s *sender) prepare(a *adapter.Adapter) (err error) {
 
 // connect blocks, since there is nothing else to do yet.
 func (s *sender) connect(ctx context.Context, o options) error {
-	err := s.connector.Connect(ctx, s.pair, o.address, cm.Params{InboundReadLimit: credits, PrivateData: []byte(greeting)})
+	err := s.connector.Connect(ctx, s.pair, o.address, cm.Params{InboundReadLimit: credits, PrivateData: []byte(ourGreeting)})
 	data, _ := s.connector.GetPrivateData() // there is none unless a listener answered
 	answer := strings.TrimRight(string(data), "\x00")
 	switch {
@@ -124,8 +125,9 @@ func (s *sender) connect(ctx context.Context, o options) error {
 		return fmt.Errorf("the receiver says %q: %w", answer, err)
 	case err != nil:
 		return err
-	case !strings.HasPrefix(answer, greeting):
-		return cli.Errorf(nd.ConnectionRefused, "%v is not an ndcopy server of this version", o.address)
+	}
+	if _, err := greeting.Cut(data, ourGreeting, greeting.Server); err != nil {
+		return err
 	}
 	return s.connector.CompleteConnect(ctx)
 }

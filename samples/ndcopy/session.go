@@ -73,7 +73,7 @@ func (s *session) repost(a *arrival) {
 }
 
 func (s *session) accept() {
-	params := cm.Params{OutboundReadLimit: credits, PrivateData: []byte(greeting)}
+	params := cm.Params{OutboundReadLimit: credits, PrivateData: []byte(ourGreeting)}
 	s.receiver.start(func(ov *nd.Overlapped) error { return s.connector.AcceptAsync(s.pair, params, ov) }, func(err error) {
 		if err != nil {
 			s.disconnected(err)

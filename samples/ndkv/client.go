@@ -15,6 +15,7 @@ import (
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 )
 
 const (
@@ -48,13 +49,24 @@ func dial(ctx context.Context, server netip.AddrPort, option adapter.Option) (*c
 	if err != nil {
 		return nil, err
 	}
-	terms, ok := bytes.CutPrefix(e.PeerData(), []byte(greeting))
-	if !ok || len(terms) < 4 || c.table.UnmarshalBinary(terms[4:]) != nil || c.table.Length != tableSize {
+	if err := c.readTerms(e.PeerData()); err != nil {
 		e.Close()
-		return nil, cli.Errorf(nd.ConnectionRefused, "%v is not an ndkv server of this version", server)
+		return nil, err
 	}
-	c.Endpoint, c.id = e, clientID(binary.BigEndian.Uint32(terms))
+	c.Endpoint = e
 	return c, nil
+}
+
+func (c *client) readTerms(privateData []byte) error {
+	terms, err := greeting.Cut(privateData, ourGreeting, greeting.Server)
+	if err != nil {
+		return err
+	}
+	if len(terms) < 4 || c.table.UnmarshalBinary(terms[4:]) != nil || c.table.Length != tableSize {
+		return cli.Errorf(nd.ConnectionRefused, "the server offers no table of %d bytes", tableSize)
+	}
+	c.id = clientID(binary.BigEndian.Uint32(terms))
+	return nil
 }
 
 func (c *client) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
@@ -65,7 +77,7 @@ func (c *client) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return inbox.Remote(c.inbox).AppendBinary([]byte(greeting))
+	return inbox.Remote(c.inbox).AppendBinary([]byte(ourGreeting))
 }
 
 // get takes effect when it reads the state of key's slot.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 )
 
 // A server owns the table. Its program takes no part in gets and puts: it only keeps
@@ -108,9 +108,12 @@ type visit struct {
 
 func (v *visit) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
 	v.leaveSeat() // of a client that left during the handshake
-	offer, ok := bytes.CutPrefix(e.PeerData(), []byte(greeting))
-	if !ok || v.inbox.UnmarshalBinary(offer) != nil || v.inbox.Length != inboxSize {
-		return []byte("this is an ndkv server, for clients of the same version"), errTurnedAway
+	offer, err := greeting.Cut(e.PeerData(), ourGreeting, greeting.Client)
+	if err != nil {
+		return []byte(err.Error()), errTurnedAway
+	}
+	if v.inbox.UnmarshalBinary(offer) != nil || v.inbox.Length != inboxSize {
+		return []byte("the client offers no inbox of the right size"), errTurnedAway
 	}
 	if !v.takeSeat() {
 		return []byte("it has all the clients that it can serve"), errTurnedAway
@@ -122,7 +125,7 @@ func (v *visit) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
 		return nil, err
 	}
 	s := v.server
-	return s.region.Remote(s.table).AppendBinary(binary.BigEndian.AppendUint32([]byte(greeting), uint32(v.id)))
+	return s.region.Remote(s.table).AppendBinary(binary.BigEndian.AppendUint32([]byte(ourGreeting), uint32(v.id)))
 }
 
 func (v *visit) takeSeat() bool {

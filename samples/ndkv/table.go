@@ -28,7 +28,7 @@ const (
 
 // The server's private data is the greeting, the client's ID in four big-endian bytes,
 // and the table as an nd.RemoteBuffer. The client's is the greeting and its inbox.
-const greeting = "ndkv1"
+const ourGreeting = "ndkv1"
 
 // A watcher's inbox takes the numbers of changed slots, in two big-endian bytes each.
 const inboxSize = 2 * slotCount

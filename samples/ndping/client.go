@@ -6,6 +6,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
 	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
@@ -46,7 +47,11 @@ func client(ctx context.Context, e *session.Session, run *transfer.Run) (err err
 	if s.grant = s.credits / 2; s.grant == 0 {
 		return cli.Errorf(nd.DataError, "the server grants too few credits; does it run ndping?")
 	}
-	if err := run.RequireChecking("server", data[4:]); err != nil {
+	theirs, err := run.ParseExtension(data[4:], greeting.Server)
+	if err != nil {
+		return err
+	}
+	if err := run.RequireChecking(theirs); err != nil {
 		return err
 	}
 	return run.Measure(ctx, func(round transfer.Round) error { return s.stream(ctx, round) })

@@ -41,7 +41,7 @@ func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	err = e.Connect(ctx, session.Terms{
 		Receives:     depth,
 		Requests:     maxReplies,
-		Params:       cm.Params{PrivateData: append(binary.LittleEndian.AppendUint32(nil, uint32(credits)), run.CheckingByte())},
+		Params:       cm.Params{PrivateData: run.AppendExtension(binary.LittleEndian.AppendUint32(nil, uint32(credits)))},
 		PostReceives: func() error { return s.postReceives(depth) },
 	})
 	if err != nil {

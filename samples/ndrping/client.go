@@ -1,11 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
 	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
@@ -59,26 +59,31 @@ func (c *initiator) connect(ctx context.Context, run *transfer.Run) (err error) 
 		c.depth = min(c.depth, c.Info.MaxOutboundReadLimit)
 		readLimit = c.depth
 	}
-	if c.memory, err = c.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
+	if c.memory, err = c.Register(max(firstMessageSize, run.LargestSize()), nd.MRAllowLocalWrite|nd.MRRDMAReadSink); err != nil {
 		return err
 	}
 	err = c.Connect(ctx, session.Terms{
 		Receives:     1,
 		Requests:     c.depth,
-		Params:       cm.Params{OutboundReadLimit: readLimit, PrivateData: []byte{run.CheckingByte()}},
-		PostReceives: func() error { return c.QP.Receive(nil, c.memory.SGEs(0, greetingSize, 1)) },
+		Params:       cm.Params{OutboundReadLimit: readLimit, PrivateData: run.AppendExtension(nil)},
+		PostReceives: func() error { return c.QP.Receive(nil, c.memory.SGEs(0, firstMessageSize, 1)) },
 	})
 	if err != nil {
 		return err
 	}
-	if bytes.HasPrefix(c.Endpoint.PeerData(), alwaysReadable) { // siw may answer an empty Read wrongly
-		c.probe = c.memory.SGEs(0, 1, 1)
-	}
-	greeting, err := c.Await(ctx, nd.RequestTypeReceive)
+	theirs, err := run.ParseExtension(c.Endpoint.PeerData(), greeting.Server)
 	if err != nil {
 		return err
 	}
-	if c.window, err = session.ParseGrant(c.memory.Bytes[:greeting.BytesTransferred]); err != nil {
+	// siw may answer an empty Read wrongly, but Microsoft's server allows no other in a run of Writes.
+	if theirs.Present {
+		c.probe = c.memory.SGEs(0, 1, 1)
+	}
+	first, err := c.Await(ctx, nd.RequestTypeReceive)
+	if err != nil {
+		return err
+	}
+	if c.window, err = session.ParseGrant(c.memory.Bytes[:first.BytesTransferred]); err != nil {
 		return err
 	}
 	if reading {

@@ -13,13 +13,14 @@ import (
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
+	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
 )
 
-// greetingSize is the length of the server's first message. Only its start
+// firstMessageSize is the length of the server's first message. Only its start
 // means anything, but Microsoft's server sends its whole buffer.
-const greetingSize = transfer.MaxDefaultSize + session.HeaderSize
+const firstMessageSize = transfer.MaxDefaultSize + session.HeaderSize
 
 var reading bool
 
@@ -40,28 +41,27 @@ func main() {
 	})
 }
 
-// alwaysReadable tells the client that it may Read even when it measures Writes,
-// which Microsoft's server does not allow.
-var alwaysReadable = []byte{1}
-
 func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
-	memory, err := e.Register(max(greetingSize, run.LargestSize()), nd.MRAllowLocalWrite)
+	memory, err := e.Register(max(firstMessageSize, run.LargestSize()), nd.MRAllowLocalWrite)
 	if err != nil {
 		return err
 	}
 	err = e.Connect(ctx, session.Terms{
 		Receives:     1,
 		Requests:     2,
-		Params:       cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit, PrivateData: alwaysReadable},
+		Params:       cm.Params{InboundReadLimit: e.Info.MaxInboundReadLimit, PrivateData: run.AppendExtension(nil)},
 		PostReceives: func() error { return e.QP.Receive(nil, nil) }, // for the client's goodbye
 	})
 	if err != nil {
 		return err
 	}
 
-	request := e.Endpoint.PeerData()
+	theirs, err := run.ParseExtension(e.Endpoint.PeerData(), greeting.Client)
+	if err != nil {
+		return err
+	}
 	rights := nd.OpAllowRead
-	if run.Verify || transfer.SaysChecking(request) || !reading {
+	if run.Verify || theirs.Verifies || !reading {
 		rights |= nd.OpAllowWrite
 	}
 	grant, err := e.Bind(memory, rights)
@@ -70,11 +70,11 @@ func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
 	}
 	grant.ReadLimit = e.Info.MaxInboundReadLimit
 	grant.Put(memory.Bytes)
-	if err := e.QP.Send(nil, memory.SGEs(0, greetingSize, 1), 0); err != nil {
+	if err := e.QP.Send(nil, memory.SGEs(0, firstMessageSize, 1), 0); err != nil {
 		return err
 	}
 	if _, err := e.Await(ctx, nd.RequestTypeReceive); err != nil {
 		return err
 	}
-	return run.RequireChecking("client", request)
+	return run.RequireChecking(theirs)
 }

@@ -59,11 +59,3 @@ func TestClientWhoseRequestCameLateTriesAgain(t *testing.T) {
 		})
 	}
 }
-
-// A client of an earlier release knows no wildcard socket.
-func TestShmWildcardHasASocketForTheLoopbackAddress(t *testing.T) {
-	s := listen(t, open(t, "shm", "127.0.0.1"), any4, 0)
-	conn, err := net.Dial("unixpacket", "@netdirect/"+netip.AddrPortFrom(addr("127.0.0.1"), s.port).String())
-	must(t, err)
-	must(t, conn.Close())
-}

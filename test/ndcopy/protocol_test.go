@@ -28,9 +28,17 @@ func TestFaultyClients(t *testing.T) {
 				t.Errorf("the verdict is %q, want %q", got, verdict)
 			}
 		}
-		end := fixture.Open(t, on.Target).NewEnd(qp.Config{})
-		err := end.Connector.Connect(fixture.Context(t), end.QueuePair, netip.MustParseAddrPort(s.address), cm.Params{})
-		fixture.Want(t, err, nd.ConnectionRefused)
+		for greeting, want := range map[string]string{
+			"":           "the client is not ndcopy",
+			"ndcopy\x09": "version 9 of ndcopy's protocol, and the server version 1; run the same release at both ends",
+		} {
+			end := fixture.Open(t, on.Target).NewEnd(qp.Config{})
+			err := end.Connector.Connect(fixture.Context(t), end.QueuePair, netip.MustParseAddrPort(s.address), cm.Params{PrivateData: []byte(greeting)})
+			fixture.Want(t, err, nd.ConnectionRefused)
+			if reason, err := end.Connector.GetPrivateData(); !strings.Contains(string(reason), want) {
+				t.Errorf("the rejection says %q (%v), want %q", reason, err, want)
+			}
+		}
 		s.holds(nil)
 		s.send("sound", []byte("data")).exits(0)
 	})

@@ -3,6 +3,7 @@ package samples
 import (
 	"encoding/binary"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/cm"
@@ -157,4 +158,29 @@ func TestNdrpingpongServerLeavesAfterItsLastWrite(t *testing.T) {
 	fixture.Must(t, peer.Send("goodbye", nil, 0))
 	peer.Expect(fixture.Failed(nd.RequestTypeSend, "goodbye", nd.Canceled))
 	server.succeeds()
+}
+
+func TestAPeerOfAnotherVersionIsRefusedWithBothNumbers(t *testing.T) {
+	const remedy = "; run the same release at both ends"
+	for line, c := range map[string]struct{ data, want string }{
+		"ndping":  {"\x02\x00\x00\x00\x09", "client speaks version 3 of ndping's protocol, and the server version 9"},
+		"ndrping": {"\x09", "client speaks version 3 of ndrping's protocol, and the server version 9"},
+	} {
+		peer := newPeer(t)
+		answer(t, peer, line, cm.Params{PrivateData: []byte(c.data)}).fails(c.want + remedy)
+	}
+
+	server, peer := iwarp.server(t, "ndrping"), newPeer(t)
+	fixture.Must(t, peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{PrivateData: []byte{9}}))
+	fixture.Must(t, peer.Connector.CompleteConnect(fixture.Context(t)))
+	server.fails("client speaks version 9 of ndrping's protocol, and the server version 3" + remedy)
+
+	server, peer = iwarp.server(t, "ndkv"), newPeer(t)
+	err := peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{PrivateData: []byte("ndkv9")})
+	fixture.Want(t, err, nd.ConnectionRefused)
+	reason, err := peer.Connector.GetPrivateData()
+	fixture.Must(t, err)
+	if want := "client speaks version 9 of ndkv's protocol, and the server version 1" + remedy; !strings.Contains(string(reason), want) {
+		t.Errorf("the rejection says %q, want %q", reason, want)
+	}
 }
