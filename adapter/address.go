@@ -38,7 +38,7 @@ func addressList(flags nd.QueryFlags) ([]netip.Addr, error) {
 // addressesOf lists, once each, the addresses that the providers claim.
 func addressesOf(providers []wv.Provider) (list []netip.Addr, err error) {
 	listed := map[netip.Addr]bool{}
-	for _, provider := range everyProvider {
+	for _, provider := range providers {
 		addresses, err := provider.Addresses()
 		if err != nil {
 			return nil, err
