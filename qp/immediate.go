@@ -1,6 +1,9 @@
 package qp
 
-import "github.com/netdirect-go/netdirect/nd"
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
 
 // WriteWithImmediate is a [QueuePair.Write] that tells the peer of its arrival. Like a Send it
 // uses up the peer's oldest Receive, which must be posted in time, but may have no SGE and
@@ -13,5 +16,5 @@ import "github.com/netdirect-go/netdirect/nd"
 //
 // It takes OpSilentSuccess, OpReadFence, OpSendAndSolicitEvent, OpInline and OpDefer.
 func (q *QueuePair) WriteWithImmediate(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, immediate uint32, flags nd.OpFlags) error {
-	return q.inner().WriteWithImmediate(requestContext, sge, flags, remoteAddress, remoteToken, immediate)
+	return q.inner().Post(wv.OpWriteWithImmediate, requestContext, sge, flags, remoteAddress, remoteToken, uint64(immediate), 0)
 }

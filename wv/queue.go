@@ -6,17 +6,22 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A CompletionQueue is where a device reports finished work. Completions go
-// straight to the owner of their queue pair, which keeps the results.
+// A Poll is a call of the program's that has room for results. A provider only passes it
+// on to the Completed of its queue pairs. It lies on the caller's stack, so nothing may
+// keep it after the call, or hand it to another goroutine.
+type Poll struct {
+	Queue   CompletionQueueOwner
+	Results []nd.Result
+	Count   int // how many of the results are filled
+}
+
+// A CompletionQueue is where a device reports finished work. Results wait in the
+// slots of their work queues, and the owner keeps their order.
 type CompletionQueue interface {
-	// Poll delivers the completions that are ready, and reports whether any
-	// work moved; if none did, none was ready. It never waits for the device or
-	// the peer. No lock is held. It may run beside or after Close.
-	Poll() bool
-	// PollNext is Poll in steps, for a caller that wants the completions handed
-	// to it. The first step is 0, and each call returns the next, or 0 after the
-	// last. If ready is not nil, the caller runs Progress on its queue pair.
-	PollNext(step int) (ready QueuePairOwner, next int, moved bool)
+	// Poll moves the Done of the queue pairs that have finished work, calls their owners'
+	// Completed with poll, which may be nil, and reports whether any work moved. It never
+	// waits for the device or the peer. No lock is held. It may run beside or after Close.
+	Poll(poll *Poll) (moved bool)
 	// Arm says that the owner's Awaited has widened. From then on, for as long
 	// as something is awaited, the provider delivers completions without being
 	// polled, those already waiting included. No lock is held. It may run
@@ -45,28 +50,27 @@ type SharedReceiveQueueConfig struct {
 	Owner         SharedReceiveQueueOwner
 }
 
-// A SharedReceiveQueue holds Receives for many queue pairs. Each completes
-// through the queue pair that took it.
+// A SharedReceiveQueue holds Receives for many queue pairs. The one that a message
+// uses moves to the receive queue of its queue pair, and completes there.
 type SharedReceiveQueue interface {
-	// Post adds one Receive. The lock is held.
+	// Post adds one Receive, which is the provider's until it calls Take. The lock is held.
 	Post(request *Request) error
 	// Grow makes room for depth Receives, more than ever before. The lock is held.
 	Grow(depth int) error
-	// Arm asks, once, that completions be delivered without a poll as soon as
-	// fewer than threshold Receives are left, which may be so already. The
-	// owner counts them itself. A Low that is due by now comes before Arm returns.
-	// No lock is held. It may run beside or after Close.
+	// Arm asks, once, that Take be called without a poll until fewer than threshold
+	// Receives are left, as soon as the device has used that many, which may be so
+	// already. The owner does the counting. No lock is held. It may run beside or after Close.
 	Arm(threshold int) error
 	// Close drops the Receives that are left. No lock is held.
 	Close() error
 }
 
-// A SharedReceiveQueueOwner hears of a shared receive queue's events. No lock
-// may be held.
+// A SharedReceiveQueueOwner hears of a shared receive queue's events.
 type SharedReceiveQueueOwner interface {
-	// Low reports that the device's count fell below the armed threshold.
-	Low()
-	// Failed reports a fault.
+	// Take moves a Receive to the end of a queue pair's receive queue, which must not be
+	// full, and returns its new slot. The locks of both queues are held.
+	Take(request *Request, into *WorkQueue) *Request
+	// Failed reports a fault. No lock may be held.
 	Failed(cause error)
 }
 
@@ -83,29 +87,31 @@ type QueuePairConfig struct {
 	// region covers. It is nil if there is none.
 	InlineRoom *byte
 
+	// The work queues. The provider must not touch them after the owner's Drained.
+	Sends, Receives *WorkQueue
+
 	Lock  *sync.Mutex
 	Owner QueuePairOwner
 }
 
-// A QueuePair moves work requests. A post cannot be refused: what the device
-// cannot take yet waits in the provider, and what it never will fails the
-// queue pair. Nothing is posted after Stop or the owner's Failed.
+// A QueuePair moves the requests of two work queues. A post cannot be refused: what the
+// device cannot take yet waits in its slot, and what it never will fails the queue pair.
+// Nothing is posted after Stop or the owner's Failed.
 type QueuePair interface {
-	// PostSend starts the chain of initiator requests from first to last, on
-	// an established connection. Reads and atomics beyond the negotiated limit wait
-	// their turn. The lock is held.
-	PostSend(first, last *Request)
-	// PostReceive adds one Receive. The lock is held.
-	PostReceive(request *Request)
-	// Progress moves what work it can without waiting. In place of calls of the
-	// owner's CompleteRun, it may return a run of each queue: the oldest outstanding
-	// requests, in their order, which have all succeeded. Unless room is 0, the caller
-	// has room for that many initiator results, and a provider that returns no Receives
-	// may keep any more for the next poll. The lock is held.
-	Progress(room int) (initiated, received *Request, moved bool)
+	// PostSend says that the initiator queue's Posted has moved, by one request or a
+	// chain, on an established connection. Reads and atomics beyond the negotiated limit
+	// wait their turn. The lock is held.
+	PostSend()
+	// PostReceive says that the receive queue's Posted has moved by one. The lock is held.
+	PostReceive()
+	// CollectSilent says that the initiator queue is full, and that its oldest request is
+	// silent and not done. The provider finds out without waiting what has succeeded, and
+	// sees to it that a later call will know more. No lock is held. It may run beside or
+	// after Close.
+	CollectSilent()
 	// Stop ends the connection in order, if there is one, and leads to the
 	// owner's Drained, at once or in bounded time without a poll. It may be called
-	// again, and also from within the owner's CompleteRun. The lock is held.
+	// again, and also from within the owner's Completed. The lock is held.
 	Stop()
 	// Close frees a queue pair that has drained. No lock is held.
 	Close() error
@@ -113,26 +119,21 @@ type QueuePair interface {
 
 // A QueuePairOwner hears what becomes of a queue pair's requests. The provider
 // holds the lock while it calls a method.
+//
+// Done passes only requests that have succeeded. To report a failure, the provider calls
+// Fail on the request that is to blame, if there is one, and then Failed and Drained.
+// Only a shared Receive may be passed with nd.Canceled, after Failed or Stop.
 type QueuePairOwner interface {
-	// CompleteRun returns a run: requests of the initiator queue, or else Receives,
-	// linked from first and with their outcomes. Each request is returned at most
-	// once, in any order. A silent success may be reported late, but no later than
-	// the next request that is not silent; a queue full of silent requests must come
-	// to report some to Progress or a poll. A request that the queue pair's end
-	// flushed is nd.Canceled. Any other failure comes after Failed.
-	CompleteRun(first *Request)
-	// Complete is CompleteRun for one request.
-	//
-	// Deprecated: Use CompleteRun.
-	Complete(c Completion)
-	// Operands returns those of an outstanding atomic.
-	Operands(request *Request) Operands
+	// Completed says that Done has moved, in either queue. Poll is nil unless a poll is
+	// delivering. A provider may leave the call to the next poll for as long as the
+	// program is polling. A silent success may be done late, but no later than the
+	// next request that is not silent.
+	Completed(poll *Poll)
 	// Failed reports that the connection is over, and why: with
 	// nd.ConnectionDisconnected if the peer ended it in order. The provider
 	// goes on as for Stop. The first cause counts.
 	Failed(cause error)
-	// Drained reports, once, that the provider has let go of every request and
-	// buffer. The owner cancels the requests that did not complete, except for
-	// those taken from a shared receive queue, which the provider must return.
+	// Drained reports, once, that the provider has let go of every request and buffer.
+	// It implies Completed. The owner cancels the requests that are not done.
 	Drained()
 }

@@ -30,6 +30,13 @@ func Contains(buffer, part []byte) bool {
 // Word returns the first 8 bytes of buffer as one word. They must be aligned.
 func Word(buffer []byte) *uint64 { return (*uint64)(unsafe.Pointer((*[8]byte)(buffer))) }
 
+// NoEscape returns p, but hides that from escape analysis, so that a call through an
+// interface does not move *p to the heap. The callee must not keep the pointer.
+func NoEscape[T any](p *T) *T {
+	address := uintptr(unsafe.Pointer(p))
+	return *(**T)(unsafe.Pointer(&address))
+}
+
 // LoadByte reads a byte that a device or another process writes. It is never
 // inlined, so no loop can hoist it.
 //
@@ -50,7 +57,7 @@ func Fence() {
 // Publish stores a word after all earlier stores. An atomic store would first wait
 // for those, and in that gap a reader that spins on their line takes it away again.
 func Publish(word *uint64, value uint64) {
-	if runtime.GOARCH == "amd64" {
+	if runtime.GOARCH == "amd64" && !Race {
 		*word = value
 	} else {
 		atomic.StoreUint64(word, value)

@@ -71,7 +71,7 @@ func (a *attached) close() error {
 	for _, p := range pairs {
 		p.shut(fault.Closing(a.name), closed)
 	}
-	for _, p := range pairs { // a device may still hold their results, and with them an SRQ's credits
+	for _, p := range pairs { // a device may still hold their results, and with them an SRQ's room
 		<-p.ended
 	}
 	a.mu.Lock()

@@ -21,7 +21,7 @@ func (c chain) release() {
 	c.pair.mu.Lock()
 	defer c.pair.mu.Unlock()
 	c.queue.chained = false
-	c.pair.postChain()
+	c.pair.releaseHeld()
 }
 
 func (c *CompletionQueue) addChain(added chain) {

@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"cmp"
+
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -8,11 +10,8 @@ import (
 
 const commonFlags = nd.OpSilentSuccess | nd.OpReadFence | nd.OpDefer
 
-// opcodes is a power of two above every opcode.
-const opcodes = 16
-
 // flagRules has the flags that each kind of request takes, and the status for any other.
-var flagRules = [opcodes]struct {
+var flagRules = [wv.Opcodes]struct {
 	allowed nd.OpFlags
 	status  nd.Status
 }{
@@ -25,6 +24,43 @@ var flagRules = [opcodes]struct {
 	wv.OpFetchAndAdd:        {commonFlags, nd.InvalidParameter7},
 	wv.OpCompareAndSwap:     {commonFlags, nd.InvalidParameter8},
 	wv.OpWriteWithImmediate: {commonFlags | nd.OpInline | nd.OpSendAndSolicitEvent, nd.InvalidParameter7},
+}
+
+// A usualRequest bounds the requests of one kind that admit is sure to take, if the queue
+// has room and they are not too long. The zero value bounds none.
+type usualRequest struct {
+	flags      nd.OpFlags
+	tooManySge int32
+}
+
+// updateRules brings flows and usual up to date with the pair's state.
+func (p *Pair) updateRules() {
+	p.flows = p.state == connected && p.windows.malformed == nil
+	clear(p.usual[:])
+	for op := range wv.Opcode(wv.Opcodes) {
+		maxSge := p.config.MaxInitiatorSge
+		if op == wv.OpRead {
+			maxSge = min(maxSge, p.config.MaxReadSge)
+		}
+		if p.flows && p.checkSupport(op) == nil && (p.readLimit > 0 || !op.Fetches()) {
+			p.usual[op] = usualRequest{flagRules[op].allowed, int32(maxSge + 1)}
+		}
+	}
+}
+
+var (
+	errNoAtomics   = fault.New(nd.NotSupported, "the adapter lacks AdapterAtomics; have the peer's program do it, on a Send")
+	errNoImmediate = fault.New(nd.NotSupported, "the adapter lacks AdapterWriteWithImmediate; post a Write and then a Send")
+)
+
+func (p *Pair) checkSupport(op wv.Opcode) error {
+	switch features := p.adapter.Info.AdapterFlags; {
+	case op.IsAtomic() && features&nd.AdapterAtomics == 0:
+		return errNoAtomics
+	case op == wv.OpWriteWithImmediate && features&nd.AdapterWriteWithImmediate == 0:
+		return errNoImmediate
+	}
+	return nil
 }
 
 func checkFlags(op wv.Opcode, flags nd.OpFlags) error {
@@ -74,10 +110,10 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	if p.adapter == nil {
 		return errMissing(op)
 	}
-	if err := p.config.check(op, count, length, flags); err != nil {
+	if err := cmp.Or(p.checkSupport(op), p.config.check(op, count, length, flags)); err != nil {
 		return p.refuse(op, err)
 	}
-	if !p.sends.credits.available() && p.state == connected && p.flagsUsed&nd.OpSilentSuccess != 0 {
+	if !p.sends.hasRoom() {
 		p.collectSilent()
 	}
 	switch {
@@ -89,9 +125,8 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	case op.Fetches() && p.readLimit == 0 && p.state < stopping:
 		return p.refuse(op, fault.New(nd.InvalidDeviceRequest,
 			"the connection's outbound read limit is 0; set OutboundReadLimit here and InboundReadLimit at the peer"))
-	case !p.sends.credits.available():
-		p.postChain()
-		return p.sends.errFull(op)
+	case !p.sends.hasRoom():
+		return p.full.explain(op, &p.sends)
 	}
 	return nil
 }
@@ -109,23 +144,11 @@ func (p *Pair) admitReceive(count, length int) error {
 		return p.refuse(wv.OpReceive, errOversize(count, length, "queue pair's MaxReceiveRequestSge", c.MaxReceiveSge, c.MaxTransferLength))
 	case p.refusal != nil:
 		return p.refuse(wv.OpReceive, p.refusal)
-	case !p.receives.credits.available():
-		p.postChain()
-		return p.receives.errFull(wv.OpReceive)
+	case !p.receives.hasRoom():
+		p.releaseHeld()
+		return p.full.explain(wv.OpReceive, &p.receives)
 	}
 	return nil
-}
-
-// collectSilent looks for silent requests that have finished unseen. The lock is
-// held, but not during the poll, which takes it itself.
-func (p *Pair) collectSilent() {
-	p.postChain()
-	p.progress(p.sends.cq, nil, 0)
-	if !p.sends.credits.available() {
-		p.mu.Unlock()
-		defer p.mu.Lock()
-		p.sends.cq.device.Poll()
-	}
 }
 
 // Refuse releases the deferred chain, as every refused post does, and returns
@@ -137,12 +160,12 @@ func (p *Pair) Refuse(op wv.Opcode, err error) error {
 }
 
 func (p *Pair) refuse(op wv.Opcode, err error) error {
-	p.postChain()
+	p.releaseHeld()
 	return named(op, err)
 }
 
 func named(op wv.Opcode, err error) error { return fault.In(op.String(), err) }
 
-// errMissing refuses a post to a nil or zero pair. A zero one has no credits, so
+// errMissing refuses a post to a nil or zero pair. A zero one has no room, so
 // the data path need not look for it.
 func errMissing(op wv.Opcode) error { return named(op, fault.Missing("", "queue pair")) }

@@ -26,7 +26,8 @@ func (p *Pair) Claim(watcher Watcher) (wv.QueuePair, error) {
 	case p.state != fresh:
 		return nil, fault.New(nd.ConnectionActive, "the queue pair has a connection already")
 	}
-	p.state, p.watcher = connecting, watcher
+	p.watcher = watcher
+	p.setState(connecting)
 	return p.device, nil
 }
 
@@ -36,7 +37,7 @@ func (p *Pair) Unclaim() {
 	defer p.mu.Unlock()
 	p.watcher = nil
 	if p.state < stopping {
-		p.state = fresh
+		p.setState(fresh)
 	}
 }
 
@@ -45,9 +46,8 @@ func (p *Pair) BeginEstablishing(outboundReadLimit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.readLimit = outboundReadLimit
-	p.askPeer(p.device)
 	if p.state < stopping {
-		p.state = establishing
+		p.setState(establishing)
 	}
 }
 
@@ -57,11 +57,11 @@ func (p *Pair) stopHolding() error {
 	if p.state != establishing {
 		return nil
 	}
-	if p.receives.retired == 0 {
+	if p.receives.Done == 0 {
 		return fault.New(nd.ConnectionInvalid,
 			"the adapter has no token to give until the connection is established; await Accept or CompleteConnect, or a Receive")
 	}
-	p.state = connected
+	p.setState(connected)
 	return nil
 }
 
@@ -70,7 +70,7 @@ func (p *Pair) Establish() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.state < stopping {
-		p.state = connected
-		p.postChain()
+		p.setState(connected)
+		p.releaseHeld()
 	}
 }

@@ -23,18 +23,18 @@ type CompletionQueue struct {
 
 	// What a poll needs to know without the lock. Only its holder changes these.
 	hasResults, hasChains atomic.Bool
-	bypassLimit           atomic.Int32  // how many results may go straight to a poller
+	directRoom            atomic.Int32  // how many results may go straight to a poll
 	awaited               atomic.Uint32 // the widest nd.NotifyType among the waiters
 	cancels               atomic.Uint32 // counts the calls of Cancel
 
-	mu      sync.Mutex  // guards the fields down to closed
-	results []nd.Result // a ring, whose length is a power of two
-	origins []*credits  // for each result, where its credit goes back to
-	depth   int
-	limit   int // the depth, or 0 once results are dropped
-	// Results are numbered as they are stored. These count how many were stored,
-	// taken and covered by the last Notify, and up to the last urgent one.
-	stored, taken, notified, urgent uint64
+	mu            sync.Mutex     // guards the fields down to closed
+	announcements []announcement // a ring, whose length is a power of two
+	first, end    uint64         // the numbers of those in use
+	depth         int
+	limit         int // the depth, or 0 once results are dropped
+	// Results are numbered as they are announced. These count how many were announced,
+	// taken and covered by the last Notify, and up to the last solicited or failed one.
+	announced, taken, notified, urgent uint64
 	waiters
 	chains  []chain
 	failure error
@@ -63,7 +63,7 @@ func NewCompletionQueue(adapter *device.Adapter, depth int, affinity nd.Affinity
 func (c *CompletionQueue) useDepth(depth int) {
 	c.depth, c.limit = depth, depth
 	c.reserve(min(depth, preallocated))
-	c.noteWaiters()
+	c.publishState()
 }
 
 // Adapter returns the adapter that made c.
@@ -87,7 +87,7 @@ func (c *CompletionQueue) Affinity() (affinity nd.Affinity, err error) {
 
 // Resize changes the depth, unless the results that are waiting would not fit.
 func (c *CompletionQueue) Resize(depth int) error {
-	c.device.Poll() // to count the completions that the device holds
+	c.device.Poll(nil) // to count the completions that the device holds
 	return c.attached.ifOpen(func() error {
 		old, err := c.setDepth(depth)
 		if err != nil {
@@ -154,11 +154,11 @@ func (c *CompletionQueue) fail(cause error) {
 func (c *CompletionQueue) Close() error {
 	return c.closer.Do(c.adapter, c, func() error {
 		c.mu.Lock()
+		var dropped [32]nd.Result
 		for c.held() > 0 {
-			c.forget(1) // an SRQ outlives the queue, and needs its credits back
+			c.takeLocked(dropped[:]) // an SRQ outlives the queue, and needs its room back
 		}
-		c.closed, c.limit, c.results, c.origins = true, 0, nil, nil
-		c.noteContents()
+		c.closed, c.limit, c.announcements = true, 0, nil
 		c.finishWaiters(fault.Closing("completion queue"))
 		c.mu.Unlock()
 		c.ending.Wait()

@@ -83,27 +83,24 @@ func (c *CompletionQueue) addWaiter(add func()) error {
 // Awaited implements wv.CompletionQueueOwner.
 func (c *CompletionQueue) Awaited() nd.NotifyType { return nd.NotifyType(c.awaited.Load()) }
 
-// noteWaiters publishes what follows from the waiters, the depth and any failure.
+// noteWaiters publishes the widest event that is awaited.
 func (c *CompletionQueue) noteWaiters() {
-	event, bypass := c.notifiedOf(), c.limit
+	event := c.notifiedOf()
 	if c.sleepers.Len() > 0 {
 		event = nd.NotifyAny
 	}
-	if event != nd.NotifyErrors {
-		bypass = 0
-	}
 	c.awaited.Store(uint32(event))
-	c.bypassLimit.Store(int32(bypass))
+	c.publishState()
 }
 
-// wake completes the waiters that the stored results satisfy, of which added are new.
+// wake completes the waiters that the announced results satisfy, of which added are new.
 func (c *CompletionQueue) wake(added int) {
 	if c.notifies.Len()+c.sleepers.Len() == 0 {
 		return
 	}
 	event, seen := c.notifiedOf(), max(c.taken, c.notified)
-	if event == nd.NotifyAny && c.stored > seen || event == nd.NotifySolicited && c.urgent > seen {
-		c.notified = c.stored
+	if event == nd.NotifyAny && c.announced > seen || event == nd.NotifySolicited && c.urgent > seen {
+		c.notified = c.announced
 		c.finishNotifies(nil)
 	}
 	c.sleepers.FinishOldest(added, nil)

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"errors"
-	"math"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -40,14 +39,15 @@ type Pair struct {
 	state  pairState
 	device wv.QueuePair
 
-	sends, receives workQueue
-	first, last     *wv.Request // the chain that is posted, but not yet given to the provider
-	flagsUsed       nd.OpFlags  // by any request so far
-	readLimit       int
-	extensions
+	// What follows from the state, for a post to test quickly.
+	flows bool // a request may go to the provider at once
+	usual [wv.Opcodes]usualRequest
 
-	// Why a request is malformed. It fails in its turn, and nothing after it starts.
-	malformed error
+	sends, receives workQueue
+	inlineRoom      []byte // an equal part for each slot of sends
+	readLimit       int
+	windows         windowRequests
+	full            fullErrors
 
 	cause    error // why it ended
 	refusal  error // why it takes no more posts
@@ -68,10 +68,7 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 			config:  config,
 			ended:   make(chan struct{}),
 		}
-		p.sends.init(config.InitiatorCQ, config.Context, config.InitiatorDepth, config.MaxInitiatorSge, config.InlineSize)
-		p.receives.init(config.ReceiveCQ, config.Context, config.ReceiveDepth, config.MaxReceiveSge, 0)
-		p.receives.srq, p.receives.lengthMask = config.SRQ, math.MaxInt
-		p.initExtensions(adapter.Info.AdapterFlags, config.InitiatorDepth)
+		p.initQueues()
 		if err := p.createDevice(); err != nil {
 			close(p.ended)      // a queue that it has joined may be closing
 			_ = p.leaveQueues() // the failure to create is the one to report
@@ -81,16 +78,39 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 	})
 }
 
+// sharedSlots is how many Receives a pair can take from its SRQ before their results must
+// leave their slots.
+const sharedSlots = 16
+
+func (p *Pair) initQueues() {
+	c := &p.config
+	p.sends = workQueue{cq: c.InitiatorCQ, context: c.Context, depth: uint64(c.InitiatorDepth)}
+	p.sends.Init(c.InitiatorDepth, max(c.MaxInitiatorSge, 1))
+	p.inlineRoom = make([]byte, p.sends.Size()*c.InlineSize)
+	p.receives = workQueue{cq: c.ReceiveCQ, context: c.Context, depth: uint64(c.ReceiveDepth), srq: c.SRQ}
+	if c.SRQ != nil {
+		p.receives.Init(sharedSlots, c.SRQ.maxSge)
+	} else {
+		p.receives.Init(c.ReceiveDepth, c.MaxReceiveSge)
+	}
+}
+
+func (p *Pair) setState(state pairState) {
+	p.state = state
+	p.updateRules()
+}
+
 func (p *Pair) createDevice() error {
 	c := &p.config
 	config := wv.QueuePairConfig{
 		ReceiveCQ: c.ReceiveCQ.device, InitiatorCQ: c.InitiatorCQ.device,
 		ReceiveDepth: c.ReceiveDepth, InitiatorDepth: c.InitiatorDepth,
 		MaxReceiveSge: c.MaxReceiveSge, MaxInitiatorSge: c.MaxInitiatorSge,
-		InlineSize: c.InlineSize, Lock: &p.mu, Owner: (*owner)(p),
+		InlineSize: c.InlineSize, Sends: &p.sends.WorkQueue, Receives: &p.receives.WorkQueue,
+		Lock: &p.mu, Owner: (*owner)(p),
 	}
-	if len(p.sends.inlineRoom) > 0 {
-		config.InlineRoom = &p.sends.inlineRoom[0]
+	if len(p.inlineRoom) > 0 {
+		config.InlineRoom = &p.inlineRoom[0]
 	}
 	if c.SRQ != nil {
 		config.SRQ = c.SRQ.device
@@ -182,7 +202,8 @@ func (p *Pair) end(cause error) {
 }
 
 func (p *Pair) beginStopping(cause error) {
-	p.state, p.cause, p.first = stopping, cause, nil
+	p.cause = cause
+	p.setState(stopping)
 }
 
 // Close cancels the outstanding requests and frees the pair.

@@ -1,51 +1,84 @@
 package queue
 
 import (
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Transfer posts a Send, Read or Write.
-func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
+// Post posts an initiator request that moves data. Value and compare are its wv.Operands.
+func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, value, compare uint64) error {
 	if p == nil {
 		return errMissing(op)
 	}
 	p.mu.Lock()
-	// Admit is called only if it might refuse. Sizes are checked as the slot is filled.
-	if p.state != connected || p.sends.credits.free == 0 || op == wv.OpRead || flags&^flagRules[op%opcodes].allowed != 0 {
+	w := &p.sends
+	// These few tests pass only what admit would, which has all the rules and the errors.
+	if usual := &p.usual[op%wv.Opcodes]; flags&^usual.flags != 0 || len(sges) >= int(usual.tooManySge) || !w.hasRoom() {
 		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
-	p.flagsUsed |= flags
-	s := p.sends.tail
-	s.Op, s.Flags, s.RemoteAddress, s.RemoteKey = op, flags, address, memory.Key(token)
-	s.Next, s.context = nil, context
-	var excess int
-	switch {
-	case flags&nd.OpInline != 0:
-		excess = s.copyInline(sges[:len(sges):len(sges)]) - len(s.inline)
-	case len(sges) <= cap(s.SGList):
-		excess = s.copySGEs(sges) - p.config.MaxTransferLength
-	default:
-		excess, s.Length = 1, lengthOf(sges)
-	}
-	if excess > 0 {
-		s.context = nil
-		err := p.admit(s.Op, len(sges), s.Length, s.Flags)
+	r := w.At(w.next())
+	r.Op, r.Flags, r.RemoteAddress, r.RemoteKey = op, flags, address, memory.Key(token)
+	r.Value, r.Compare, r.Context = value, compare, context
+	if flags&nd.OpInline != 0 && p.copyInline(r, sges) > p.config.InlineSize ||
+		flags&nd.OpInline == 0 && setSGEs(r, sges) > p.config.MaxTransferLength {
+		r.Context = nil
+		err := p.refuse(r.Op, p.config.check(r.Op, len(r.SGList), r.Length, r.Flags))
 		p.mu.Unlock()
 		return err
 	}
-	p.sends.push(s)
-	if p.mustHold(s) {
-		p.hold(s)
+	if r.Flags&nd.OpDefer == 0 && p.flows {
+		w.Posted, w.held = w.next()+1, 0
+		p.device.PostSend()
 	} else {
-		p.device.PostSend(&s.Request, &s.Request)
+		p.hold(r)
 	}
 	p.mu.Unlock()
 	return nil
+}
+
+// copyInline gathers a request's bytes in the next slot's inline room, as far as they fit,
+// and makes those its only SGE. It returns the length of all.
+func (p *Pair) copyInline(r *wv.Request, sges []nd.SGE) int {
+	size := p.config.InlineSize
+	room := p.inlineRoom[p.sends.Index(p.sends.next())*size:][:size]
+	r.Length = 0
+	for i := range sges {
+		at := r.Length
+		r.Length += len(sges[i].Buffer)
+		if uint(at) < uint(len(room)) {
+			copy(room[at:], sges[i].Buffer)
+		}
+	}
+	r.SGList = r.SGList[:1]
+	r.SGList[0] = wv.SGE{Address: cpu.Address(room), Length: uint32(r.Length)}
+	return r.Length
+}
+
+// Atomic posts a FetchAndAdd or a CompareAndSwap.
+func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, value, compare uint64) error {
+	if len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize || address%wv.AtomicSize != 0 {
+		return p.refuseAtomic(op, sges, address)
+	}
+	return p.Post(op, context, sges, flags, address, token, value, compare)
+}
+
+func (p *Pair) refuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
+	switch {
+	case p == nil || p.adapter == nil:
+		return errMissing(op)
+	case p.checkSupport(op) != nil:
+		return p.Refuse(op, p.checkSupport(op))
+	case len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize:
+		return p.Refuse(op, fault.New(nd.InvalidBufferSize,
+			"the old value needs one SGE of %d bytes, and there are %d with %d bytes in all", wv.AtomicSize, len(sges), lengthOf(sges)))
+	}
+	return p.Refuse(op, fault.New(nd.InvalidParameter4, "the remote address %#x is not aligned to %d bytes", address, wv.AtomicSize))
 }
 
 // Receive posts a Receive.
@@ -54,123 +87,56 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 		return errMissing(wv.OpReceive)
 	}
 	p.mu.Lock()
-	s := p.receives.tail
-	if p.state >= stopping || p.receives.credits.free == 0 || len(sges) > cap(s.SGList) {
+	w := &p.receives
+	if p.state >= stopping || len(sges) > p.config.MaxReceiveSge || !w.hasRoom() {
 		if err := p.admitReceive(len(sges), lengthOf(sges)); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
-	s.Next, s.context = nil, context
-	if s.copySGEs(sges) > p.config.MaxTransferLength {
-		s.context = nil
-		err := p.admitReceive(len(s.SGList), s.Length)
+	r := w.At(w.next())
+	r.Op, r.Immediate, r.Context = wv.OpReceive, 0, context
+	if setSGEs(r, sges) > p.config.MaxTransferLength {
+		r.Context = nil
+		err := p.admitReceive(len(r.SGList), r.Length)
 		p.mu.Unlock()
 		return err
 	}
-	p.receives.push(s)
 	if p.state < stopping {
-		p.device.PostReceive(&s.Request)
-	} else if p.state == drained {
+		w.Posted++
+		p.device.PostReceive()
+	} else if w.held++; p.state == drained {
 		p.cancelOutstanding()
 	}
 	p.mu.Unlock()
 	return nil
 }
 
-// Bind posts the binding of window to buffer, a part of region.
-func (p *Pair) Bind(context any, region *memory.Region, window *memory.Window, buffer []byte, flags nd.OpFlags) error {
-	isLate := window.HasLateKeys()
-	if isLate {
-		flags &^= nd.OpDefer
-	}
-	var binding *memory.Binding
-	err := p.postWindow(wv.OpBind, context, flags, func() (_ *memory.Binding, err error) {
-		if isLate {
-			err = p.stopHolding()
-		}
-		if err == nil {
-			binding, err = window.Bind(&p.bindings, region, buffer, flags&(nd.OpAllowRead|nd.OpAllowWrite))
-		}
-		return binding, err
-	})
-	if isLate && binding != nil {
-		window.TakeLateKey(binding)
-	}
-	return err
-}
-
-// Invalidate posts the end of window's binding.
-func (p *Pair) Invalidate(context any, window *memory.Window, flags nd.OpFlags) error {
-	return p.postWindow(wv.OpInvalidate, context, flags, func() (*memory.Binding, error) {
-		return window.Invalidate(&p.bindings)
-	})
-}
-
-func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare func() (*memory.Binding, error)) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.admit(op, 0, 0, flags); err != nil {
-		return err
-	}
-	binding, err := prepare()
-	if err != nil && nd.StatusOf(err) != nd.InvalidDeviceRequest {
-		return p.refuse(op, err)
-	}
-	s := p.sends.tail
-	p.sends.push(s)
-	s.Op, s.Length, s.Flags, s.SGList = op, 0, flags, s.SGList[:0]
-	s.Next, s.context, s.windowOp = nil, context, op
-	p.sends.unsettled++
-	p.flagsUsed |= flags
-	if err == nil {
-		s.binding, s.Window = binding, binding.Device()
-	} else {
-		s.Op, s.Flags = wv.OpNop, 0
-		if p.malformed == nil && p.state < stopping {
-			p.malformed = named(op, err)
-			p.link(s)
-		}
-	}
-	p.hold(s)
-	return nil
-}
-
-// mustHold reports whether s cannot go to the provider at once and alone.
-func (p *Pair) mustHold(s *slot) bool {
-	return s.Flags&nd.OpDefer != 0 || p.first != nil || p.state != connected || p.malformed != nil
-}
-
-// hold adds s to the chain, and posts that unless s is deferred.
-func (p *Pair) hold(s *slot) {
+// hold keeps the initiator request in the next slot from the provider: until its chain is
+// released or the connection is established, or else until it is canceled.
+func (p *Pair) hold(r *wv.Request) {
+	w := &p.sends
+	w.held++
 	switch {
-	case p.state < stopping && p.malformed == nil:
-		p.link(s)
-		if s.Flags&nd.OpDefer == 0 {
-			p.postChain()
-		} else if !p.sends.chained || !p.receives.chained {
-			p.announceChain()
-		}
 	case p.state == drained:
 		p.cancelOutstanding()
-	default:
-		p.postChain() // s stays behind, until the drain cancels it
+	case r.Flags&nd.OpDefer == 0:
+		p.releaseHeld()
+	case !w.chained || !p.receives.chained:
+		p.announceChain()
 	}
 }
 
-func (p *Pair) link(s *slot) {
-	if p.first == nil {
-		p.first = &s.Request
-	} else {
-		p.last.Next = &s.Request
+// releaseHeld gives the provider the held requests, if the connection is ready for them.
+// It stops after one that is malformed.
+func (p *Pair) releaseHeld() {
+	w := &p.sends
+	end := w.next()
+	if p.windows.malformed != nil {
+		end = p.windows.malformedAt + 1
 	}
-	p.last = &s.Request
-}
-
-// postChain gives the provider the chain, if the connection is ready for it.
-func (p *Pair) postChain() {
-	if first := p.first; first != nil && p.state == connected {
-		p.first = nil
-		p.device.PostSend(first, p.last)
+	if p.state == connected && end != w.Posted {
+		w.Posted, w.held = end, w.next()-end
+		p.device.PostSend()
 	}
 }

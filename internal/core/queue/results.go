@@ -1,12 +1,22 @@
 package queue
 
 import (
+	"math"
 	"math/bits"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
+
+// An announcement says that the next count results of a completion queue are the next
+// ones of a work queue. That of a shared Receive has its one result with it instead.
+type announcement struct {
+	queue  *workQueue
+	count  int
+	shared [1]nd.Result
+}
 
 // GetResults drives the provider, and takes up to len(results) results. It also
 // reports whether any work moved.
@@ -17,167 +27,144 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 	if c.hasChains.Load() {
 		c.releaseChains()
 	}
+	poll := wv.Poll{Queue: c, Results: results}
 	if c.hasResults.Load() && len(results) > 0 {
-		count, moved = c.take(results), true
-		if c.hasResults.Load() {
-			c.yielder.FoundWork()
-			return count, moved
-		}
+		poll.Count, moved = c.take(results), true
 	}
-	for step := 0; ; {
-		ready, next, providerMoved := c.device.PollNext(step)
-		moved = moved || providerMoved
-		if o, _ := ready.(*owner); o != nil && o.mu.TryLock() { // or else another caller is at it
-			count, providerMoved = (*Pair)(o).progress(c, results, count)
-			o.mu.Unlock()
-			moved = moved || providerMoved
+	if !moved || !c.hasResults.Load() {
+		moved = c.device.Poll(cpu.NoEscape(&poll)) || moved
+		if c.hasResults.Load() && poll.Count < len(poll.Results) {
+			poll.Count, moved = poll.Count+c.take(poll.Results[poll.Count:]), true
 		}
-		if next == 0 {
-			break
-		}
-		step = next
-	}
-	if c.hasResults.Load() && count < len(results) {
-		count, moved = count+c.take(results[count:]), true
 	}
 	if moved {
 		c.yielder.FoundWork()
 	} else {
 		c.yielder.FoundNone()
 	}
-	return count, moved
+	return poll.Count, moved
 }
 
-// bypassRoom returns how many of wanted results may go straight to a poller. None
-// may overtake a stored one, or pass by a waiter.
-func (c *CompletionQueue) bypassRoom(wanted int) int {
-	if c.hasResults.Load() {
-		return 0
-	}
-	return min(wanted, int(c.bypassLimit.Load()))
-}
-
-// store retires a settled run of w's into the queue. The lock of w's pair is held.
-func (c *CompletionQueue) store(w *workQueue, run *wv.Request) {
+// announce adds the results of w's requests that are newly done. The lock of w's pair is held.
+func (c *CompletionQueue) announce(w *workQueue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before, origin := c.stored, w.creditsOfResults()
-	c.noteUrgent(run)
-	for run != nil {
-		room := c.room()
-		if len(room) == 0 {
-			run = c.drop(w, run)
-			continue
+	w.retireSilent()
+	before, lost := c.announced, 0
+	for number := max(w.reported, w.Retired); number != w.Done; number++ {
+		r := w.At(number)
+		switch {
+		case isSilent(r):
+		case c.held() >= c.limit:
+			lost++
+		default:
+			if c.announced++; r.Solicited || r.Status != nd.Success {
+				c.urgent = c.announced
+			}
 		}
-		var count int
-		run, count = w.retireUntaken(run, room)
-		origins := c.origins[c.index(c.stored):][:count]
-		for i := range origins {
-			origins[i] = origin
-		}
-		c.stored += uint64(count)
 	}
-	if c.stored > before {
-		c.noteContents()
-		c.wake(int(c.stored - before))
-	}
-}
-
-// retireUntaken is retire for results that the program does not have yet.
-func (w *workQueue) retireUntaken(run *wv.Request, results []nd.Result) (rest *wv.Request, count int) {
-	rest, count = w.retire(run, results, 0)
+	w.reported = w.Done
+	added := int(c.announced - before)
 	if w.srq != nil {
-		w.srq.recycle(run, count, 0)
+		c.addShared(w, added, lost)
+	} else if added > 0 {
+		c.add(w, added)
 	}
-	return rest, count
-}
-
-// noteUrgent finds the results to come that complete a Notify of type nd.NotifySolicited.
-func (c *CompletionQueue) noteUrgent(run *wv.Request) {
-	for number := c.stored; run != nil; run = run.Next {
-		if slotOf(run).hasResult() {
-			number++
-		}
-		if run.Solicited || run.Status != nd.Success {
-			c.urgent = number
-		}
-	}
-}
-
-func (c *CompletionQueue) index(number uint64) int { return int(number) & (len(c.results) - 1) }
-
-func (c *CompletionQueue) held() int { return int(c.stored - c.taken) }
-
-func (c *CompletionQueue) noteContents() {
-	if has := c.held() > 0; has != c.hasResults.Load() {
-		c.hasResults.Store(has)
-	}
-}
-
-// room returns the free entries that come next, up to the end of the ring.
-func (c *CompletionQueue) room() []nd.Result {
-	held := c.held()
-	if held >= c.limit {
-		return nil
-	}
-	c.reserve(held + 1)
-	room := c.results[c.index(c.stored):]
-	return room[:min(len(room), min(c.limit, len(c.results))-held)]
-}
-
-// drop retires requests of w until one has a result, for which there is no room.
-func (c *CompletionQueue) drop(w *workQueue, run *wv.Request) (rest *wv.Request) {
-	var lost [1]nd.Result
-	rest, count := w.retireUntaken(run, lost[:])
-	w.creditsOfResults().giveBack(count)
-	if count > 0 && c.limit > 0 {
-		c.limit = 0
-		c.noteContents() // a waiter that hears of the overrun may look at once
+	c.publishState()
+	if lost > 0 && c.limit > 0 {
 		c.fail(fault.New(nd.BufferOverflow,
 			"the completion queue overran its depth of %d; make it as deep as all the queues that report to it", c.depth))
 	}
-	return rest
+	if added > 0 {
+		c.wake(added)
+	}
 }
 
-// reserve grows the ring to at least count entries.
+func (c *CompletionQueue) add(w *workQueue, count int) {
+	w.waiting += count
+	if c.first == c.end || c.at(c.end-1).queue != w {
+		c.push(w)
+	}
+	c.at(c.end - 1).count += count
+}
+
+// addShared takes all of w's results out of their slots, of which it has only a few.
+func (c *CompletionQueue) addShared(w *workQueue, count, lost int) {
+	for range count {
+		a := c.push(w)
+		a.count = w.retire(a.shared[:], w.Done)
+	}
+	for range lost {
+		w.srq.noteTaken(w.retire(make([]nd.Result, 1), w.Done))
+	}
+}
+
+func (c *CompletionQueue) at(number uint64) *announcement {
+	return &c.announcements[number&uint64(len(c.announcements)-1)]
+}
+
+func (c *CompletionQueue) push(w *workQueue) *announcement {
+	c.reserve(int(c.end-c.first) + 1)
+	a := c.at(c.end)
+	a.queue = w
+	c.end++
+	return a
+}
+
+// reserve grows the ring of announcements to at least count entries.
 func (c *CompletionQueue) reserve(count int) {
-	if count <= len(c.results) {
+	if count <= len(c.announcements) {
 		return
 	}
-	size := 1 << bits.Len(uint(count-1))
-	results, origins := make([]nd.Result, size), make([]*credits, size)
-	for n := c.taken; n < c.stored; n++ {
-		results[n%uint64(size)], origins[n%uint64(size)] = c.results[c.index(n)], c.origins[c.index(n)]
+	grown := make([]announcement, 1<<bits.Len(uint(count-1)))
+	for number := c.first; number != c.end; number++ {
+		grown[number%uint64(len(grown))] = *c.at(number)
 	}
-	c.results, c.origins = results, origins
+	c.announcements = grown
 }
 
-// take moves the oldest stored results into results.
-func (c *CompletionQueue) take(results []nd.Result) (count int) {
+func (c *CompletionQueue) held() int { return int(c.announced - c.taken) }
+
+func (c *CompletionQueue) take(results []nd.Result) int {
 	c.mu.Lock()
-	for count < len(results) && c.held() > 0 {
-		oldest := c.results[c.index(c.taken):]
-		n := copy(results[count:], oldest[:min(len(oldest), c.held())])
-		c.forget(n)
-		count += n
-	}
-	c.noteContents()
+	count := c.takeLocked(results)
 	c.mu.Unlock()
 	return count
 }
 
-// forget removes the count oldest results, which do not wrap round the ring, and
-// gives their credits back.
-func (c *CompletionQueue) forget(count int) {
-	first := c.index(c.taken)
-	origins, start := c.origins[first:][:count], 0
-	for i, origin := range origins {
-		if i == count-1 || origins[i+1] != origin {
-			origin.giveBack(i + 1 - start)
-			start = i + 1
+// takeLocked moves the oldest announced results into results.
+func (c *CompletionQueue) takeLocked(results []nd.Result) (count int) {
+	for count < len(results) && c.first != c.end {
+		a := c.at(c.first)
+		w, n := a.queue, min(a.count, len(results)-count)
+		if w.srq != nil {
+			results[count] = a.shared[0]
+			w.srq.noteTaken(1)
+		} else {
+			w.waiting -= w.retire(results[count:][:n], math.MaxUint64)
+		}
+		count += n
+		if a.count -= n; a.count == 0 {
+			*a = announcement{}
+			c.first++
 		}
 	}
-	clear(origins)
-	clear(c.results[first:][:count])
 	c.taken += uint64(count)
+	c.publishState()
+	return count
+}
+
+// publishState updates what a poll reads without the lock. No result may go straight
+// to a poll while it would overtake an announced one, or pass by a waiter.
+func (c *CompletionQueue) publishState() {
+	has, room := c.held() > 0, int32(c.limit)
+	if has || c.Awaited() != nd.NotifyErrors {
+		room = 0
+	}
+	if has != c.hasResults.Load() {
+		c.hasResults.Store(has)
+	}
+	if room != c.directRoom.Load() {
+		c.directRoom.Store(room)
+	}
 }

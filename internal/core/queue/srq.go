@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/device"
@@ -12,18 +14,20 @@ import (
 
 const sharedName = "shared receive queue"
 
-// SharedReceiveQueue is the inside of a shared receive queue. Its Receives complete on many
-// pairs, in no common order, so its slots form a pool and not a ring.
+// SharedReceiveQueue is the inside of a shared receive queue. A device uses its Receives up
+// in no fixed order, so its slots form a pool and not a ring.
 type SharedReceiveQueue struct {
-	mu      sync.Mutex // shared with the provider; guards the fields down to threshold
-	device  wv.SharedReceiveQueue
-	slots   int   // how many there are
-	free    *slot // a list of those not in use
-	posted  int   // Receives that no message has used yet
-	credits credits
-	waiters overlapped.List[struct{}]
-	refusal error
-	full    error // kept, because programs post until they get it
+	// A Receive counts against the depth until its result is taken, which needs no lock.
+	taken atomic.Int64
+
+	mu       sync.Mutex // shared with the provider; guards the fields down to threshold
+	device   wv.SharedReceiveQueue
+	accepted int64         // counts the Receives
+	slots    int           // how many there are
+	free     []*wv.Request // those not in use
+	waiters  overlapped.List[struct{}]
+	refusal  error
+	full     error // kept, because programs post until they get it
 
 	depth, threshold int
 
@@ -49,11 +53,12 @@ func NewSharedReceiveQueue(adapter *device.Adapter, depth, maxSge, threshold int
 }
 
 func (s *SharedReceiveQueue) setDepth(depth int) {
-	s.credits.free += depth - s.depth
 	s.depth, s.full = depth, nil
-	added := newSlots(s.slots, max(depth-s.slots, 0), s.maxSge, nil)
+	added := wv.NewRequests(max(depth-s.slots, 0), s.maxSge)
+	s.free = slices.Grow(s.free, s.slots+len(added)-len(s.free))
 	for i := range added {
-		added[i].following, s.free = s.free, &added[i]
+		added[i].Slot = uint32(s.slots + i)
+		s.free = append(s.free, &added[i])
 	}
 	s.slots += len(added)
 }
@@ -77,20 +82,19 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 		return fault.Missing("Receive", sharedName)
 	}
 	s.mu.Lock()
-	next := s.free
-	if s.refusal != nil || !s.credits.available() || len(sges) > cap(next.SGList) || next.copySGEs(sges) > s.adapter.Info.MaxTransferLength {
+	last := len(s.free) - 1
+	if s.refusal != nil || s.accepted-s.taken.Load() >= int64(s.depth) || len(sges) > s.maxSge ||
+		setSGEs(s.free[last], sges) > s.adapter.Info.MaxTransferLength {
 		err := s.refuse(len(sges), lengthOf(sges))
 		s.mu.Unlock()
 		return err
 	}
-	next.Status, next.Next, next.context = nd.Success, nil, context
-	err := s.device.Post(&next.Request)
+	r := s.free[last]
+	err := s.device.Post(r)
 	if err == nil {
-		s.free = next.following
-		s.posted++
-		s.credits.free--
+		r.Context, s.free = context, s.free[:last]
+		s.accepted++
 	} else {
-		next.context = nil
 		err = named(wv.OpReceive, err)
 	}
 	s.mu.Unlock()
@@ -98,7 +102,7 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 }
 
 func (s *SharedReceiveQueue) refuse(count, length int) error {
-	if s.adapter == nil { // A zero queue has no credits, so it always comes here.
+	if s.adapter == nil { // A zero queue has no room, so it always comes here.
 		return fault.Missing("Receive", sharedName)
 	}
 	if maxLength := s.adapter.Info.MaxTransferLength; count > s.maxSge || length > maxLength {
@@ -115,22 +119,26 @@ func (s *SharedReceiveQueue) refuse(count, length int) error {
 	return s.full
 }
 
-// recycle frees the slots of the first count Receives of a run, which are retired.
-// The program has the results of taken of them already.
-func (s *SharedReceiveQueue) recycle(run *wv.Request, count, taken int) {
-	s.mu.Lock()
-	for range count {
-		used := slotOf(run)
-		run, used.following, s.free = run.Next, s.free, used
-	}
-	s.credits.free += taken
-	s.posted -= count
+// Take implements wv.SharedReceiveQueueOwner.
+func (s *SharedReceiveQueue) Take(request *wv.Request, into *wv.WorkQueue) *wv.Request {
+	r := into.At(into.Posted)
+	into.Posted++
+	into.Started++
+	r.SGList = append(r.SGList[:0], request.SGList...)
+	r.Op, r.Immediate, r.Length, r.Context, request.Context = wv.OpReceive, 0, request.Length, request.Context, nil
+	s.free = append(s.free, request)
 	s.wakeIfLow()
-	s.mu.Unlock()
+	return r
 }
 
+// noteTaken gives back the room of Receives whose results are taken or dropped.
+func (s *SharedReceiveQueue) noteTaken(count int) { s.taken.Add(int64(count)) }
+
+// posted returns how many Receives no message has used yet.
+func (s *SharedReceiveQueue) posted() int { return s.slots - len(s.free) }
+
 func (s *SharedReceiveQueue) wakeIfLow() {
-	if s.waiters.Len() > 0 && s.posted < s.threshold {
+	if s.waiters.Len() > 0 && s.posted() < s.threshold {
 		s.waiters.FinishAll(nil)
 	}
 }
@@ -146,8 +154,8 @@ func (s *SharedReceiveQueue) Modify(depth, threshold int) error {
 		} else if threshold > depth {
 			return fault.New(nd.InvalidParameter, "the notify threshold of %d is above the depth of %d", threshold, depth)
 		}
-		if depth < s.posted {
-			return fault.New(nd.BufferOverflow, "a depth of %d cannot hold the %d Receives that are posted", depth, s.posted)
+		if depth < s.posted() {
+			return fault.New(nd.BufferOverflow, "a depth of %d cannot hold the %d Receives that are posted", depth, s.posted())
 		}
 		if depth > s.slots {
 			if err := s.device.Grow(depth); err != nil {
@@ -163,22 +171,11 @@ func (s *SharedReceiveQueue) Modify(depth, threshold int) error {
 // NotifyAsync starts a Notify.
 func (s *SharedReceiveQueue) NotifyAsync(ov *nd.Overlapped) error {
 	return overlapped.Start("Notify", ov, func() error {
-		s.takeOldNews()
 		return s.thenArm(func() error {
 			s.waiters.Add("Notify", ov, struct{}{})
 			return nil
 		})
 	})
-}
-
-// takeOldNews keeps a Low from before the queue was refilled away from the next waiter.
-func (s *SharedReceiveQueue) takeOldNews() {
-	s.mu.Lock()
-	threshold, willWait := s.threshold, s.refusal == nil && s.posted >= s.threshold
-	s.mu.Unlock()
-	if willWait && threshold > 0 {
-		_ = s.device.Arm(threshold) // The Arm for that waiter reports any failure.
-	}
 }
 
 // thenArm makes a change under the lock, and has the provider watch the level
@@ -205,9 +202,6 @@ func (s *SharedReceiveQueue) finishAll(err error) {
 	defer s.mu.Unlock()
 	s.waiters.FinishAll(err)
 }
-
-// Low implements wv.SharedReceiveQueueOwner.
-func (s *SharedReceiveQueue) Low() { s.finishAll(nil) }
 
 // Cancel completes every pending call as canceled.
 func (s *SharedReceiveQueue) Cancel() { s.finishAll(overlapped.ErrCanceled) }

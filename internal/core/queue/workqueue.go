@@ -1,169 +1,114 @@
 package queue
 
 import (
-	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"sync/atomic"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
 // A workQueue is the initiator or the receive queue of a pair, whose lock guards it.
+//
+// While results wait for a later poll, the completion queue's lock guards their slots and
+// Retired instead. So taking them needs nothing of the pair, which may be closed by then.
 type workQueue struct {
-	// A receive queue on an SRQ has no slots, and no credits.
-	slots           []slot // a ring
-	tail            *slot  // the next to use
-	posted, retired uint64 // count the requests
-	credits         credits
-	srq             *SharedReceiveQueue
+	wv.WorkQueue
+	depth    uint64 // 0 in a receive queue that an SRQ fills
+	held     uint64 // slots beyond Posted that are filled, and kept from the provider
+	reported uint64 // Done, when the results were last taken or announced
+	waiting  int    // results that are announced and not taken; guarded by cq's lock
 
-	cq         *CompletionQueue
-	context    any  // the pair's, for results
-	lengthMask int  // only a Receive's result has its length
-	chained    bool // cq knows that the pair may hold a deferred chain
+	cq      *CompletionQueue
+	srq     *SharedReceiveQueue // may be nil
+	context any                 // the pair's, for results
 
-	// While this is above 0, even runs that are in order and have succeeded need settle.
-	unsettled int
-	// After a request that did not succeed none does, and only one says why.
-	hasFailed, hasReportedCause bool
-
-	fullErrors [wv.OpWriteWithImmediate + 1]error // kept, because programs post until they get one
-	inlineRoom []byte                             // of all slots
+	chained  bool // cq knows that the pair may hold a deferred chain
+	hasCause bool // a result has said why the connection ended, as only one may
 }
 
-func (w *workQueue) init(cq *CompletionQueue, context any, depth, maxSge, inlineSize int) {
-	w.inlineRoom = make([]byte, depth*inlineSize)
-	w.cq, w.context, w.credits.free, w.slots = cq, context, depth, newSlots(0, depth, maxSge, w.inlineRoom)
-	if depth > 0 {
-		w.tail = &w.slots[0]
+// next returns the number of the next request.
+func (w *workQueue) next() uint64 { return w.Posted + w.held }
+
+func (w *workQueue) oldest() uint64 { return atomic.LoadUint64(&w.Retired) }
+
+func (w *workQueue) hasRoom() bool { return w.next()-w.oldest() < w.depth }
+
+func isSilent(r *wv.Request) bool { return r.Flags&nd.OpSilentSuccess != 0 }
+
+// setSGEs copies SGEs to a slot that has room for them, and returns their length.
+func setSGEs(r *wv.Request, sges []nd.SGE) (length int) {
+	list := r.SGList[:len(sges)]
+	r.SGList = r.SGList[:len(sges)]
+	for i := range sges {
+		from, to := &sges[i], &list[i]
+		to.Address, to.Length, to.Key = cpu.Address(from.Buffer), uint32(len(from.Buffer)), wv.Key(from.MemoryRegionToken)
+		length += len(from.Buffer)
 	}
+	r.Length = length
+	return length
 }
 
-// head returns the oldest slot in use, or else the next to use.
-func (w *workQueue) head() *slot { return &w.slots[w.retired%uint64(len(w.slots))] }
-
-// push spends a credit, which is available, on the slot at the tail.
-func (w *workQueue) push(s *slot) {
-	w.tail = s.following
-	w.credits.free--
-	w.posted++
-}
-
-func (w *workQueue) errFull(op wv.Opcode) error {
-	if w.fullErrors[op] == nil {
-		name := "initiator"
-		if op == wv.OpReceive {
-			name = "receive"
-		}
-		w.fullErrors[op] = named(op, fault.New(nd.NoMoreEntries,
-			"the %s queue is full at its depth of %d; take results from its completion queue, then post again", name, len(w.slots)))
-	}
-	return w.fullErrors[op]
-}
-
-// retire turns a settled run into results, from results[count] on and as far as those
-// fit, and frees its slots. It returns the rest of the run, and the new count. The slots
-// of an SRQ must be recycled then.
-func (w *workQueue) retire(run *wv.Request, results []nd.Result, count int) (rest *wv.Request, _ int) {
-	for ; run != nil && uint(count) < uint(len(results)); run = run.Next {
-		s := slotOf(run)
-		w.retired++
-		if s.Flags&(nd.OpSilentSuccess|wv.WithImmediate) != 0 {
-			if s.hasResult() {
-				s.retireImmediate(&results[count], w.context)
-				count++
-			} else {
-				w.credits.free++
+// report gives the requests that are newly done to the poll, as far as it may take them, and
+// announces the rest to the completion queue.
+func (w *workQueue) report(poll *wv.Poll) {
+	if poll != nil && poll.Queue == wv.CompletionQueueOwner(w.cq) {
+		if room := min(len(poll.Results)-poll.Count, int(w.cq.directRoom.Load())); room > 0 {
+			count := w.retire(poll.Results[poll.Count:][:room], w.Done)
+			poll.Count += count
+			if w.srq != nil {
+				w.srq.noteTaken(count)
 			}
-			s.context = nil
-			continue
+			if w.reported = w.Retired; w.reported == w.Done {
+				return
+			}
 		}
-		result := &results[count]
-		count++
-		result.Status, result.BytesTransferred = s.Status, s.Length&w.lengthMask
-		result.RequestType, result.Immediate = nd.RequestType(s.Op), 0
-		result.QueuePairContext, result.RequestContext, s.context = w.context, s.context, nil
 	}
-	return run, count
+	w.cq.announce(w)
 }
 
-func (s *slot) hasResult() bool { return s.Flags&nd.OpSilentSuccess == 0 }
+// retire frees the slots of the requests before end, as far as their results fit. It
+// returns the number of results. A free slot holds no context, so that the garbage
+// collector may have that.
+func (w *workQueue) retire(results []nd.Result, end uint64) (count int) {
+	number := w.Retired
+	for ; number != end && uint(count) < uint(len(results)); number++ {
+		r := w.At(number)
+		if !isSilent(r) {
+			result := &results[count]
+			result.Status, result.RequestType = r.Status, r.Op.ResultType()
+			result.BytesTransferred, result.Immediate = r.Received, r.Immediate
+			result.QueuePairContext, result.RequestContext = w.context, r.Context
+			count++
+		}
+		r.Context = nil
+	}
+	cpu.Publish(&w.Retired, number)
+	return count
+}
 
-// settle takes a run in any order, and returns the requests whose turn has come,
-// in posting order and with their final outcomes.
-func (w *workQueue) settle(run *wv.Request) (settled *wv.Request) {
-	if w.srq != nil { // whose Receives have no order, and do not depend on each other
-		for r := run; r != nil; r = r.Next {
-			slotOf(r).noteFailure()
-		}
-		return run
+// retireSilent frees the slots of the oldest requests, as far as they have succeeded in
+// silence. The locks of the pair and of the completion queue are held.
+func (w *workQueue) retireSilent() {
+	if w.waiting > 0 {
+		return
 	}
-	for ; run != nil; run = run.Next {
-		slotOf(run).early = true
-		w.unsettled++
+	number := w.Retired
+	for ; number != w.Done && isSilent(w.At(number)); number++ {
+		w.At(number).Context = nil
 	}
-	var last *slot
-	for s := w.head(); s.early; s = s.following {
-		s.early = false
-		w.unsettled--
-		if s.Status != nd.Success || w.hasFailed || s.windowOp != 0 {
-			w.decide(s)
-		}
-		if last == nil {
-			settled = &s.Request
+	cpu.Publish(&w.Retired, number)
+}
+
+// cancelOutstanding makes every request done. The provider has let go of them.
+func (w *workQueue) cancelOutstanding() {
+	end := w.next()
+	for ; w.Done != end; w.Done++ {
+		if r := w.At(w.Done); r.Status == nd.Success || r.Status == nd.Canceled || w.hasCause {
+			r.Fail(nd.Canceled)
 		} else {
-			last.Next = &s.Request
-		}
-		s.Next, last = nil, s
-	}
-	return settled
-}
-
-// decide gives a request its final status, and tells its window.
-func (w *workQueue) decide(s *slot) {
-	switch {
-	case w.hasReportedCause, w.hasFailed && s.Status == nd.Success:
-		s.Status = nd.Canceled
-	case s.Op == wv.OpNop && s.Status == nd.Success:
-		s.Status = nd.InvalidDeviceRequest
-	}
-	if s.Status != nd.Success && !w.hasFailed {
-		w.hasFailed = true
-		w.unsettled++ // for good
-	}
-	w.hasReportedCause = w.hasReportedCause || s.Status != nd.Success && s.Status != nd.Canceled
-	s.noteFailure()
-	if s.binding != nil {
-		s.binding.Finish(s.windowOp, s.Status == nd.Success)
-	}
-	if s.windowOp != 0 {
-		s.Op, s.windowOp, s.binding, s.Window = s.windowOp, 0, nil, nil
-		w.unsettled--
-	}
-}
-
-// noteFailure makes a request that has failed one with a result, and without bytes.
-func (s *slot) noteFailure() {
-	if s.Status != nd.Success {
-		s.Flags, s.Length = s.Flags&^nd.OpSilentSuccess, 0
-	}
-}
-
-// cancelOutstanding returns a run of the requests that the provider has not completed.
-func (w *workQueue) cancelOutstanding() (run *wv.Request) {
-	if w.srq != nil {
-		return nil
-	}
-	for s, left := w.head(), w.posted-w.retired; left > 0; s, left = s.following, left-1 {
-		if !s.early {
-			s.Status, s.Next, run = nd.Canceled, run, &s.Request
+			w.hasCause = true
 		}
 	}
-	return run
-}
-
-// creditsOfResults returns where the credits of the queue's results go back to.
-func (w *workQueue) creditsOfResults() *credits {
-	if w.srq != nil {
-		return &w.srq.credits
-	}
-	return &w.credits
+	w.Posted, w.Started, w.held = end, end, 0
 }
