@@ -42,6 +42,5 @@ func checkEnds(buffer []byte) error {
 }
 
 func canRead(at *byte) bool {
-	_, faulted := Try(func() { cpu.LoadByte(at) })
-	return !faulted
+	return !Faults(func() { cpu.LoadByte(at) })
 }

@@ -7,22 +7,25 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 )
 
-// Try runs f. If that touches memory which cannot be used, Try ends it there, and
-// returns the address.
-func Try(f func()) (address uint64, faulted bool) {
+// Faults runs f. If that touches memory which cannot be used, Faults ends it there, and returns true.
+func Faults(f func()) (faulted bool) {
 	before := debug.SetPanicOnFault(true)
 	defer func() {
 		debug.SetPanicOnFault(before)
-		switch r := recover().(type) {
-		case nil:
-		case interface{ Addr() uintptr }:
-			address, faulted = uint64(r.Addr()), true
-		default:
-			panic(r)
+		if faulted {
+			MustBeFault(recover())
 		}
 	}()
+	faulted = true // unless f returns
 	f()
-	return 0, false
+	return false
+}
+
+// MustBeFault takes what recover has returned, and panics again unless that is a memory fault.
+func MustBeFault(recovered any) {
+	if _, isFault := recovered.(interface{ Addr() uintptr }); !isFault {
+		panic(recovered)
+	}
 }
 
 // OnHeap reports whether buffer lies on Go's heap, which stays mapped for as long as

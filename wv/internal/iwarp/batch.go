@@ -2,6 +2,7 @@ package iwarp
 
 import (
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -27,9 +28,7 @@ type batch struct {
 
 type frame struct {
 	end      int
-	request  *wv.Request // nil in a response
-	response soft.Response
-	borrows  bool // points into registered memory
+	borrower *wv.Request // the request into whose memory it points, or nil
 	endsSend bool
 }
 
@@ -53,6 +52,14 @@ func (b *batch) hasRoom() bool {
 func (b *batch) free() []byte { return b.staging[b.staged:] }
 
 func (b *batch) grow(n int) { b.staged, b.size = b.staged+n, b.size+n }
+
+// stage adds a copy of a piece, and returns that.
+func (b *batch) stage(piece []byte) []byte {
+	staged := b.free()[:len(piece)]
+	sglist.Copy(staged, piece, sglist.SharedSource)
+	b.grow(len(piece))
+	return staged
+}
 
 // borrow adds a piece without copying it.
 func (b *batch) borrow(piece []byte) {

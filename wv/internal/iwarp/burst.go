@@ -34,6 +34,7 @@ const (
 // The next pass transmits those that wait. The pair's lock guards all but state.
 type burst struct {
 	state     atomic.Int32
+	counted   uint64        // the requests of all posts
 	posts     int           // in this burst so far
 	last      time.Duration // the time of the last post or transmission
 	heldSince time.Duration // 0 if none is held
@@ -41,14 +42,17 @@ type burst struct {
 	backoff   spin.Backoff
 }
 
-// holds counts a post, and reports whether it waits. A chain is the program's own batch.
-func (b *burst) holds(posted *wv.Request, now time.Duration) bool {
+// holds reports whether a post waits, given how many requests there have been, and the last.
+// A chain is the program's own batch.
+func (b *burst) holds(count uint64, last *wv.Request, now time.Duration) bool {
+	isChain := count > b.counted+1
+	b.counted = count
 	if now-b.last > burstGap {
 		b.posts = 0
 	}
 	b.posts++
-	b.heldBytes += posted.Length
-	if b.posts <= promptPosts || !b.backoff.Allows() || posted.Next != nil || posted.Window != nil || b.heldBytes >= maxHeldBytes {
+	b.heldBytes += last.Length
+	if b.posts <= promptPosts || !b.backoff.Allows() || isChain || last.Window != nil || b.heldBytes >= maxHeldBytes {
 		return false
 	}
 	if b.heldSince == 0 {

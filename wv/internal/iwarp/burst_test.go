@@ -17,7 +17,7 @@ type poster struct {
 func (p *poster) post(pause time.Duration, length int) (held bool) {
 	p.now += pause
 	r := &wv.Request{Op: wv.OpSend, Length: length}
-	if p.holds(r, p.now) {
+	if p.holds(p.counted+1, r, p.now) {
 		return true
 	}
 	p.transmit()

@@ -1,6 +1,7 @@
 package iwarp
 
 import (
+	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
@@ -8,7 +9,7 @@ import (
 // violate ends the connection over a frame that breaks the protocol.
 func (l *link) violate(code terminateCode) {
 	l.rx.violation = code
-	l.pair.Refuse(soft.Malformed, "%v", code)
+	l.Ending.Refuse(soft.Malformed, "%v", code)
 }
 
 // admit parses a frame's header, and checks all that needs no memory.
@@ -47,26 +48,32 @@ func (l *link) check(s *segment) (code terminateCode, violated bool) {
 	case op == opReadRequest && s.number != l.rx.reads+1, op.isSend() && s.number != l.rx.sends+1:
 		return codeBadNumber, true
 	case op.isSend():
-		return codeBadOffset, s.offset != uint64(l.pair.SendOffset())
+		return codeBadOffset, s.offset != uint64(l.Receiver.Offset)
 	case s.offset != 0:
 		return codeBadOffset, true
 	}
 	return codeTooLong, s.payload > 0 || !c.last() // a Read Request is one bare header
 }
 
-// sink returns where the rest of the segment's payload goes. It returns nil if
-// the connection has ended, or a Send must wait for a Receive.
-func (l *link) sink() *soft.Message {
+// A sink is the Receive or Read that a payload goes to, and how much of it is filled.
+type sink struct {
+	*wv.Request
+	offset *int
+}
+
+func (s sink) fill(data []byte) {
+	sglist.Scatter(data, s.SGList, *s.offset, 0)
+	*s.offset += len(data)
+}
+
+// sink returns where the rest of the payload of a Send or a response goes. Its request is
+// nil if the connection has ended, or the Send must wait for a Receive.
+func (l *link) sink() sink {
 	s, placed := &l.rx.segment, l.rx.placed
-	left := s.payload - placed
-	switch s.control.op() {
-	case opWrite:
-		return l.pair.PlaceWrite(soft.Target{Key: s.key, Address: s.offset + uint64(placed), Length: left})
-	case opReadResponse:
-		return l.pair.PlaceResponse(s.offset+uint64(placed), left, s.control.last())
-	default:
-		return l.pair.PlaceSend(left)
+	if s.control.op() == opReadResponse {
+		return sink{l.Requester.NextResponse(s.offset+uint64(placed), s.payload-placed, s.control.last()), &l.Requester.ResponseOffset}
 	}
+	return sink{l.Receiver.Next(s.payload - placed), &l.Receiver.Offset}
 }
 
 // deliver acts on a checked segment, given the part of its payload that is not
@@ -78,26 +85,29 @@ func (l *link) deliver(rest []byte) bool {
 		if !l.deliverControl(op, rest) {
 			return false
 		}
+	case op == opWrite:
+		if !l.placeWrite(rest) {
+			return false
+		}
 	case op == opReadRequest:
 		read := soft.Response{Source: s.read.source, SinkKey: s.read.sinkKey, SinkAddress: s.read.sinkAddress, Number: s.number}
-		if isSignal := l.awaitsSignal && !r.heard && read.Source.Length == 0; !l.pair.QueueRead(read, isSignal) {
+		isSignal := l.awaitsSignal && !r.heard && read.Source.Length == 0
+		if l.Responder.QueueRead(read, isSignal); l.Ending.Begun() {
 			return false
 		}
 		r.reads++
+	case op == opReadResponse && l.signal.isUnanswered && s.payload == 0:
+		if s.control.last() {
+			l.signal.isUnanswered = false
+			r.responses++
+		}
 	default:
 		sink := l.sink()
-		if sink == nil {
+		if sink.Request == nil {
 			return false
 		}
-		sink.CopyFrom(rest, sglist.Local)
-		switch {
-		case op != opWrite && s.control.last():
-			l.finishMessage(op)
-		case op == opWrite && (r.heard || s.payload > 0): // an empty first frame is the ready signal, not the program's
-			l.pair.Written(s.payload, s.control.last())
-			if r.writing += s.payload; s.control.last() {
-				r.writing, r.written = 0, r.writing
-			}
+		if sink.fill(rest); s.control.last() {
+			l.finishMessage(op, sink.Request)
 		}
 	}
 	if !r.heard {
@@ -109,15 +119,31 @@ func (l *link) deliver(rest []byte) bool {
 	return true
 }
 
-func (l *link) finishMessage(op opcode) {
+func (l *link) placeWrite(payload []byte) bool {
+	r, s := &l.rx, &l.rx.segment
+	memory, ok := l.Responder.NextWrite(soft.Target{Key: s.key, Address: s.offset, Length: s.payload})
+	if !ok {
+		return false
+	}
+	sglist.Copy(memory, payload, 0)
+	if r.heard || s.payload > 0 { // an empty first frame is the ready signal, not the program's
+		l.Responder.Written(s.payload, s.control.last())
+		if r.writing += s.payload; s.control.last() {
+			r.writing, r.written = 0, r.writing
+		}
+	}
+	return true
+}
+
+func (l *link) finishMessage(op opcode, r *wv.Request) {
 	if op == opReadResponse {
 		l.rx.responses++
-		l.pair.Responded()
+		l.Requester.Answered()
 		return
 	}
-	if (op == opSendInvalidate || op == opSendSolicitedInvalidate) && !l.pair.Invalidate(l.rx.segment.key) {
+	if (op == opSendInvalidate || op == opSendSolicitedInvalidate) && !l.Responder.Invalidate(l.rx.segment.key) {
 		return
 	}
 	l.rx.sends++
-	l.pair.Received(op >= opSendSolicited)
+	l.Receiver.Filled(r, op >= opSendSolicited)
 }

@@ -12,7 +12,7 @@ import (
 
 // End implements soft.Link.
 func (l *link) End(end soft.End) {
-	l.handshake.Abort(l.pair)
+	l.handshake.Abort(l.Ending)
 	l.silence.Stop()
 	l.abandoned.Stop()
 	var farewell []byte
@@ -39,7 +39,7 @@ func (l *link) End(end soft.End) {
 
 // explain returns the contents of the Terminate for an end.
 func (l *link) explain(end soft.End) (terminateCode, *segment) {
-	if end.IsAtomic {
+	if end.Read != nil && end.Read.Op.IsAtomic() {
 		return codeFor(end.Refusal, true), l.rx.offender()
 	}
 	if read := end.Read; read != nil {

@@ -2,6 +2,7 @@ package iwarp
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -34,59 +35,54 @@ const (
 
 func (o opcode) isImmediate() bool { return o == opImmediate || o == opImmediateSolicited }
 
-// addExtension is addFrame for an atomic, its response, or a Write with immediate data.
-func (l *link) addExtension(b *batch, m *soft.Message) bool {
-	t, be := &l.tx, binary.BigEndian
-	payload := b.free()[untaggedSize:untaggedSize]
-	switch m.Op {
-	case wv.OpWriteWithImmediate:
-		if !l.addFrame(b, m) {
-			return false
-		}
-		op := opImmediate
-		if m.Flags&nd.OpSendAndSolicitEvent != 0 {
-			op = opImmediateSolicited
-		}
-		t.sends++
-		payload = b.free()[untaggedSize:untaggedSize]
-		l.closeFrame(b, op, t.sends, be.AppendUint64(payload, uint64(m.Immediate)<<32))
-	case wv.OpFetchAndAdd, wv.OpCompareAndSwap:
-		t.reads++
-		l.closeFrame(b, opAtomicRequest, t.reads, appendAtomic(payload, l.pair.AtomicOf(m.Request), t.reads, m.Request))
-	case soft.OpAtomicResponse:
-		t.atomicResponses++
-		old := binary.NativeEndian.Uint64(m.Take(wv.AtomicSize))
-		l.closeFrame(b, opAtomicResponse, t.atomicResponses, be.AppendUint64(be.AppendUint32(payload, l.pair.OldestResponse().Number), old))
+// addImmediate follows the last frame of a Write with immediate data.
+func (l *link) addImmediate(b *batch, r *wv.Request) {
+	op := opImmediate
+	if r.Flags&nd.OpSendAndSolicitEvent != 0 {
+		op = opImmediateSolicited
 	}
-	return true
+	l.tx.sends++
+	l.addExtension(b, op, l.tx.sends, binary.BigEndian.AppendUint64(emptyPayload(b), r.Value<<32))
 }
 
-func appendAtomic(b []byte, a soft.Atomic, identifier uint32, r *wv.Request) []byte {
-	be, op, mask := binary.BigEndian, atomicFetchAdd, a.CarryStops
-	if a.Op == wv.OpCompareAndSwap {
-		op, mask = atomicCmpSwap, ^a.NotSwapped
+func (l *link) addAtomic(b *batch, r *wv.Request) {
+	be, op, mask := binary.BigEndian, atomicFetchAdd, uint64(0)
+	if r.Op == wv.OpCompareAndSwap {
+		op, mask = atomicCmpSwap, math.MaxUint64
 	}
-	b = be.AppendUint32(be.AppendUint32(be.AppendUint32(b, uint32(op)), identifier), uint32(r.RemoteKey))
-	for _, field := range [...]uint64{r.RemoteAddress, a.Value, mask, a.Compare, ^a.NotCompared} {
-		b = be.AppendUint64(b, field)
+	l.tx.reads++
+	payload := be.AppendUint32(be.AppendUint32(be.AppendUint32(emptyPayload(b), uint32(op)), l.tx.reads), uint32(r.RemoteKey))
+	for _, field := range [...]uint64{r.RemoteAddress, r.Value, mask, r.Compare, math.MaxUint64} {
+		payload = be.AppendUint64(payload, field)
 	}
-	return b
+	l.addExtension(b, opAtomicRequest, l.tx.reads, payload)
 }
 
-// closeFrame adds a whole message, whose payload is in its place in the batch already.
-func (l *link) closeFrame(b *batch, op opcode, number uint32, payload []byte) {
+// addOldValue answers an atomic.
+func (l *link) addOldValue(b *batch, identifier uint32, old []byte) {
+	be := binary.BigEndian
+	l.tx.atomicResponses++
+	l.addExtension(b, opAtomicResponse, l.tx.atomicResponses,
+		be.AppendUint64(be.AppendUint32(emptyPayload(b), identifier), binary.NativeEndian.Uint64(old)))
+}
+
+// emptyPayload returns the place of the next message's payload, to append to.
+func emptyPayload(b *batch) []byte { return b.free()[untaggedSize:untaggedSize] }
+
+// addExtension adds a whole message, whose payload is in that place.
+func (l *link) addExtension(b *batch, op opcode, number uint32, payload []byte) {
 	s := newSegment(op)
 	s.control, s.number, s.payload = s.control|lastBit, number, len(payload)
-	size := s.put(b.free()) + s.payload
-	b.grow(size + putTrailer(b.free()[size:], size, l.checksum(0, b.free()[:size]), l.crc))
-	b.frames = append(b.frames, frame{end: b.size, endsSend: op.isImmediate()})
+	l.addStaged(b, frame{endsSend: op.isImmediate()}, s.put(b.free())+s.payload)
 	l.tx.hasExtended = true
 }
 
 // awaits reports whether op is the kind of response that is due next.
 func (l *link) awaits(op opcode) bool {
-	r := l.pair.OutstandingRead(0)
-	return r != nil && r.Op.IsAtomic() == (op == opAtomicResponse)
+	if r := l.Requester.OutstandingRead(0); r != nil {
+		return r.Op.IsAtomic() == (op == opAtomicResponse)
+	}
+	return l.signal.isUnanswered && op == opReadResponse
 }
 
 // checkExtension is check for the opcodes beyond RFC 5040.
@@ -120,10 +116,10 @@ func (l *link) checkExtension(s *segment) (code terminateCode, violated bool) {
 func (l *link) deliverControl(op opcode, payload []byte) bool {
 	switch op {
 	case opImmediate, opImmediateSolicited:
-		if !l.pair.HasReceive() {
+		if !l.Receiver.HasReceive() {
 			return false
 		}
-		l.pair.ReceivedImmediate(binary.BigEndian.Uint32(payload), l.rx.written, op == opImmediateSolicited)
+		l.Receiver.Immediate(binary.BigEndian.Uint32(payload), l.rx.written, op == opImmediateSolicited)
 		l.rx.sends++
 		l.rx.written = 0
 		return true
@@ -150,23 +146,22 @@ func (l *link) serveAtomic(request []byte) bool {
 		return false
 	}
 	l.rx.reads++
-	return l.pair.ServeAtomic(&a, be.Uint64(request[12:]), wv.Key(be.Uint32(request[8:])), be.Uint32(request[4:]))
+	return l.Responder.ServeAtomic(&a, be.Uint64(request[12:]), wv.Key(be.Uint32(request[8:])), be.Uint32(request[4:]))
 }
 
 func (l *link) placeOldValue(response []byte) bool {
 	if identifier := binary.BigEndian.Uint32(response); identifier != l.rx.responses+1 {
 		l.rx.violation = codeStreamCatastrophe
-		l.pair.Refuse(soft.UnexpectedResponse, "it answers the atomic %d, and %d is due", identifier, l.rx.responses+1)
+		l.Ending.Refuse(soft.UnexpectedResponse, "it answers the atomic %d, and %d is due", identifier, l.rx.responses+1)
 		return false
 	}
-	sink := l.pair.PlaceResponse(0, wv.AtomicSize, true)
+	sink := l.Requester.NextResponse(0, wv.AtomicSize, true)
 	if sink == nil {
 		return false
 	}
 	binary.NativeEndian.PutUint64(sglist.Bytes(&sink.SGList[0]), binary.BigEndian.Uint64(response[4:]))
-	sink.Done = wv.AtomicSize
 	l.rx.atomicResponses++
 	l.rx.responses++
-	l.pair.Responded()
+	l.Requester.Answered()
 	return true
 }

@@ -1,7 +1,6 @@
 package iwarp
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -34,6 +32,7 @@ const transfersBeforeUnwatch = 64
 
 // A link is a soft.Link over one TCP connection.
 type link struct {
+	soft.Parts
 	linkMode
 	pair   *soft.QueuePair
 	device *device
@@ -45,7 +44,7 @@ type link struct {
 	burst     burst
 	interest  atomic.Uint32
 	handshake soft.Handshake
-	signal    wv.Request // the ready signal
+	signal    readySignal
 	silence   soft.Timer
 	onSilence func()
 	writeErr  error
@@ -61,7 +60,7 @@ type link struct {
 }
 
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, mode linkMode) (_ *link, err error) {
-	l := &link{linkMode: mode, pair: pair, device: d, handshake: soft.NewHandshake(), closed: make(chan struct{})}
+	l := &link{Parts: pair.Parts(), linkMode: mode, pair: pair, device: d, handshake: soft.NewHandshake(), closed: make(chan struct{})}
 	fired := func() { l.socket.fired() }
 	if l.socket, err = newSocket(d.poller, conn, func() { pair.Serve(fired) }); err != nil {
 		return nil, err
@@ -75,14 +74,13 @@ func newLink(d *device, pair *soft.QueuePair, conn net.Conn, mode linkMode) (_ *
 	return l, nil
 }
 
-// signalReady sends the initiator's first frame.
-func (l *link) signalReady(op wv.Opcode) error {
-	l.pair.Serve(func() {
-		l.signal = wv.Request{Op: op, RemoteKey: 1} // some cards refuse the key 0
-		l.pair.Inject(&l.signal)
-		l.handshake.Establish()
-	})
-	return l.handshake.Await(context.Background()) // over by now, one way or the other
+// Poll implements soft.Link.
+func (l *link) Poll() (moved bool) {
+	moved = l.receive()
+	if l.hasOutput() && !l.Ending.Begun() {
+		moved = l.transmit() || moved
+	}
+	return moved
 }
 
 func (l *link) wants(what interest) bool { return interest(l.interest.Load())&what != 0 }
@@ -123,7 +121,7 @@ func (l *link) Wake() { l.watchedFor = transfersBeforeUnwatch }
 // noteTransfer stops the watch on a socket that stays busy while it is polled.
 // Being watched slows each arrival a little, but to stop and start costs more.
 func (l *link) noteTransfer() {
-	if l.watchedFor == 1 {
+	if l.watchedFor == 1 && off&xUnwatch == 0 {
 		l.socket.unwatch()
 	}
 	l.watchedFor = max(l.watchedFor-1, 0)
@@ -142,10 +140,10 @@ func (l *link) lost(err error) {
 		if status := nd.StatusOf(cause); status == nd.HostUnreachable || status == nd.NetworkUnreachable {
 			cause = fault.As(nd.IOTimeout, "the peer went silent", cause) // TCP gave up, and quotes the last ICMP error
 		}
-		l.pair.Lost(cause)
+		l.Ending.Lost(cause)
 	case l.rx.midFrame():
-		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer went away in the middle of a frame"))
+		l.Ending.Lost(fault.New(nd.ConnectionAborted, "the peer went away in the middle of a frame"))
 	default:
-		l.pair.Disconnected()
+		l.Ending.Disconnected()
 	}
 }

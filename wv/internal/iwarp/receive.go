@@ -6,7 +6,6 @@ import (
 	"io"
 	"syscall"
 
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
@@ -74,17 +73,17 @@ func (r *receiver) release() {
 	}
 }
 
-// Receive implements soft.Link.
-func (l *link) Receive() (moved bool) {
+// receive is the first half of a Poll.
+func (l *link) receive() (moved bool) {
 	if l.armErr != nil {
-		l.pair.Lost(l.armErr)
+		l.Ending.Lost(l.armErr)
 		return false
 	}
 	if l.rx.buffer == nil {
 		l.rx.buffer = stagings.get()
 	}
 	moved = l.consume()
-	for budget, more := receiveBudget, true; more && !l.pair.Ended() && !l.isStalled(); {
+	for budget, more := receiveBudget, true; more && !l.Ending.Begun() && !l.isStalled(); {
 		var n int
 		n, more = l.fill()
 		if n == 0 {
@@ -96,7 +95,7 @@ func (l *link) Receive() (moved bool) {
 	}
 	stalled := l.isStalled()
 	l.want(wantRead, !stalled)
-	if stalled && !l.pair.Ended() {
+	if stalled && !l.Ending.Begun() {
 		l.watchWhileStalled()
 	}
 	return moved
@@ -105,7 +104,7 @@ func (l *link) Receive() (moved bool) {
 // isStalled reports whether the socket is left unread. Behind a Send that lacks a
 // Receive it is read only for the responses to our Reads.
 func (l *link) isStalled() bool {
-	return l.pair.LacksReceive() && (l.pair.OutstandingRead(0) == nil || l.rx.waiting.size > maxWaiting || l.rx.atEOF)
+	return l.Receiver.IsWaiting() && (l.Requester.OutstandingRead(0) == nil && !l.signal.isUnanswered || l.rx.waiting.size > maxWaiting || l.rx.atEOF)
 }
 
 // fill reads once, and reports whether the socket may hold more.
@@ -113,28 +112,28 @@ func (l *link) fill() (n int, more bool) {
 	r := &l.rx
 	var store [soft.MaxSge + 1][]byte
 	pieces, direct := store[:0], 0
-	var sink *soft.Message
+	var sink sink
 	if r.direct && r.placed < r.segment.payload-1 {
-		if sink = l.sink(); sink == nil {
+		if sink = l.sink(); sink.Request == nil {
 			return 0, false
 		}
 		direct = r.segment.payload - 1 - r.placed
-		for peek, left := *sink, direct; left > 0; left -= len(pieces[len(pieces)-1]) {
-			pieces = append(pieces, peek.Take(left))
+		for at := 0; at < direct; at += len(pieces[len(pieces)-1]) {
+			pieces = append(pieces, sglist.Piece(sink.SGList, *sink.offset+at, direct-at))
 		}
 	}
 	room := r.room()
 	var err error
-	if l.reply.isDue() && direct == 0 {
+	if l.reply.isDue() && direct == 0 && off&xPeek == 0 {
 		n, err = l.socket.peek(room) // the kernel then tidies up once our next message is on its way
 	} else {
 		n, err = l.socket.read(append(pieces, room))
 	}
 	switch {
-	case errors.Is(err, io.EOF) && l.pair.LacksReceive():
+	case errors.Is(err, io.EOF) && l.Receiver.IsWaiting():
 		r.atEOF = true
 	case errors.Is(err, syscall.EFAULT) && direct > 0:
-		l.pair.SinkFaulted(cpu.Address(pieces[0]))
+		l.pair.Faulted()
 	case err != nil:
 		l.lost(err)
 	}
@@ -145,8 +144,9 @@ func (l *link) fill() (n int, more bool) {
 	l.burst.posts = 0
 	l.noteTransfer()
 	for left := min(n, direct); left > 0; {
-		piece := sink.Take(left)
+		piece := sglist.Piece(sink.SGList, *sink.offset, left)
 		left -= len(piece)
+		*sink.offset += len(piece)
 		if l.crc {
 			r.sum = crc32.Update(r.sum, castagnoli, piece)
 		}
@@ -161,7 +161,7 @@ func (r *receiver) room() []byte {
 	if r.start == r.end || r.start > stagingSize-maxFrame {
 		r.start, r.end = 0, copy(r.buffer[:], r.buffer[r.start:r.end])
 	}
-	if r.smalls >= smallRun {
+	if r.smalls >= smallRun || off&xSmallRun != 0 {
 		return r.buffer[r.end:]
 	}
 	wanted := lookahead
@@ -179,8 +179,8 @@ func (r *receiver) room() []byte {
 // reports whether it used any.
 func (l *link) consume() (moved bool) {
 	r := &l.rx
-	for !l.pair.Ended() {
-		lacked := l.pair.LacksReceive()
+	for !l.Ending.Begun() && !l.Responder.IsRefusing() {
+		lacked := l.Receiver.IsWaiting()
 		staged, used := r.buffer[r.start:r.end], 0
 		switch {
 		case r.direct:
@@ -197,10 +197,13 @@ func (l *link) consume() (moved bool) {
 			used = l.beginFrame(staged)
 			r.start += used
 		}
-		if used == 0 && lacked == l.pair.LacksReceive() {
+		if used == 0 && lacked == l.Receiver.IsWaiting() {
 			break
 		}
 		moved = moved || used > 0
+	}
+	if l.Responder.IsRefusing() { // Were the socket left unread, two such sides could wait for each other.
+		r.start = r.end
 	}
 	return moved
 }
@@ -233,7 +236,7 @@ func (l *link) beginFrame(staged []byte) int {
 			r.count(body)
 			return size
 		}
-	case len(staged) >= header && body-len(staged) >= directSize && l.mayPlaceEarly(controlOf(staged)):
+	case len(staged) >= header && body-len(staged) >= directSize && mayPlaceEarly(controlOf(staged)):
 		if l.admit(staged) && l.beginDirect(staged, header) {
 			return len(staged)
 		}
@@ -248,20 +251,20 @@ func (r *receiver) count(body int) {
 	}
 }
 
-// mayPlaceEarly reports whether a payload may land before its CRC is checked.
-// That is so for the buffers of a Receive or Read, which then fails, but not for
-// memory that the program may be using while a peer Writes it.
-func (l *link) mayPlaceEarly(c control) bool {
-	return c.op().isSend() || c.op() == opReadResponse || c.op() == opWrite && !l.crc
+// mayPlaceEarly reports whether the kernel may put a payload in its place, before the CRC is
+// checked and in pieces of any size. That is so for the buffers of a Receive or Read, but not
+// for memory that the program may be using while a peer Writes it.
+func mayPlaceEarly(c control) bool {
+	return (c.op().isSend() || c.op() == opReadResponse) && off&xDirect == 0
 }
 
 func (l *link) beginDirect(staged []byte, header int) bool {
 	r := &l.rx
 	sink := l.sink()
-	if sink == nil {
+	if sink.Request == nil {
 		return false
 	}
-	sink.CopyFrom(staged[header:], sglist.Local)
+	sink.fill(staged[header:])
 	r.direct, r.placed = true, len(staged)-header
 	r.count(bodySize(staged))
 	if l.crc {

@@ -37,7 +37,7 @@ func (r *reply) noteWrite(size int) {
 	if r.isDue() {
 		r.looksLeft.Store(0)
 		r.backoff.Lost()
-	} else if size <= smallSize && r.arrived > 0 && r.arrived <= smallSize && r.backoff.Allows() {
+	} else if off&xReply == 0 && size <= smallSize && r.arrived > 0 && r.arrived <= smallSize && r.backoff.Allows() {
 		r.looksLeft.Store(replyLooks)
 	}
 	r.arrived = 0

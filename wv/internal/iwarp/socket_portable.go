@@ -275,11 +275,11 @@ func (s *socket) write(pieces [][]byte) (n int, err error) {
 		return 0, s.writeErr
 	}
 	queued := s.queued
-	if _, faulted := addrspace.Try(func() {
+	if addrspace.Faults(func() {
 		for _, piece := range pieces {
 			queued = append(queued, piece[:min(len(piece), portableBuffer-len(queued))]...)
 		}
-	}); faulted {
+	}) {
 		return 0, syscall.EFAULT // as from the kernel
 	}
 	n = len(queued) - len(s.queued)

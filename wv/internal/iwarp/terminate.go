@@ -199,7 +199,7 @@ func undoSiwLayout(code terminateCode, quotes uint16) (terminateCode, uint16) {
 // terminated ends the connection over a peer's Terminate.
 func (l *link) terminated(payload []byte) {
 	if len(payload) < terminateHeaderSize {
-		l.pair.Refused(soft.Malformed, nil, " (its Terminate has no code)")
+		l.Ending.Refused(soft.Malformed, nil, " (its Terminate has no code)")
 		return
 	}
 	code, offender := parseTerminate(payload)
@@ -216,7 +216,7 @@ func (l *link) terminated(payload []byte) {
 	case offender.control.op().queue() == readQueue && refusal == soft.NoReceive:
 		refusal = soft.TooManyReads
 	}
-	l.pair.Refused(refusal, l.culprit(offender), " ("+code.String()+")")
+	l.Ending.Refused(refusal, l.culprit(offender), " ("+code.String()+")")
 }
 
 // culprit returns the outstanding request that a segment was part of, or nil.
@@ -224,12 +224,12 @@ func (l *link) culprit(offender *segment) *wv.Request {
 	if offender == nil {
 		return nil
 	}
-	op, r := offender.control.op(), l.pair.InTransit()
+	op, r := offender.control.op(), l.Requester.InTransit()
 	switch {
 	case op == opReadRequest && offender.read.sinkKey != 0: // siw misquotes the number
-		return l.pair.OutstandingRead(readsBetween(sinkKey(l.rx.responses+1), offender.read.sinkKey))
+		return l.Requester.OutstandingRead(readsBetween(sinkKey(l.rx.responses+1), offender.read.sinkKey))
 	case op.queue() == readQueue:
-		return l.pair.OutstandingRead(offender.number - (l.rx.responses + 1))
+		return l.Requester.OutstandingRead(offender.number - (l.rx.responses + 1))
 	case r == nil:
 	case (op.isSend() && r.Op == wv.OpSend || op.isImmediate() && r.Op == wv.OpWriteWithImmediate) && offender.number == l.tx.sendsDone+1:
 		return r

@@ -2,19 +2,15 @@ package iwarp
 
 import (
 	"errors"
-	"hash/crc32"
 	"syscall"
 
 	"github.com/netdirect-go/netdirect/internal/base/addrspace"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
-	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
-	// borrowSize is where a piece of its own in the write beats a copy.
-	borrowSize = 4096
 	// batchSize bounds a write.
 	batchSize = 1 << 20
 	// transmitBudget bounds a pass.
@@ -34,6 +30,7 @@ type transmitter struct {
 	atomicResponses uint32
 	hasExtended     bool // has sent a message of RFC 7306
 	sendsDone       uint32
+	requestIsNext   bool   // whole requests and responses take turns
 	written         uint64 // bytes that the socket has taken
 }
 
@@ -67,15 +64,21 @@ func (t *transmitter) release() {
 }
 
 // Transmit implements soft.Link.
-func (l *link) Transmit(posted *wv.Request) (moved bool) {
+func (l *link) Transmit(isPost bool) {
+	if count, last := l.Requester.Posted(); !isPost || off&xBurst != 0 || !l.burst.holds(count, last, spin.Now()) {
+		l.transmit()
+	}
+}
+
+func (l *link) hasOutput() bool {
+	return l.Requester.HasWaiting() || l.Responder.HasResponses() || l.wants(wantWrite) || l.signal.isDue
+}
+
+func (l *link) transmit() (moved bool) {
+	l.burst.release(spin.Now())
 	if l.responder && !l.rx.heard {
 		return false
 	}
-	now := spin.Now()
-	if posted != nil && l.burst.holds(posted, now) {
-		return false
-	}
-	l.burst.release(now)
 	b := l.tx.openBatch()
 	if !l.recheck(b.frames) {
 		return false
@@ -83,7 +86,7 @@ func (l *link) Transmit(posted *wv.Request) (moved bool) {
 	for budget := transmitBudget; len(b.frames) > 0 || l.compose(b); {
 		n := l.write(b)
 		moved, budget = moved || n > 0, budget-n
-		if len(b.frames) > 0 || l.pair.Ended() {
+		if len(b.frames) > 0 || l.Ending.Begun() {
 			break
 		}
 		b.reset()
@@ -94,8 +97,7 @@ func (l *link) Transmit(posted *wv.Request) (moved bool) {
 	}
 	l.burst.last = spin.Now()
 	l.want(wantWrite, len(b.frames) > 0)
-	l.pair.SetBacklog(len(b.frames) > 0)
-	if l.pair.LacksReceive() && !l.wants(wantRead) && !l.isStalled() { // a Read has left, whose response must be read
+	if l.Receiver.IsWaiting() && !l.wants(wantRead) && !l.isStalled() { // a Read has left, whose response must be read
 		l.pair.Again()
 	}
 	return moved
@@ -103,18 +105,10 @@ func (l *link) Transmit(posted *wv.Request) (moved bool) {
 
 // recheck checks again the memory that frames of an earlier pass point to.
 func (l *link) recheck(frames []frame) bool {
-	var checked *frame
+	var checked *wv.Request
 	for i := range frames {
-		f := &frames[i]
-		if !f.borrows || checked != nil && checked.request == f.request && checked.response == f.response {
-			continue
-		}
-		checked = f
-		if f.request != nil && !l.pair.Recheck(f.request) {
-			return false
-		}
-		if f.request == nil {
-			if _, ok := l.pair.ResolveSource(&f.response); !ok {
+		if r := frames[i].borrower; r != nil && r != checked {
+			if checked = r; !l.Requester.Recheck(r) {
 				return false
 			}
 		}
@@ -131,8 +125,8 @@ func (l *link) write(b *batch) int {
 	if err != nil {
 		// What the peer said before it left explains more than the error does.
 		l.writeErr = err
-		for more := true; more && !l.pair.Ended(); {
-			more = l.Receive()
+		for more := true; more && !l.Ending.Begun(); {
+			more = l.receive()
 		}
 		l.lost(err)
 		return 0
@@ -147,7 +141,7 @@ func (l *link) write(b *batch) int {
 		}
 	}
 	l.tx.written += uint64(n)
-	l.pair.Acknowledged(l.tx.written)
+	l.Requester.Acknowledged(l.tx.written)
 	return n
 }
 
@@ -159,115 +153,12 @@ func (l *link) blameUnreadable(b *batch) bool {
 		for end += len(piece); frames[0].end < end; {
 			frames = frames[1:]
 		}
-		switch f := &frames[0]; {
-		case soft.IsReadable(piece):
-			continue
-		case f.request != nil:
-			l.pair.RequestFaulted(f.request)
-		default:
-			l.pair.ResponseFaulted(f.response)
+		if r := frames[0].borrower; r != nil && !soft.IsReadable(piece) {
+			l.Ending.Faulted(r)
+			return true
 		}
-		return true
 	}
 	return false
-}
-
-// compose fills the empty batch, and reports whether there was anything to send.
-func (l *link) compose(b *batch) bool {
-	for b.size < batchSize && b.hasRoom() {
-		m := l.pair.NextMessage()
-		if m == nil {
-			break
-		}
-		if m.Op <= soft.OpResponse && l.addFrame(b, m) || m.Op > soft.OpResponse && l.addExtension(b, m) {
-			l.pair.EmittedMessage(m, l.tx.written+uint64(b.size))
-		}
-	}
-	b.listStaged()
-	return len(b.frames) > 0
-}
-
-// addFrame adds the message's next frame, and reports whether that is its last.
-func (l *link) addFrame(b *batch, m *soft.Message) bool {
-	s := l.nextSegment(m)
-	f := frame{request: m.Request, endsSend: s.control.last() && s.control.op().isSend()}
-	if m.Op == soft.OpResponse {
-		f.request, f.response = nil, l.pair.OldestResponse()
-	}
-	header := s.put(b.free())
-	sum := l.checksum(0, b.free()[:header])
-	b.grow(header)
-	// The program may change the source of a response between our CRC and the kernel's copy.
-	mayBorrow := f.request != nil || !l.crc
-	for left := s.payload; left > 0; {
-		piece := m.Take(left)
-		left -= len(piece)
-		if len(piece) >= borrowSize && mayBorrow {
-			b.borrow(piece)
-			f.borrows = true
-		} else {
-			piece = b.free()[:copy(b.free(), piece)]
-			b.grow(len(piece))
-		}
-		sum = l.checksum(sum, piece)
-	}
-	b.grow(putTrailer(b.free(), header+s.payload, sum, l.crc))
-	f.end = b.size
-	b.frames = append(b.frames, f)
-	return s.control.last()
-}
-
-func (l *link) checksum(sum uint32, data []byte) uint32 {
-	if l.crc {
-		return crc32.Update(sum, castagnoli, data)
-	}
-	return 0
-}
-
-// nextSegment returns the header of the message's next segment.
-func (l *link) nextSegment(m *soft.Message) (s segment) {
-	t, r := &l.tx, m.Request
-	switch r.Op {
-	case soft.OpResponse:
-		s = newSegment(opReadResponse)
-		s.key, s.offset = r.RemoteKey, r.RemoteAddress
-	case wv.OpWrite, wv.OpWriteWithImmediate:
-		s = newSegment(opWrite)
-		s.key, s.offset = r.RemoteKey, r.RemoteAddress
-	case wv.OpRead:
-		t.reads++
-		s = newSegment(opReadRequest)
-		s.control, s.number, s.read.sinkKey = s.control|lastBit, t.reads, sinkKey(t.reads)
-		s.read.source = soft.Target{Key: r.RemoteKey, Address: r.RemoteAddress, Length: r.Length}
-		return s
-	case wv.OpSend:
-		if m.Done == 0 {
-			t.sends++
-		}
-		s = newSegment(sendOpcode(r.Flags))
-		s.number = t.sends
-	}
-	s.offset, s.payload = s.offset+uint64(m.Done), m.Length-m.Done
-	overhead := s.control.headerSize() + crcSize
-	if s.payload > t.frameSize-overhead {
-		if t.cutFrames%framesPerSizeCheck == 0 {
-			t.frameSize = frameSizeFor(l.socket.segmentSize())
-		}
-		t.cutFrames++
-	}
-	if s.payload > t.frameSize-overhead {
-		s.payload = t.frameSize - overhead
-	} else {
-		s.control |= lastBit
-	}
-	return s
-}
-
-func sendOpcode(flags nd.OpFlags) opcode {
-	if flags&nd.OpSendAndSolicitEvent != 0 {
-		return opSendSolicited
-	}
-	return opSend
 }
 
 // restOfFrame returns a copy of what is left of a half-written frame, and whether
@@ -281,11 +172,11 @@ func (l *link) restOfFrame() (rest []byte, whole bool) {
 		return nil, false
 	}
 	size := b.frames[0].end - b.written
-	if _, faulted := addrspace.Try(func() {
+	if addrspace.Faults(func() {
 		for _, piece := range b.pieces {
 			rest = append(rest, piece[:min(len(piece), size-len(rest))]...)
 		}
-	}); faulted {
+	}) {
 		return nil, false
 	}
 	return rest, true

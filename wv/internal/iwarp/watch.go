@@ -21,7 +21,7 @@ func (l *link) checkSilence() {
 	limit := l.device.silenceLimit()
 	switch owed, silent := l.socket.silentFor(limit); {
 	case silent:
-		l.pair.Lost(fault.New(nd.IOTimeout, "the peer's host has acknowledged nothing for %v", limit))
+		l.Ending.Lost(fault.New(nd.IOTimeout, "the peer's host has acknowledged nothing for %v", limit))
 	case owed:
 		l.watchSilence()
 	}
@@ -44,7 +44,7 @@ func (l *link) watchWhileStalled() {
 }
 
 func (l *link) checkAbandoned() {
-	if l.pair.LacksReceive() && l.rx.sends == l.sendsAtHangUp {
-		l.pair.Refuse(soft.NoReceive, "the peer has left, and its Send waited %v", lingerTime)
+	if l.Receiver.IsWaiting() && l.rx.sends == l.sendsAtHangUp {
+		l.Ending.Refuse(soft.NoReceive, "the peer has left, and its Send waited %v", lingerTime)
 	}
 }

@@ -7,7 +7,7 @@
 // How far ahead a copy fetches its source.
 #define AHEAD 512
 
-// BLOCK moves the 128 bytes at index AX, where the destination is aligned.
+// BLOCK moves the 128 bytes at index AX.
 #define BLOCK(STORE) \
 	VMOVDQU (SI)(AX*1), Y0   \
 	VMOVDQU 32(SI)(AX*1), Y1 \
@@ -35,111 +35,154 @@
 	MOVE FIRST, (DI)           \
 	MOVE LAST, -SIZE(DI)(CX*1)
 
-// WALK copies between the R10 bytes at FLAT and the SGEs at R8, from offset R9 on,
-// in mode R11. PIECE and FLAT are SI and DI, in either order. Of each piece it moves
-// the first CX bytes, and then the last one.
-#define WALK(PIECE, FLAT) \
-	TESTQ   R10, R10            \
-	JZ      return              \
-sge:                            \
-	MOVQ    (R8), PIECE         \
-	MOVL    8(R8), CX           \
-	ADDQ    $SGE_SIZE, R8       \
-	ADDQ    R9, PIECE           \
-	SUBQ    R9, CX              \
-	JLE     skip                \
-	CMPQ    CX, R10             \
-	CMOVQGT R10, CX             \
-	SUBQ    CX, R10             \
-	DECQ    CX                  \
-	CMPQ    CX, $16             \
-	JAE     from16              \
-	CMPQ    CX, $8              \
-	JAE     from8               \
-	CMPQ    CX, $4              \
-	JB      below4              \
-	ENDS(MOVL, 4, AX, BX)       \
-last:                           \
-	MOVBLZX (SI)(CX*1), AX      \
-	MOVB    AX, (DI)(CX*1)      \
-	TESTQ   R10, R10            \
-	JNZ     more                \
-return:                         \
-	RET                         \
-more:                           \
-	LEAQ    1(FLAT)(CX*1), FLAT \
-	XORL    CX, CX              \
-skip:                           \
-	MOVQ    CX, R9              \
-	NEGQ    R9                  \
-	JMP     sge                 \
-below4:                         \
-	CMPQ    CX, $1              \
-	JB      last                \
-	MOVBLZX (SI), AX            \
-	MOVB    AX, (DI)            \
-	JE      last                \
-	MOVWLZX -2(SI)(CX*1), AX    \
-	MOVW    AX, -2(DI)(CX*1)    \
-	JMP     last                \
-from8:                          \
-	ENDS(MOVQ, 8, AX, BX)       \
-	JMP     last                \
-from16:                         \
-	CMPQ    CX, $32             \
-	JAE     from32              \
-	ENDS(VMOVDQU, 16, X0, X1)   \
-	JMP     last                \
-from32:                         \
-	CMPQ    CX, $64             \
-	JA      above64             \
-	ENDS(VMOVDQU, 32, Y0, Y1)   \
-	VZEROUPPER                  \
-	JMP     last                \
-above64:                        \
-	VMOVDQU (SI), Y0            \
-	VMOVDQU 32(SI), Y1          \
-	VMOVDQU Y0, (DI)            \
-	VMOVDQU Y1, 32(DI)          \
-	CMPQ    CX, $128            \
-	JBE     last64              \
-	MOVQ    DI, AX              \
-	ORQ     $-64, AX            \
-	NEGQ    AX                  \
-	LEAQ    -128(CX), DX        \
-	CMPQ    AX, DX              \
-	JGE     last128             \
-	CMPB    R11, $const_Prefetch \
-	JE      prefetching         \
-	JA      uncached            \
-local:                          \
-	BLOCK(VMOVDQA)              \
-	CMPQ    AX, DX              \
-	JL      local               \
-last128:                        \
-	VMOVDQU -128(SI)(CX*1), Y0  \
-	VMOVDQU -96(SI)(CX*1), Y1   \
-	VMOVDQU Y0, -128(DI)(CX*1)  \
-	VMOVDQU Y1, -96(DI)(CX*1)   \
-last64:                         \
-	VMOVDQU -64(SI)(CX*1), Y0   \
-	VMOVDQU -32(SI)(CX*1), Y1   \
-	VMOVDQU Y0, -64(DI)(CX*1)   \
-	VMOVDQU Y1, -32(DI)(CX*1)   \
-	VZEROUPPER                  \
-	JMP     last                \
-prefetching:                    \
-	FETCH                       \
-	BLOCK(VMOVDQA)              \
-	CMPQ    AX, DX              \
-	JL      prefetching         \
-	JMP     last128             \
-uncached:                       \
-	FETCH                       \
-	BLOCK(VMOVNTDQ)             \
-	CMPQ    AX, DX              \
-	JL      uncached            \
-	SFENCE                      \
+// WALK copies R10 bytes from SI to DI in mode R11. It takes PIECE, which is one of those
+// two, from the SGEs at R8, from offset R9 on.
+//
+// A piece of CX bytes that is not aligned at both ends is "ragged": it moves in units of
+// 1 or 4 bytes up to the first word, and after the last, of which R9 then keeps the count.
+// Of a run of words, the last moves last and only once. Every wider move starts a
+// multiple of 8 bytes into the run, so none splits a word.
+#define WALK(PIECE) \
+	TESTQ   R10, R10                    \
+	JZ      return                      \
+sge:                                    \
+	MOVQ    (R8), PIECE                 \
+	MOVL    8(R8), CX                   \
+	ADDQ    $SGE_SIZE, R8               \
+	ADDQ    R9, PIECE                   \
+	SUBQ    R9, CX                      \
+	JLE     skip                        \
+	CMPQ    CX, R10                     \
+	CMOVQGT R10, CX                     \
+	SUBQ    CX, R10                     \
+	XORL    R9, R9                      \
+	MOVL    SI, AX                      \
+	ORL     DI, AX                      \
+	ORL     CX, AX                      \
+	TESTB   $7, AX                      \
+	JNZ     ragged                      \
+words:                                  \
+	SUBQ    $8, CX                      \
+	JNZ     from8                       \
+last:                                   \
+	MOVQ    (SI)(CX*1), AX              \
+	MOVQ    AX, (DI)(CX*1)              \
+	MOVQ    R9, AX                      \
+	ORQ     R10, AX                     \
+	JNZ     more                        \
+return:                                 \
+	RET                                 \
+more:                                   \
+	LEAQ    8(SI)(CX*1), SI             \
+	LEAQ    8(DI)(CX*1), DI             \
+	MOVQ    R9, CX                      \
+	XORL    R9, R9                      \
+	TESTQ   CX, CX                      \
+	JZ      sge                         \
+ragged:                                 \
+	MOVL    DI, AX                      \
+	TESTB   $const_SharedSource, R11    \
+	CMOVLNE SI, AX                      \
+unit:                                   \
+	TESTB   $3, AX                      \
+	JNZ     byte                        \
+	CMPQ    CX, $4                      \
+	JB      byte                        \
+	TESTB   $4, AX                      \
+	JNZ     half                        \
+	CMPQ    CX, $8                      \
+	JB      half                        \
+	MOVL    CX, R9                      \
+	ANDL    $7, R9                      \
+	SUBQ    R9, CX                      \
+	JMP     words                       \
+half:                                   \
+	MOVL    (SI), BX                    \
+	MOVL    BX, (DI)                    \
+	MOVL    $4, BX                      \
+	JMP     step                        \
+byte:                                   \
+	MOVBLZX (SI), BX                    \
+	MOVB    BX, (DI)                    \
+	MOVL    $1, BX                      \
+step:                                   \
+	ADDQ    BX, SI                      \
+	ADDQ    BX, DI                      \
+	ADDL    BX, AX                      \
+	SUBQ    BX, CX                      \
+	JNZ     unit                        \
+	TESTQ   R10, R10                    \
+	JNZ     sge                         \
+	RET                                 \
+skip:                                   \
+	MOVQ    CX, R9                      \
+	NEGQ    R9                          \
+	JMP     sge                         \
+from8:                                  \
+	CMPQ    CX, $64                     \
+	JA      above64                     \
+	CMPQ    CX, $16                     \
+	JA      above16                     \
+	ENDS(MOVQ, 8, AX, BX)               \
+	JMP     last                        \
+above16:                                \
+	CMPQ    CX, $32                     \
+	JA      above32                     \
+	ENDS(VMOVDQU, 16, X0, X1)           \
+	JMP     last                        \
+above32:                                \
+	ENDS(VMOVDQU, 32, Y0, Y1)           \
+	VZEROUPPER                          \
+	JMP     last                        \
+above64:                                \
+	VMOVDQU (SI), Y0                    \
+	VMOVDQU 32(SI), Y1                  \
+	VMOVDQU Y0, (DI)                    \
+	VMOVDQU Y1, 32(DI)                  \
+	CMPQ    CX, $128                    \
+	JBE     last64                      \
+	MOVQ    DI, AX                      \
+	ORQ     $-64, AX                    \
+	NEGQ    AX                          \
+	ANDL    $-8, AX                     \
+	LEAQ    -128(CX), DX                \
+	CMPQ    AX, DX                      \
+	JGE     last128                     \
+	TESTB   $(const_Prefetch|const_Uncached), R11 \
+	JNZ     remote                      \
+local:                                  \
+	BLOCK(VMOVDQU)                      \
+	CMPQ    AX, DX                      \
+	JL      local                       \
+last128:                                \
+	VMOVDQU -128(SI)(CX*1), Y0          \
+	VMOVDQU -96(SI)(CX*1), Y1           \
+	VMOVDQU Y0, -128(DI)(CX*1)          \
+	VMOVDQU Y1, -96(DI)(CX*1)           \
+last64:                                 \
+	VMOVDQU -64(SI)(CX*1), Y0           \
+	VMOVDQU -32(SI)(CX*1), Y1           \
+	VMOVDQU Y0, -64(DI)(CX*1)           \
+	VMOVDQU Y1, -32(DI)(CX*1)           \
+	VZEROUPPER                          \
+	JMP     last                        \
+remote:                                 \
+	TESTB   $const_Uncached, R11        \
+	JZ      prefetching                 \
+	TESTB   $7, DI                      \
+	JZ      uncached                    \
+prefetching:                            \
+	FETCH                               \
+	BLOCK(VMOVDQU)                      \
+	CMPQ    AX, DX                      \
+	JL      prefetching                 \
+	JMP     last128                     \
+uncached:                               \
+	FETCH                               \
+	BLOCK(VMOVNTDQ)                     \
+	CMPQ    AX, DX                      \
+	JL      uncached                    \
+	SFENCE                              \
 	JMP     last128
 
 // func gather(dst *byte, size int, list *wv.SGE, offset int, mode Mode)
@@ -151,7 +194,7 @@ TEXT ·gather(SB), NOSPLIT, $0-33
 	MOVQ    list+16(FP), R8
 	MOVQ    offset+24(FP), R9
 	MOVBLZX mode+32(FP), R11
-	WALK(SI, DI)
+	WALK(SI)
 
 portable:
 	JMP ·gatherInGo(SB)
@@ -165,7 +208,7 @@ TEXT ·scatter(SB), NOSPLIT, $0-33
 	MOVQ    list+16(FP), R8
 	MOVQ    offset+24(FP), R9
 	MOVBLZX mode+32(FP), R11
-	WALK(DI, SI)
+	WALK(DI)
 
 portable:
 	JMP ·scatterInGo(SB)

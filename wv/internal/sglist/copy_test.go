@@ -34,7 +34,7 @@ func checkCopies(t *testing.T) {
 			}
 		}
 		offset := random.IntN(len(places)+1) * random.IntN(2)
-		size, start, mode := random.IntN(len(places)-offset+1), random.IntN(130), Mode(random.IntN(3))
+		size, start, mode := random.IntN(len(places)-offset+1), random.IntN(130), Mode(random.IntN(8))
 		wantMemory, wantFlat := bytes.Clone(memory), bytes.Clone(flat)
 		gathers := random.IntN(2) == 0
 		for i, at := range places[offset : offset+size] {
@@ -44,7 +44,12 @@ func checkCopies(t *testing.T) {
 				wantMemory[at] = flat[start+i]
 			}
 		}
-		map[bool]copier{true: Gather, false: Scatter}[gathers](flat[start:start+size], sges, offset, mode)
+		copiers := map[bool]copier{true: Gather, false: Scatter}
+		if random.IntN(3) == 0 {
+			copiers[true] = func(flat []byte, list []wv.SGE, offset int, _ Mode) { Write(flat, list, offset) }
+			copiers[false] = func(flat []byte, list []wv.SGE, offset int, _ Mode) { Read(flat, list, offset) }
+		}
+		copiers[gathers](flat[start:start+size], sges, offset, mode)
 		if !bytes.Equal(memory, wantMemory) || !bytes.Equal(flat, wantFlat) {
 			t.Fatalf("a copy of %d bytes from offset %d in mode %d is wrong (gathering: %v)", size, offset, mode, gathers)
 		}

@@ -1,10 +1,13 @@
 package shm
 
 import (
+	"encoding/binary"
 	"slices"
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
@@ -17,6 +20,10 @@ const directChunk = 1 << 20
 type borrower struct {
 	borrowed []*borrowing
 	copied   int // how much of the current request has been copied directly
+
+	// What DirectTraffic was at the end, after which the area is gone.
+	isOver                   bool
+	finalSent, finalReceived soft.Tally
 }
 
 // A borrowing is our mapping of a peer's block.
@@ -27,7 +34,7 @@ type borrowing struct {
 	current       *atomic.Uint64 // the serial number that the peer has at that index now
 	address, size uint64         // of the block, at the peer
 	memory        []byte
-	allows        [soft.Opcodes]bool
+	allows        [wv.Opcodes]bool
 }
 
 func (b *borrowing) isLive() bool { return b.current.Load() == b.serial }
@@ -41,7 +48,7 @@ func (l *link) borrow(offer []byte, file int) {
 		mark: uint64(offer[1]) + 1, current: &l.peer.loans[offer[1]], key: wv.Key(le.Uint32(offer[4:])),
 		serial: le.Uint64(offer[8:]), address: le.Uint64(offer[16:]), size: le.Uint64(offer[24:]),
 	}
-	atomics := len(offer) > offerSize && offer[offerSize] != 0 && b.address%wv.AtomicSize == 0
+	atomics := offer[32] != 0 && b.address%wv.AtomicSize == 0
 	b.allows[wv.OpRead], b.allows[wv.OpWrite] = offer[2] != 0, offer[3] != 0
 	b.allows[wv.OpFetchAndAdd], b.allows[wv.OpCompareAndSwap] = atomics, atomics
 	l.giveBack(func(old *borrowing) bool { return old.mark == b.mark || old.key == b.key || !old.isLive() })
@@ -59,6 +66,7 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 			return false
 		}
 		unmapLoan(b.memory)
+		l.copied = 0 // a request whose loan has gone starts over
 		return true
 	})
 }
@@ -70,7 +78,7 @@ func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
 	for _, b := range l.borrowed {
 		if b.key == r.RemoteKey {
 			offset = r.RemoteAddress - b.address
-			if offset < b.size && uint64(r.Length-1) < b.size-offset && b.allows[r.Op%soft.Opcodes] {
+			if offset < b.size && uint64(r.Length-1) < b.size-offset && b.allows[r.Op%wv.Opcodes] {
 				return b, offset
 			}
 		}
@@ -78,52 +86,79 @@ func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
 	return nil, 0
 }
 
-// readOrWrite is putRecord for a request that a loan may allow, whose next chunk it then
+// copyOrPut is putRequest for a request that a loan may allow, whose next chunk it then
 // copies itself. What no loan allows goes through the ring, for the peer to serve or refuse.
-func (l *ringLink) readOrWrite(m *soft.Message) bool {
-	b, offset := l.loanFor(m.Request)
-	if b == nil || m.Done != l.copied { // a request that began in the ring must finish there
-		m.Done, l.copied = m.Done-l.copied, 0 // one whose loan has gone starts over
-		return l.putRecord(&l.writers[requests], m)
+func (l *link) copyOrPut(r *wv.Request) bool {
+	b, offset := l.loanFor(r)
+	if b == nil || l.Requester.Offset > 0 { // a request that began in the ring must finish there
+		return l.putRequest(r)
 	}
-	if l.pair.HasUnacked() && (!l.readAck(requests) || l.pair.HasUnacked()) {
-		l.writers[requests].awaitAll() // it must not overtake them
+	// It must not overtake the requests in the ring, of which the peer may yet refuse one.
+	if w := &l.writers[requests]; w.hasUnacked() && (!l.readAck(w, false) || w.hasUnacked()) {
+		w.awaitAll()
 		return false
 	}
-	size := min(m.Length-m.Done, directChunk)
+	offset += uint64(l.copied)
+	size := r.Length - l.copied
+	if size > directChunk {
+		size = sglist.WholeWords(offset, directChunk)
+	}
 	if !l.spend(size) {
 		return false
 	}
-	remote := b.memory[offset+uint64(m.Done):][:size]
+	remote := b.memory[offset:][:size]
 
-	cpu.Publish(&l.mine.chunk, 1+offset+uint64(m.Done))
+	cpu.Publish(&l.mine.chunk, 1+offset)
 	atomic.StoreUint64(&l.mine.copying, b.mark)
 	cpu.Sync()
-	live := b.isLive()
-	switch {
-	case !live:
-	case m.Op == wv.OpWrite:
-		m.CopyTo(remote, sglist.Local)
-	case m.Op == wv.OpRead:
-		m.CopyFrom(remote, sglist.Local)
+	if !b.isLive() {
+		return l.dropLoan(b)
+	}
+	tally := &l.mine.direct[1]
+	switch r.Op {
+	case wv.OpWrite:
+		tally = &l.mine.direct[0]
+		sglist.Write(remote, r.SGList, l.copied)
+	case wv.OpRead:
+		sglist.Read(remote, r.SGList, l.copied)
 	default:
-		l.applyAtomic(m, remote)
+		a := soft.Atomic{Op: r.Op, Operands: r.Operands}
+		binary.NativeEndian.PutUint64(sglist.Bytes(&r.SGList[0]), a.Apply(remote))
 	}
 	cpu.Sync()
 	// A lender that gives up after this look finds the copy whole.
-	live = live && atomic.LoadUint64(&l.mine.copying) == b.mark
+	if atomic.LoadUint64(&l.mine.copying) != b.mark {
+		if r.Op.IsAtomic() {
+			l.Ending.Fail(r, errAtomicInDoubt)
+			return false
+		}
+		return l.dropLoan(b)
+	}
 	cpu.Publish(&l.mine.copying, 0)
 
-	switch {
-	case !live && m.Done > 0 && m.Op.IsAtomic():
-		l.pair.Abandon(errAtomicInDoubt)
-		return false
-	case !live:
-		m.Done = 0
-		l.giveBack(func(other *borrowing) bool { return other == b })
-	case m.Done == m.Length:
-		l.pair.Performed()
+	if l.copied += len(remote); l.copied == r.Length {
+		l.copied = 0
+		tally.Count(r.Length)
+		l.Requester.Performed(r)
 	}
-	l.copied = m.Done
 	return true
+}
+
+// dropLoan ends a copy whose loan has gone. The request then goes another way.
+func (l *link) dropLoan(b *borrowing) (more bool) {
+	cpu.Publish(&l.mine.copying, 0)
+	l.giveBack(func(other *borrowing) bool { return other == b })
+	return true
+}
+
+// A copy that the lender has given up on is made again, but an atomic might then count twice.
+var errAtomicInDoubt = fault.New(nd.IOTimeout,
+	"this process stood still in the middle of an atomic while the peer took its memory back, so the word may or may not have changed")
+
+// DirectTraffic implements soft.LendingLink. What one side has written, the other has received.
+func (l *link) DirectTraffic() (sent, received soft.Tally) {
+	if l.isOver {
+		return l.finalSent, l.finalReceived
+	}
+	return l.mine.direct[0].Plus(l.peer.direct[1]), l.mine.direct[1].Plus(l.peer.direct[0])
 }

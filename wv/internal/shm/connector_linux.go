@@ -29,14 +29,16 @@ func (transport) AddrPort(name net.Addr) netip.AddrPort { return addressOf(name)
 type connection struct {
 	device *device
 	role   role
-	hello  hello   // the peer's: its request, or its answer to ours
-	area   mapping // from the accept on
+	hello  hello // the peer's: its request, or its answer to ours
+	area   *area // from the accept on
 	link   *link
 }
 
-func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, _ wv.Terms) (whole soft.Link, err error) {
-	whole, c.link, err = newLink(c.device, pair, conn, c.area, c.role)
-	return whole, err
+func (c *connection) NewLink(pair *soft.QueuePair, conn net.Conn, _ wv.Terms) (_ soft.Link, err error) {
+	if c.link, err = newLink(c.device, pair, conn, c.area, c.role); err != nil {
+		return nil, err
+	}
+	return c.link, nil
 }
 
 // Linger waits only for a copy that the peer is making, since a Send succeeds only
@@ -150,7 +152,7 @@ func (c *initiator) exchange(ctx context.Context, conn *net.UnixConn, request []
 	case p.lostFile:
 		return fault.System(unix.EMFILE, "cannot receive the connection's shared memory")
 	}
-	c.area, err = mapArea(p.file, c.hello.common())
+	c.area, err = mapArea(p.file)
 	return err
 }
 

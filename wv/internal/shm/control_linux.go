@@ -40,8 +40,7 @@ func addressOf(name net.Addr) netip.AddrPort {
 	return address
 }
 
-// A packetType is a packet's first byte. Unknown ones, and bytes after the known
-// fields, are ignored once the connection is up, which leaves room to grow.
+// A packetType is a packet's first byte. Unknown ones are ignored once the connection is up.
 type packetType byte
 
 const (
@@ -53,24 +52,17 @@ const (
 	packetLoan    packetType = 'L' // an offer, with the block's file
 )
 
-// A version is one of the format of the shared memory.
-type version uint8
+// formatVersion names the format of the packets and of the shared memory. Any change
+// to either needs a new one.
+const formatVersion = 3
 
-// The versions that this release speaks.
-const (
-	oldestVersion version = 1
-	newestVersion version = 2
-)
-
-// A hello is its type, "ndsm", the sender's oldest and newest version, its
-// inbound and outbound read limit, the length of the private data, and that data.
-// In an accept, both versions are the one chosen. A trailer may follow: the IPv4
+// A hello is its type, "ndsm", the format's version, the sender's inbound and outbound
+// read limit, the length of the private data, and that data. A trailer may follow: the IPv4
 // destination in a request to a wildcard socket, and a rejectReason in a reject.
 type hello struct {
-	packet         packetType
-	oldest, newest version
-	terms          wv.Terms // in the view of whoever holds the hello
-	trailer        []byte
+	packet  packetType
+	terms   wv.Terms // in the view of whoever holds the hello
+	trailer []byte
 }
 
 // A rejectReason says why a listener rejected a request that its program never saw.
@@ -87,38 +79,32 @@ func (h hello) rejectsFor(reason rejectReason) bool {
 
 const (
 	helloMagic = "ndsm"
-	helloSize  = 1 + len(helloMagic) + 5
+	helloSize  = 1 + len(helloMagic) + 4
 )
 
-func (h hello) encode() []byte {
-	b := append([]byte{byte(h.packet)}, helloMagic...)
-	b = append(b, byte(h.oldest), byte(h.newest), byte(h.terms.Inbound), byte(h.terms.Outbound), byte(len(h.terms.PrivateData)))
-	return slices.Concat(b, h.terms.PrivateData, h.trailer)
-}
-
-// encodeHello returns a hello with all of our versions.
 func encodeHello(packet packetType, terms wv.Terms, trailer ...byte) []byte {
-	return hello{packet, oldestVersion, newestVersion, terms, trailer}.encode()
+	b := append([]byte{byte(packet)}, helloMagic...)
+	b = append(b, formatVersion, byte(terms.Inbound), byte(terms.Outbound), byte(len(terms.PrivateData)))
+	return slices.Concat(b, terms.PrivateData, trailer)
 }
-
-// common returns the newest version that we share with the sender of a parsed hello.
-func (h hello) common() version { return min(h.newest, newestVersion) }
 
 func parseHello(b []byte) (hello, error) {
-	if len(b) < helloSize || string(b[1:1+len(helloMagic)]) != helloMagic || len(b) < helloSize+int(b[helloSize-1]) {
+	const versionAt = 1 + len(helloMagic)
+	hasMagic := len(b) > versionAt && string(b[1:versionAt]) == helloMagic
+	switch {
+	case hasMagic && b[versionAt] != formatVersion:
+		return hello{}, fault.New(nd.ConnectionRefused,
+			"the peer speaks version %d of the shm format, and this side version %d; build both with the same release of the SDK, or use the provider iwarp",
+			b[versionAt], formatVersion)
+	case !hasMagic || len(b) < helloSize || len(b) < helloSize+int(b[helloSize-1]):
 		return hello{}, fault.New(nd.ConnectionRefused, "the peer does not speak the shm protocol")
 	}
-	fields := b[1+len(helloMagic):]
-	h := hello{packet: packetType(b[0]), oldest: version(fields[0]), newest: version(fields[1]), terms: wv.Terms{
-		Inbound:     min(int(fields[3]), soft.MaxReadLimit),
-		Outbound:    min(int(fields[2]), soft.MaxReadLimit),
-		PrivateData: append([]byte{}, b[helloSize:][:fields[4]]...),
-	}, trailer: slices.Clone(b[helloSize+int(fields[4]):])}
-	if h.oldest > newestVersion || h.newest < oldestVersion {
-		return hello{}, fault.New(nd.ConnectionRefused, "the peer speaks versions %d to %d of the shm protocol, and this side %d to %d",
-			h.oldest, h.newest, oldestVersion, newestVersion)
-	}
-	return h, nil
+	inbound, outbound, dataSize := b[versionAt+1], b[versionAt+2], int(b[versionAt+3])
+	return hello{packet: packetType(b[0]), terms: wv.Terms{
+		Inbound:     min(int(outbound), soft.MaxReadLimit),
+		Outbound:    min(int(inbound), soft.MaxReadLimit),
+		PrivateData: append([]byte{}, b[helloSize:][:dataSize]...),
+	}, trailer: slices.Clone(b[helloSize+dataSize:])}, nil
 }
 
 // A packet is one that has arrived.

@@ -20,10 +20,9 @@ import (
 // Writes and atomics itself.
 
 // An offer is the packet's type, the loan's index, whether it allows Reads and
-// whether Writes, and then in little-endian order the key (4 bytes), the serial
-// number, the address and the size (8 each). A byte that is not 0 follows if it
-// allows atomics.
-const offerSize = 32
+// whether Writes; in little-endian order the key (4 bytes), the serial number, the
+// address and the size (8 each); and whether it allows atomics.
+const offerSize = 33
 
 type lender struct {
 	loans  []*loan // by index
@@ -40,7 +39,7 @@ type loan struct {
 
 // lend offers the peer the block that key grants, if it is one and not lent yet.
 func (l *link) lend(key wv.Key) {
-	lease, ok := l.pair.LeaseOf(key)
+	lease, ok := l.Responder.LeaseOf(key)
 	if !ok || slices.ContainsFunc(l.loans, func(o *loan) bool { return o.Key == key && !o.settled.Load() }) {
 		return
 	}
@@ -85,9 +84,7 @@ func (l *link) offer(index int, lease soft.Lease, file int) (err error) {
 	b := []byte{byte(packetLoan), byte(index), flag(rights&soft.RemoteRead != 0), flag(writable)}
 	b = le.AppendUint64(le.AppendUint32(b, uint32(key)), l.serial)
 	b = le.AppendUint64(le.AppendUint64(b, cpu.Address(memory)), uint64(len(memory)))
-	if rights&soft.RemoteAtomic != 0 {
-		b = append(b, 1)
-	}
+	b = append(b, flag(rights&soft.RemoteAtomic != 0))
 	return sendPacket(l.fd, b, file)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
@@ -16,48 +17,61 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// A link is the part of a soft.Link that is the same in every version: the socket,
-// wake-ups, loans and the end. A ringLink or a slotLink adds the way of the data.
+// A link is the soft.Link of one connection. This file has its socket, its start and its end.
 type link struct {
+	soft.Parts
 	pair       *soft.QueuePair
 	mine, peer *side
-	fence      atomic.Uint32
-	isPolled   bool
+	readers    [2]reader
+	writers    [2]writer
 
-	// What has arrived: whole Sends and Writes in version 1, Reads, and whole responses.
-	messages, reads, responses uint32
+	isPolled              bool
+	hasSent               bool // a request has left since the last one arrived
+	takesTurns            bool
+	idlePolls             cpu.Hint // since the last pass
+	hasCaughtUp, replyDue cpu.Hint
+	budget                int // what the present Transmit may still move
+	fence                 atomic.Uint32
+	stores                storeChoice
 
-	recalling sync.WaitGroup // the loans, after the end
+	fetches, answered uint32 // count the peer's Reads and atomics, and the answers to ours
+
 	lender
 	borrower
+	recalling sync.WaitGroup // the loans, after the end
+	trim      soft.Timer
+	onTrim    func()
 
-	mapping    mapping
-	fd         int
-	watch      epoll.Watch
-	hungUp     bool // the peer has ended the connection
-	handshake  soft.Handshake
-	passive    bool
-	rejectData []byte
+	area        *area
+	fd          int
+	watch       epoll.Watch
+	handshake   soft.Handshake
+	awaitsReady bool // this side has accepted, and the peer has yet to complete
+	hungUp      bool // the peer has ended the connection
+	rejectData  []byte
 }
 
-// newLink returns the link for the mapping's version, and its common part. It takes over conn.
-func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared mapping, r role) (whole soft.Link, l *link, err error) {
-	if shared.version == 1 {
-		whole, l = newSlotLink((*slotArea)(shared.start), r)
-	} else {
-		whole, l = newRingLink((*area)(shared.start), r)
+// newLink takes over conn.
+func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, r role) (_ *link, err error) {
+	l := &link{
+		Parts: pair.Parts(), pair: pair, area: shared, mine: &shared.sides[r], peer: &shared.sides[1-r],
+		handshake: soft.NewHandshake(), awaitsReady: r == acceptorRole,
 	}
-	l.pair, l.mapping, l.handshake, l.passive = pair, shared, soft.NewHandshake(), r == acceptorRole
+	for _, s := range [...]stream{requests, responses} {
+		l.readers[s] = reader{ring: &shared.rings[1-r][s], stream: s}
+		l.writers[s] = writer{ring: &shared.rings[r][s], stream: s}
+	}
+	l.onTrim = l.trimRings
 	if l.fd, err = netif.Adopt(conn); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	readSocket := l.readSocket
 	if l.watch, err = d.poller.Watch(l.fd, func() { pair.Serve(readSocket) }); err != nil {
 		_ = unix.Close(l.fd)
-		return nil, nil, err
+		return nil, err
 	}
 	l.watch.Arm(epoll.Readable) // also while polled, when only loans and the end arrive
-	return whole, l, nil
+	return l, nil
 }
 
 func (l *link) readSocket() {
@@ -69,9 +83,9 @@ func (l *link) readSocket() {
 	case err != nil:
 		l.hungUp = true
 		return
-	case packetType(p.data[0]) == packetReady && l.passive:
-		l.handshake.Establish()
-	case packetType(p.data[0]) == packetLoan && l.mapping.version > 1:
+	case packetType(p.data[0]) == packetReady && l.awaitsReady:
+		l.establish()
+	case packetType(p.data[0]) == packetLoan:
 		l.borrow(p.data, p.file)
 	case packetType(p.data[0]) == packetReject:
 		rejection, _ := parseHello(p.data)
@@ -81,51 +95,14 @@ func (l *link) readSocket() {
 	l.watch.Arm(epoll.Readable)
 }
 
-// noteRequest comes before a request is acted on. One may overtake packetReady, and shows
-// that the peer has completed, even if it then ends the connection.
-func (l *link) noteRequest() {
-	if l.passive {
-		l.handshake.Establish()
-	}
+func (l *link) establish() {
+	l.awaitsReady = false
+	l.handshake.Establish()
 }
 
-// sleepFor asks the peer for a wake-up, after which the caller must look for the
-// news once more. Each side publishes and then looks at the other's word, so at
-// least one of them sees that there is work.
-func (l *link) sleepFor(awaited news) {
-	l.isPolled = false
-	if news(l.mine.asleep.Load()) != awaited {
-		l.mine.asleep.Store(uint32(awaited))
-	}
+func (l *link) malformed(format string, args ...any) {
+	l.Ending.Refuse(soft.Malformed, format, args...)
 }
-
-// Wake implements soft.Link.
-func (l *link) Wake() {
-	l.isPolled = true
-	l.mine.asleep.Store(0)
-}
-
-// announce wakes the peer if it sleeps for news that this side has published.
-func (l *link) announce(published news) {
-	if l.peerSleepsFor(published) {
-		l.wakePeer()
-	}
-}
-
-func (l *link) peerSleepsFor(published news) bool {
-	l.fence.Add(1) // between the publishing and the look
-	return news(l.peer.asleep.Load())&published != 0
-}
-
-var wakePacket = []byte{byte(packetWake)}
-
-func (l *link) wakePeer() {
-	if l.peer.asleep.Swap(0) != 0 {
-		_ = sendPacket(l.fd, wakePacket, -1) // a full socket wakes it too
-	}
-}
-
-func (l *link) malformed(format string, args ...any) { l.pair.Refuse(soft.Malformed, format, args...) }
 
 // noticeFarewell is for a Transmit that finds the peer's farewell.
 func (l *link) noticeFarewell() {
@@ -140,31 +117,40 @@ func (l *link) noticeFarewell() {
 func (l *link) peerEnded(f farewell) {
 	var culprit *wv.Request
 	if f&ofReadFlag != 0 {
-		culprit = l.pair.OutstandingRead(f.number() - (l.responses + 1))
+		culprit = l.Requester.OutstandingRead(f.number() - (l.answered + 1))
 	} else if f.refusal() != soft.LocalFault {
-		culprit = l.pair.InTransit()
+		culprit = l.Requester.InTransit()
 	}
 	switch {
 	case f == 0:
-		l.pair.Lost(fault.New(nd.ConnectionAborted, "the peer's process ended without a Disconnect"))
+		l.Ending.Lost(fault.New(nd.ConnectionAborted, "the peer's process ended without a Disconnect"))
 	case f.refusal() == soft.Accepted:
-		l.pair.Disconnected()
+		l.Ending.Disconnected()
 	default:
-		l.pair.Refused(f.refusal(), culprit, "")
+		l.Ending.Refused(f.refusal(), culprit, "")
 	}
 }
 
-// end is the common part of soft.Link's End.
-func (l *link) end(end soft.End) {
-	l.handshake.Abort(l.pair)
+// End implements soft.Link.
+func (l *link) End(end soft.End) {
+	l.hungUp = true
+	if !end.ByPeer { // otherwise Poll has looked, and blamed by what it saw
+		l.readAck(&l.writers[requests], true)
+	}
+	// A fault may have ended the pass before these.
+	l.publishAck(&l.readers[requests])
+	cpu.Publish(&l.mine.copying, 0)
+
+	l.trim.Stop()
+	l.handshake.Abort(l.Ending)
 	f := endedFlag | farewell(end.Refusal)<<refusalShift
 	if end.Read != nil {
 		f |= ofReadFlag | farewell(end.Read.Number)
-	} else {
-		f |= farewell(l.messages)
 	}
 	loans := l.withdrawLoans()
 	l.returnBorrowed()
+	l.finalSent, l.finalReceived = l.DirectTraffic()
+	l.isOver = true
 	l.mine.farewell.Store(uint64(f))
 	l.watch.Remove()
 	if len(loans) == 0 {
@@ -183,7 +169,7 @@ func (l *link) end(end soft.End) {
 func (l *link) release() {
 	_ = unix.Shutdown(l.fd, unix.SHUT_RDWR) // a child between fork and exec has the socket too
 	_ = unix.Close(l.fd)
-	l.mapping.vacate()
+	l.area.vacate()
 }
 
 // AwaitRecall implements soft.LendingLink.

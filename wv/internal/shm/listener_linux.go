@@ -42,7 +42,7 @@ func (d *device) ReadRequest(context.Context, *net.TCPConn) (wv.Acceptor, error)
 	return nil, fault.New(nd.NotSupported, "shm does not run over TCP; use the provider iwarp")
 }
 
-// ReadRequest has every invalid request rejected, which tells the client our versions.
+// ReadRequest has every invalid request rejected, which tells the client our version.
 func (t transport) ReadRequest(client net.Conn) (_ softcm.Responder, valid bool) {
 	conn, _ := client.(*net.UnixConn)
 	r := &responder{connection: connection{device: t.device, role: acceptorRole}}
@@ -59,7 +59,9 @@ func (t transport) ReadRequest(client net.Conn) (_ softcm.Responder, valid bool)
 		return r, false
 	}
 	p.closeFile()
-	r.hello, err = parseHello(p.data)
+	if r.hello, err = parseHello(p.data); err != nil {
+		t.device.Options.Log().Warn("request refused", "peer", addressOf(conn.RemoteAddr()), "error", err)
+	}
 	isForWildcard := addressOf(conn.LocalAddr()).Addr().IsUnspecified()
 	return r, err == nil && r.hello.packet == packetRequest && (!isForWildcard || r.Destination().IsLoopback())
 }
@@ -80,11 +82,10 @@ func (r *responder) Destination() netip.Addr {
 
 // NewLink makes the connection's area too.
 func (r *responder) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms) (link soft.Link, err error) {
-	chosen := r.hello.common()
-	if r.file, err = sharedmem.NewFile("netdirect-shm", chosen.areaSize()); err != nil {
+	if r.file, err = sharedmem.NewFile("netdirect-shm", areaSize); err != nil {
 		return nil, fault.System(err, "cannot create the connection's shared memory")
 	}
-	if r.area, err = mapArea(r.file, chosen); err == nil {
+	if r.area, err = mapArea(r.file); err == nil {
 		if link, err = r.connection.NewLink(pair, conn, terms); err == nil {
 			return link, nil
 		}
@@ -97,8 +98,7 @@ func (r *responder) NewLink(pair *soft.QueuePair, conn net.Conn, terms wv.Terms)
 // SendAccept sends the area with our terms.
 func (r *responder) SendAccept(terms wv.Terms) (err error) {
 	defer unix.Close(r.file)
-	chosen := r.hello.common()
-	r.link.pair.Serve(func() { err = sendPacket(r.link.fd, hello{packetAccept, chosen, chosen, terms, nil}.encode(), r.file) })
+	r.link.pair.Serve(func() { err = sendPacket(r.link.fd, encodeHello(packetAccept, terms), r.file) })
 	if err != nil {
 		return gaveUp(err)
 	}

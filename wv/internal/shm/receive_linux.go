@@ -2,6 +2,9 @@ package shm
 
 import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
@@ -12,13 +15,13 @@ const (
 	bytesPerAck = 32 << 10
 )
 
-// A reader consumes one of the peer's rings.
+// A reader consumes one of the peer's rings. Its positions change only under the lock.
 type reader struct {
 	ring     *ring
 	stream   stream
-	lastSize uint64   // of a record
-	consumed *uint64  // where the peer learns the position
-	position cpu.Hint // of the next record; changes only under the lock
+	lastSize cpu.Hint
+	position cpu.Hint // of the next record
+	told     cpu.Hint // what the peer can know of that without a look at taken
 }
 
 func (r *reader) hasRecord() bool {
@@ -26,88 +29,85 @@ func (r *reader) hasRecord() bool {
 	return r.ring.at(position).load().isAt(position)
 }
 
-// Receive implements soft.Link.
-func (l *ringLink) Receive() (moved bool) {
-	if l.passive && !l.handshake.Established() {
-		if !l.readers[requests].hasRecord() {
-			return l.finishReceive(false)
+// Poll implements soft.Link.
+func (l *link) Poll() (moved bool) {
+	l.idlePolls.Store(0)
+	if in := &l.readers[responses]; in.hasRecord() && l.consume(in) > 0 {
+		l.publishAck(in)
+		moved = true
+	}
+	in, count := &l.readers[requests], 0
+	if in.hasRecord() && !l.Ending.Begun() && !l.Responder.IsRefusing() {
+		if l.awaitsReady { // A request may overtake packetReady, and shows as much.
+			l.establish()
 		}
-		l.noteRequest()
+		count = l.consume(in)
+		cpu.Sync()
+		cpu.Publish(&l.mine.taken, uint64(in.position.Load()))
 	}
-	moved = l.readers[responses].hasRecord() && l.consume(&l.readers[responses])
-	moved = !l.pair.Ended() && l.consume(&l.readers[requests]) || moved
-	if moved && l.peerSleepsFor(newAcks) {
-		l.wakePeer()
+	// A reply is likely to one message, if this side has sent since the last.
+	l.takesTurns = count == 1 && l.hasSent
+	if !l.takesTurns || off&xRide != 0 {
+		l.publishAck(in)
 	}
-	if !moved || l.needsAcks() || l.hungUp {
-		return l.finishReceive(moved)
+	if count > 0 {
+		moved, l.hasSent = true, false
 	}
-	return true
-}
-
-// needsAcks reports whether a pass that has taken records must still look at the peer's
-// consumed. Silent requests count too, or a full queue of them would seem to stay full.
-func (l *ringLink) needsAcks() bool {
-	return l.writers[requests].hasUnacked() || l.writers[responses].awaitsAcks()
-}
-
-func (l *ringLink) finishReceive(moved bool) bool {
-	if (!moved || l.needsAcks() || l.hungUp) && l.readAcks() {
-		l.reply.takesTurns, moved = false, true
+	if moved {
+		l.announce(newAcks)
+	}
+	if w := &l.writers[requests]; w.hasUnacked() {
+		moved = l.readAck(w, !moved || l.hungUp) || moved
+	}
+	if w := &l.writers[responses]; w.awaitsAcks() {
+		moved = l.readAck(w, false) || moved
 	}
 	if l.hungUp {
 		l.peerEnded(farewell(l.peer.farewell.Load()))
+	} else if (l.Requester.HasWaiting() || l.Responder.HasResponses()) && !l.Ending.Begun() {
+		l.Transmit(false)
+		moved = moved || l.budget < transmitBudget
 	}
 	return moved
 }
 
-// consume acts on the records of one stream, and reports whether it was done with any.
-func (l *ringLink) consume(r *reader) bool {
-	passStart, recordsLeft := uint64(r.position.Load()), recordsPerPass
+// consume acts on the records of one stream, and returns how many it was done with.
+func (l *link) consume(r *reader) (count int) {
+	first, limit := uint64(r.position.Load()), recordsPerPass
 	if l.hungUp { // this pass is the last
-		recordsLeft = ringSize / lineSize
+		limit = ringSize / lineSize
 	}
-	if l.reply.isDue() {
-		l.reply.await(&l.readers[requests])
-	}
-	for ; recordsLeft > 0; recordsLeft-- {
-		position := uint64(r.position.Load())
+	for position := first; count < limit; {
 		rec := r.ring.at(position)
 		h := rec.load()
 		if !h.isAt(position) {
-			if position-passStart-1 < maxCaughtUp {
+			if position-first-1 < maxCaughtUp && off&xCaughtUp == 0 {
 				l.hasCaughtUp.Store(1)
 			}
 			break
 		}
 		cpu.Sync()
-		if ack := rec.ack; ack > uint64(l.writers[requests].acked.Load()) {
-			l.reply.takesTurns = true
-			if !l.acknowledge(&l.writers[requests], ack) {
-				break
-			}
-		}
-		if h.kind() == kindSend {
-			start, size := layOut(kindSend.dataOffset(), h.length())
-			r.lastSize = size
-			if position%ringSize+size > ringSize || r.stream != requests {
-				l.misplaced(r, h)
-				break
-			}
-			if !l.pair.DeliverSend(rec.bytes(start, h.length()), h.copyMode(), h&lastFlag != 0, h&solicitedFlag != 0) {
-				break
-			}
-		} else if !l.takeRDMA(r, rec, h) {
+		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
 			break
 		}
-		next := position + r.lastSize
+		start, size := layOut(h.kind(), h.length())
+		if position%ringSize+size > ringSize || (h.kind() == kindResponse) != (r.stream == responses) {
+			l.malformed("a record of kind %d at %d is in the wrong ring, or its %d bytes do not fit", h.kind(), position%ringSize, h.length())
+			break
+		}
+		r.lastSize.Store(int64(size))
+		data := rec.bytes(start, h.length())
+		if h.kind() == kindSend && !l.placeSend(h, data) || h.kind() != kindSend && !l.serve(h, rec, data) {
+			break
+		}
+		next := position + size
 		if h&wrapFlag != 0 {
 			next = nextLap(next)
 		}
 		r.position.Store(int64(next))
+		count++
 		if next^position >= bytesPerAck {
-			l.publishConsumed(r)
-			if next-passStart >= ringSize {
+			if l.publishAck(r); next-first >= ringSize {
 				break
 			}
 		}
@@ -115,29 +115,105 @@ func (l *ringLink) consume(r *reader) bool {
 		if h&loneFlag != 0 && l.isPolled && !l.hungUp {
 			break
 		}
+		position = next
 	}
-	if uint64(r.position.Load()) == passStart {
+	return count
+}
+
+func (l *link) placeSend(h header, data []byte) bool {
+	v := l.Receiver
+	r := v.Next(len(data))
+	if r == nil {
 		return false
 	}
-	l.publishConsumed(r)
+	sglist.Scatter(data, r.SGList, v.Offset, h.copyMode())
+	if v.Offset += len(data); h.isLast() {
+		v.Filled(r, h&solicitedFlag != 0)
+	}
 	return true
 }
 
-func (l *ringLink) takeRDMA(r *reader, rec *record, h header) bool {
-	start, size := layOut(h.kind().dataOffset(), h.length())
-	r.lastSize = size
-	if uint64(r.position.Load())%ringSize+size > ringSize || (h.kind() == kindResponse) != (r.stream == responses) {
-		l.misplaced(r, h)
+// serve acts on a fragment of anything but a Send, and reports whether it is done with.
+func (l *link) serve(h header, rec *record, data []byte) bool {
+	switch h.kind() {
+	case kindResponse:
+		return l.placeResponse(h, data)
+	case kindWrite:
+		return l.placeWrite(h, rec.target(), data)
+	case kindWriteWithImmediate:
+		if h.isLast() && !l.Receiver.HasReceive() || !l.placeWrite(h, rec.target(), data) {
+			return false
+		}
+		if h.isLast() {
+			value, length := rec.immediate()
+			l.Receiver.Immediate(value, length, h&solicitedFlag != 0)
+		}
+		return true
+	case kindRead, kindFetchAndAdd, kindCompareAndSwap:
+		return l.serveFetch(h.kind(), rec)
+	}
+	l.malformed("a fragment has the unknown kind %d", h.kind())
+	return false
+}
+
+func (l *link) placeResponse(h header, data []byte) bool {
+	s := l.Requester
+	r := s.NextResponse(uint64(s.ResponseOffset), len(data), h.isLast())
+	if r == nil {
 		return false
 	}
-	return l.placeRDMA(h, &rec.body, rec.bytes(start, h.length()))
+	sglist.Scatter(data, r.SGList, s.ResponseOffset, h.copyMode())
+	if s.ResponseOffset += len(data); h.isLast() {
+		l.answered++
+		s.Answered()
+	}
+	return true
 }
 
-func (l *ringLink) misplaced(r *reader, h header) {
-	l.malformed("a record of kind %d at %d is in the wrong ring, or its %d bytes do not fit", h.kind(), r.position.Load()%ringSize, h.length())
+// placeWrite checks all that is left of the Write, so one that is refused changes nothing.
+func (l *link) placeWrite(h header, target soft.Target, data []byte) bool {
+	if len(data) > target.Length {
+		l.malformed("a fragment of %d bytes belongs to a Write with %d left", len(data), target.Length)
+		return false
+	}
+	memory, ok := l.Responder.NextWrite(target)
+	if !ok {
+		return false
+	}
+	sglist.Copy(memory, data, h.copyMode())
+	l.Responder.Written(len(data), h.isLast())
+	if h.isLast() {
+		l.lend(target.Key)
+	}
+	return true
 }
 
-func (l *ringLink) publishConsumed(r *reader) {
-	cpu.Sync()
-	cpu.Publish(r.consumed, uint64(r.position.Load()))
+// serveFetch leaves a Read that is invalid in the ring. Were it acknowledged, the peer
+// would go on to copy directly.
+func (l *link) serveFetch(k kind, rec *record) (ok bool) {
+	target := rec.target()
+	l.fetches++
+	if k == kindRead {
+		ok = l.Responder.QueueRead(soft.Response{Source: target, Number: l.fetches}, false)
+	} else {
+		a := soft.Atomic{Op: wv.OpFetchAndAdd, Operands: rec.operands()}
+		if k == kindCompareAndSwap {
+			a.Op = wv.OpCompareAndSwap
+		}
+		ok = l.Responder.ServeAtomic(&a, target.Address, target.Key, l.fetches)
+	}
+	if ok {
+		l.lend(target.Key)
+	}
+	return ok
+}
+
+func (h header) copyMode() sglist.Mode {
+	if h&uncachedFlag != 0 {
+		return sglist.Uncached
+	}
+	if off&xPrefetchCopy != 0 {
+		return 0
+	}
+	return sglist.Prefetch
 }

@@ -3,40 +3,22 @@ package shm
 import (
 	"sync/atomic"
 	"unsafe"
-)
 
-// This file is version 2 of the shared memory's format.
+	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/soft"
+)
 
 const (
 	ringSize = 512 << 10
 	bodySize = lineSize - 16
 )
 
-// A stream is one of the two that each side writes. Responses have their own, so
-// that a Send which waits for a Receive does not hold them up.
-type stream int
-
-const (
-	requests stream = iota
-	responses
-)
-
-// An area is the memory of one connection.
-type area struct {
-	sides [2]struct {
-		side
-		_ [128]byte
-	}
-	_     [64<<10 - 2*(unsafe.Sizeof(side{})+128)]byte // so that the rings start on a page of any size
-	rings [2][2]ring                                   // by role and stream
-}
-
 // A ring holds records, each of whole lines and with one fragment of a message. A
 // position counts the bytes of all laps so far.
 type ring [ringSize]byte
 
-// A record starts with this line. A fragment that fits in the body, after the
-// parameters of its kind, lies there. Any other starts with the next line.
+// A record starts with this line. The body starts with the parameters of the record's kind.
+// A fragment that fits behind those lies there, and any other starts with the next line.
 type record struct {
 	header uint64 // written last
 	ack    uint64 // the position up to which the writer has consumed the reader's requests
@@ -50,7 +32,7 @@ func (r *ring) at(position uint64) *record {
 
 // bytes returns a part of the record, which the caller has found to be within the ring.
 func (r *record) bytes(offset uint64, length int) []byte {
-	return (*[maxLength]byte)(unsafe.Add(unsafe.Pointer(r), offset))[:length:length]
+	return (*[1 << 30]byte)(unsafe.Add(unsafe.Pointer(r), offset))[:length:length]
 }
 
 func (r *record) load() header { return header(atomic.LoadUint64(&r.header)) }
@@ -80,40 +62,73 @@ func tagOf(position uint64) header { return header(uint32(position) | 1) }
 func (h header) isAt(position uint64) bool { return uint32(h) == uint32(tagOf(position)) }
 func (h header) length() int               { return int(h >> lengthShift & maxLength) }
 func (h header) kind() kind                { return kind(h >> kindShift & 0xf) }
+func (h header) isLast() bool              { return h&lastFlag != 0 }
 
-// dataOffset returns where a fragment lies in its record, if it fits in the first line.
-func (k kind) dataOffset() uint64 {
-	if k == kindSend { // so that it folds to a constant
-		return lineSize - bodySize
-	}
-	return lineSize - bodySize + uint64(parameterSizes[k%16])
+// A kind says what a fragment is part of. Parameters are in little-endian order. Those of all
+// but a Send and a response start with a target: an address (8 bytes), a key (4), and the bytes
+// left in the message (4).
+type kind uint8
+
+const (
+	kindSend kind = iota
+	kindWrite
+	kindRead     // has no data
+	kindResponse // to a Read, or with the old value in host order to an atomic
+	_
+	// The target is followed by the immediate value and the length of the whole Write, in 4
+	// bytes each. The last fragment uses up a Receive.
+	kindWriteWithImmediate
+	// An atomic has no data. The target is followed by the value to add or swap in, and that
+	// to compare, in 8 bytes each.
+	kindFetchAndAdd
+	kindCompareAndSwap
+)
+
+const targetSize = 16
+
+var kinds = [wv.Opcodes]kind{
+	wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead,
+	wv.OpWriteWithImmediate: kindWriteWithImmediate, wv.OpFetchAndAdd: kindFetchAndAdd, wv.OpCompareAndSwap: kindCompareAndSwap,
 }
 
-// parameterSizes has how much of the body comes before a fragment.
 var parameterSizes = [16]uint8{
-	kindWrite: targetSize, kindRead: targetSize, kindWriteWithImmediate: targetSize + immediateSize,
-	kindFetchAndAdd: targetSize + operandsSize, kindCompareAndSwap: targetSize + operandsSize,
+	kindWrite: targetSize, kindRead: targetSize, kindWriteWithImmediate: targetSize + 8,
+	kindFetchAndAdd: targetSize + 16, kindCompareAndSwap: targetSize + 16,
+}
+
+// putParameters is for a fragment that starts at offset in r, which is no Send.
+func (r *record) putParameters(request *wv.Request, offset int) {
+	le.PutUint64(r.body[:], request.RemoteAddress+uint64(offset))
+	le.PutUint32(r.body[8:], uint32(request.RemoteKey))
+	le.PutUint32(r.body[12:], uint32(request.Length-offset))
+	if request.Op == wv.OpWriteWithImmediate {
+		le.PutUint32(r.body[targetSize:], uint32(request.Value))
+		le.PutUint32(r.body[targetSize+4:], uint32(request.Length))
+	} else if request.Op.IsAtomic() {
+		le.PutUint64(r.body[targetSize:], request.Value)
+		le.PutUint64(r.body[targetSize+8:], request.Compare)
+	}
+}
+
+func (r *record) target() soft.Target {
+	return soft.Target{Address: le.Uint64(r.body[:]), Key: wv.Key(le.Uint32(r.body[8:])), Length: int(le.Uint32(r.body[12:]))}
+}
+
+func (r *record) immediate() (value uint32, length int) {
+	return le.Uint32(r.body[targetSize:]), int(le.Uint32(r.body[targetSize+4:]))
+}
+
+func (r *record) operands() wv.Operands {
+	return wv.Operands{Value: le.Uint64(r.body[targetSize:]), Compare: le.Uint64(r.body[targetSize+8:])}
 }
 
 // layOut returns where a fragment starts in its record, and the size of that.
-func layOut(offset uint64, length int) (start, size uint64) {
-	if offset+uint64(length) <= lineSize {
-		return offset, lineSize
+func layOut(k kind, length int) (start, size uint64) {
+	if start = lineSize - bodySize + uint64(parameterSizes[k%16]); start+uint64(length) <= lineSize {
+		return start, lineSize
 	}
 	return lineSize, (uint64(length) + 2*lineSize - 1) &^ (lineSize - 1)
 }
 
 // nextLap returns the first position from this one on that starts a lap.
 func nextLap(position uint64) uint64 { return (position + ringSize - 1) &^ (ringSize - 1) }
-
-// maxLikely is the longest record whose lines are best moved together with its header's.
-const maxLikely = 768
-
-// likelySize returns how much to prefetch of a record that is about to be written or
-// read, if it is as long as the last. The lines of a long one travel after its header.
-func likelySize(lastSize uint64) uint64 {
-	if lastSize > maxLikely {
-		return lineSize
-	}
-	return lastSize
-}

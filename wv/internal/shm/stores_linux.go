@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/spin"
+	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
-	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 const (
@@ -31,33 +31,33 @@ func (c *storeChoice) mayBypassCache() bool {
 }
 
 // fill copies the next bytes of a long message to a fragment, and does not pass them.
-func (c *storeChoice) fill(data []byte, m *soft.Message) {
+func (c *storeChoice) fill(data []byte, list []wv.SGE, offset int, mode sglist.Mode) {
 	if len(data) < minTimedMessage && c.mayBypassCache() { // what the ring's end or the message has left
-		sglist.Gather(data, m.SGList, m.Done, sglist.Local)
+		sglist.Gather(data, list, offset, mode)
 		return
 	}
 	switch c.fragments % timingInterval {
 	case 0:
-		c.cached = [...]time.Duration{timeCopy(data, m, sglist.Local), c.cached[0]}
+		c.cached = [...]time.Duration{timeCopy(data, list, offset, mode), c.cached[0]}
 	case 1:
-		c.uncached = [...]time.Duration{timeCopy(data, m, sglist.Uncached), c.uncached[0]}
+		c.uncached = [...]time.Duration{timeCopy(data, list, offset, mode|sglist.Uncached), c.uncached[0]}
 		c.choose()
 	default:
-		sglist.Gather(data, m.SGList, m.Done, c.mode)
+		sglist.Gather(data, list, offset, mode|c.mode)
 	}
 	c.fragments++
 }
 
 // choose favours ordinary stores, because the others also slow the reader down.
 func (c *storeChoice) choose() {
-	c.mode = sglist.Local
+	c.mode = 0
 	if cached := min(c.cached[0], c.cached[1]); 2*cached > 3*min(c.uncached[0], c.uncached[1]) {
 		c.mode = sglist.Uncached
 	}
 }
 
-func timeCopy(data []byte, m *soft.Message, mode sglist.Mode) time.Duration {
+func timeCopy(data []byte, list []wv.SGE, offset int, mode sglist.Mode) time.Duration {
 	start := spin.Now()
-	sglist.Gather(data, m.SGList, m.Done, mode)
+	sglist.Gather(data, list, offset, mode)
 	return (spin.Now() - start) << 20 / time.Duration(len(data))
 }

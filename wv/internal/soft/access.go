@@ -1,73 +1,96 @@
 package soft
 
 import (
+	"sync"
+
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
-	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// A checkedRegion is a region that a pair has found to allow an access. It holds until
-// the next Deregister, so the usual check of a token needs no lookup.
-type checkedRegion struct {
-	key        wv.Key
-	start, end uint64
+// An access is one pair's view of the key table. The pair's lock guards it, and memory
+// that it has allowed may be touched for as long as that lock is held.
+type access struct {
+	table *keyTable
+	lock  *sync.Mutex
+	// grants is noGrants unless the table lists this access among its users. It may lack new keys.
+	grants   grants
+	isListed bool
+	nextUser *access
+	last     toucher // who is to blame for a fault
 }
 
-func (c *checkedRegion) covers(list []wv.SGE) bool {
+// A toucher is the kind of work that last had its memory checked.
+type toucher uint8
+
+const (
+	nextRequest toucher = iota
+	oldestRead
+	nextReceive
+	peersRequest
+)
+
+var noGrants = make(grants, 1)
+
+// isKnown is the quick check of a request's memory. If it fails, invalidSGE decides.
+func (a *access) isKnown(list []wv.SGE, need Rights) bool {
 	for i := range list {
-		if sge := &list[i]; sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
+		sge := &list[i]
+		g := a.grants.entry(sge.Key).Load()
+		if g == nil || g.local&need == 0 || g.key.Load() != uint32(sge.Key) || !g.covers(sge) {
 			return false
 		}
 	}
 	return true
 }
 
-// forgetRegions drops all that refers to memory which may be deregistered now.
-func (q *QueuePair) forgetRegions() {
-	q.lastSource, q.lastSink, q.checked = checkedRegion{}, checkedRegion{}, 0
+// find returns the grant of a key that works, or nil.
+func (a *access) find(key wv.Key) *grant {
+	if !a.isListed {
+		a.table.addUser(a)
+	}
+	a.grants = *a.table.grants.Load()
+	return a.grants.find(key)
+}
+
+// localRights has what each kind of request needs of its own memory. It is 0 for those that move no data.
+var localRights = [wv.Opcodes]Rights{
+	wv.OpSend: localRead, wv.OpWrite: localRead, wv.OpWriteWithImmediate: localRead,
+	wv.OpReceive: localWrite, wv.OpRead: localWrite, wv.OpFetchAndAdd: localWrite, wv.OpCompareAndSwap: localWrite,
 }
 
 // invalidSGE returns the first SGE of r that its token does not cover, or nil.
-func (q *QueuePair) invalidSGE(r *wv.Request) *wv.SGE {
+func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 	if r.Flags&nd.OpInline != 0 {
 		return nil
 	}
-	need, checked := localRead, &q.lastSource
-	if r.Op == wv.OpReceive || r.Op.Fetches() {
-		need, checked = localWrite, &q.lastSink
-	}
 	for i := range r.SGList {
-		sge, one := &r.SGList[i], r.SGList[i:i+1]
-		if sge.Length == 0 || checked.covers(one) {
-			continue
-		}
-		g := q.find(sge.Key)
-		if g == nil || g.local&need == 0 {
-			return sge
-		}
-		start := cpu.Address(g.buffer)
-		*checked = checkedRegion{sge.Key, start, start + uint64(len(g.buffer))}
-		if !checked.covers(one) {
-			return sge
+		if sge := &r.SGList[i]; sge.Length > 0 {
+			if g := a.find(sge.Key); g == nil || g.local&localRights[r.Op] == 0 || !g.covers(sge) {
+				return sge
+			}
 		}
 	}
 	return nil
 }
 
-// explainSGE says what is wrong with an invalid SGE of r.
-func (q *QueuePair) explainSGE(r *wv.Request, sge *wv.SGE) error {
-	op, g := r.Op, q.find(sge.Key)
-	if g == nil || g.local == 0 {
+// check returns what is wrong with the memory of r, or nil.
+func (a *access) check(r *wv.Request) error {
+	sge := a.invalidSGE(r)
+	if sge == nil {
+		return nil
+	}
+	switch g := a.find(sge.Key); {
+	case g == nil || g.local == 0:
 		return fault.New(nd.AccessViolation,
-			"a %v has the token %#x, which names no registered region of this adapter", op, nd.LocalToken(sge.Key))
+			"a %v has the token %#x, which names no registered region of this adapter", r.Op, nd.LocalToken(sge.Key))
+	case g.covers(sge):
+		return fault.New(nd.AccessViolation, "a %v points into a region that was registered without MRAllowLocalWrite", r.Op)
+	default:
+		return fault.New(nd.AccessViolation, "a %v has %d bytes at %#x, which are not within its region's %d bytes at %#x",
+			r.Op, sge.Length, sge.Address, len(g.buffer), cpu.Address(g.buffer))
 	}
-	if _, inside := cpu.Within(g.buffer, sge.Address, int(sge.Length)); inside {
-		return fault.New(nd.AccessViolation, "a %v points into a region that was registered without MRAllowLocalWrite", op)
-	}
-	return fault.New(nd.AccessViolation, "a %v has %d bytes at %#x, which are not within its region's %d bytes at %#x",
-		op, sge.Length, sge.Address, len(g.buffer), cpu.Address(g.buffer))
 }
 
 // A Target is the memory that a peer's Read, Write or atomic names.
@@ -78,23 +101,23 @@ type Target struct {
 }
 
 // remoteGrant returns the grant of a key that this pair's peer may use.
-func (q *QueuePair) remoteGrant(key wv.Key) (*grant, Refusal) {
-	switch g := q.find(key); {
+func (a *access) remoteGrant(key wv.Key) (*grant, Refusal) {
+	switch g := a.find(key); {
 	case g == nil:
 		return nil, BadToken
-	case g.local == 0 && g.pair.Load() != q:
+	case g.local == 0 && g.pair.Load() != a:
 		return nil, WrongPair
 	default:
 		return g, Accepted
 	}
 }
 
-// resolve checks a peer's access, and returns memory that may be touched until the pass ends.
-func (q *QueuePair) resolve(t Target, need Rights) ([]byte, Refusal) {
+// resolve checks a peer's access, and returns the memory.
+func (a *access) resolve(t Target, need Rights) ([]byte, Refusal) {
 	if t.Length == 0 {
 		return nil, Accepted // the standards have the key of an empty access ignored
 	}
-	g, refusal := q.remoteGrant(t.Key)
+	g, refusal := a.remoteGrant(t.Key)
 	switch {
 	case g == nil:
 		return nil, refusal
@@ -108,28 +131,4 @@ func (q *QueuePair) resolve(t Target, need Rights) ([]byte, Refusal) {
 		return nil, OutOfBounds
 	}
 	return memory, Accepted
-}
-
-func (q *QueuePair) refuseAccess(refusal Refusal, op wv.Opcode, t Target) {
-	q.Refuse(refusal, "the peer's %v named %d bytes at %#x with the key %#x", op, t.Length, t.Address, t.Key)
-}
-
-// A Lease is a key that grants the peer all of a block, which the link may lend it.
-type Lease struct {
-	Block  *sharedmem.Block
-	Rights Rights
-	Key    wv.Key
-	grant  *grant
-}
-
-// Lapsed reports whether the key has stopped working. It needs no lock.
-func (l *Lease) Lapsed() bool { return l.grant.key.Load() != uint32(l.Key) }
-
-// LeaseOf returns the lease of key, if it has one. The link may lend the block
-// within this pass.
-func (q *QueuePair) LeaseOf(key wv.Key) (_ Lease, ok bool) {
-	if g, _ := q.remoteGrant(key); g != nil && g.block != nil && g.remote != 0 {
-		return Lease{g.block, g.remote, key, g}, true
-	}
-	return Lease{}, false
 }

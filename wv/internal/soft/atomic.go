@@ -1,7 +1,6 @@
 package soft
 
 import (
-	"encoding/binary"
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
@@ -17,11 +16,6 @@ type Atomic struct {
 	CarryStops uint64
 	// The bits that a CompareAndSwap does not compare, and does not swap.
 	NotCompared, NotSwapped uint64
-}
-
-// AtomicOf returns the atomic that a request of this side's asks for.
-func (q *QueuePair) AtomicOf(r *wv.Request) Atomic {
-	return Atomic{Op: r.Op, Operands: q.owner.Operands(r)}
 }
 
 // Apply carries a out on an aligned word, and returns its old value.
@@ -47,49 +41,4 @@ func (a *Atomic) updated(old uint64) uint64 {
 		return old&a.NotSwapped | a.Value&^a.NotSwapped
 	}
 	return old
-}
-
-// ServeAtomic carries out a peer's atomic on the word at an address, and queues the answer.
-// Unlike a Read it does not wait for its turn, so no later request can pass it.
-func (q *QueuePair) ServeAtomic(a *Atomic, address uint64, key wv.Key, number uint32) bool {
-	q.atomic = Response{Source: Target{address, wv.AtomicSize, key}, Number: number}
-	switch memory, refusal := q.resolve(q.atomic.Source, RemoteAtomic); {
-	case address%wv.AtomicSize != 0:
-		q.refuseAtomic(Malformed, "the peer's %v named %#x, which is not aligned", a.Op, address)
-	case q.responseCount >= q.inboundLimit:
-		q.refuseAtomic(TooManyReads, "the limit is %d", q.inboundLimit)
-	case refusal == NoRights:
-		q.refuseAtomic(refusal, "the peer's %v named %#x with the key %#x, which lacks MRAllowRemoteAtomic", a.Op, address, key)
-	case refusal != Accepted:
-		q.refuseAtomic(refusal, "the peer's %v named %#x with the key %#x", a.Op, address, key)
-	default:
-		due := dueResponse{Response: q.atomic, isAtomic: true}
-		binary.NativeEndian.PutUint64(due.old[:], a.Apply(memory))
-		q.queueResponse(due)
-		q.atomic = Response{}
-		return true
-	}
-	return false
-}
-
-func (q *QueuePair) refuseAtomic(refusal Refusal, detail string, args ...any) {
-	if !q.Ended() {
-		q.Refuse(refusal, detail, args...)
-		refused := q.atomic
-		q.end.Read, q.end.IsAtomic = &refused, true
-	}
-}
-
-// Abandon ends the connection over the request that the link was about to report as Performed.
-func (q *QueuePair) Abandon(cause error) { q.fail(End{Refusal: LocalFault}, cause, q.waiting.Request) }
-
-// A LimitedLink is a Link whose format has no atomics or immediate data.
-type LimitedLink interface{ PeerLacksExtensions() error }
-
-// PeerLacksExtensions implements wv.PeerLimited.
-func (q *QueuePair) PeerLacksExtensions() error {
-	if link, ok := q.link.(LimitedLink); ok {
-		return link.PeerLacksExtensions()
-	}
-	return nil
 }

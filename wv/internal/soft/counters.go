@@ -8,26 +8,40 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A tally counts messages in one direction.
-type tally struct{ messages, bytes uint64 }
+// A Tally counts messages in one direction.
+type Tally struct{ Messages, Bytes uint64 }
 
-func (t *tally) count(bytes int) { t.messages, t.bytes = t.messages+1, t.bytes+uint64(bytes) }
+// Count adds a message.
+func (t *Tally) Count(bytes int) { t.Messages, t.Bytes = t.Messages+1, t.Bytes+uint64(bytes) }
 
-// traffic is counted for each pair under its own lock, which costs next to nothing.
+// Plus returns the sum of two tallies.
+func (t Tally) Plus(other Tally) Tally {
+	return Tally{t.Messages + other.Messages, t.Bytes + other.Bytes}
+}
+
 type traffic struct {
-	sent, received tally
+	sent, received Tally
 	errors         uint64
 }
 
-func (t *traffic) add(other *traffic) {
-	t.sent = tally{t.sent.messages + other.sent.messages, t.sent.bytes + other.sent.bytes}
-	t.received = tally{t.received.messages + other.received.messages, t.received.bytes + other.received.bytes}
-	t.errors += other.errors
+// add adds what a pair has counted under its own lock, which costs it next to nothing.
+func (t *traffic) add(q *QueuePair) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	t.sent = t.sent.Plus(q.requester.sent).Plus(q.responder.sent)
+	t.received = t.received.Plus(q.requester.received).Plus(q.receiver.received).Plus(q.responder.received)
+	if link, ok := q.link.(LendingLink); ok {
+		sent, received := link.DirectTraffic()
+		t.sent, t.received = t.sent.Plus(sent), t.received.Plus(received)
+	}
+	if cause := q.ending.cause; cause != nil && nd.StatusOf(cause) != nd.ConnectionDisconnected {
+		t.errors++
+	}
 }
 
 // counters know a device's pairs, and the traffic of those that are closed.
 type counters struct {
-	mu     sync.Mutex // guards the rest
+	mu     sync.Mutex // guards the rest, and comes before a pair's lock
 	open   map[*QueuePair]struct{}
 	closed traffic
 }
@@ -46,36 +60,20 @@ func (c *counters) remove(q *QueuePair) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.open, q)
-	c.closed.add(&q.traffic)
-}
-
-// Written counts a piece of a peer's Write that has been placed.
-func (q *QueuePair) Written(bytes int, last bool) {
-	q.write.sge[0].Length = 0 // so that it is not blamed for a later fault
-	q.traffic.received.bytes += uint64(bytes)
-	if last {
-		q.traffic.received.messages++
-	}
-}
-
-// snapshot returns the open pairs, and the traffic of the others.
-func (c *counters) snapshot() (open []*QueuePair, closed traffic) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.open)), c.closed
+	c.closed.add(q)
 }
 
 // Counters implements wv.Inspector.
 func (d *Device) Counters() (nd.Counters, error) {
-	open, total := d.counters.snapshot()
+	d.counters.mu.Lock()
+	open, total := slices.Collect(maps.Keys(d.counters.open)), d.counters.closed
+	d.counters.mu.Unlock()
 	for _, q := range open {
-		q.mu.Lock()
-		total.add(&q.traffic)
-		q.mu.Unlock()
+		total.add(q)
 	}
 	return nd.Counters{
-		nd.CounterMessagesSent: total.sent.messages, nd.CounterBytesSent: total.sent.bytes,
-		nd.CounterMessagesReceived: total.received.messages, nd.CounterBytesReceived: total.received.bytes,
+		nd.CounterMessagesSent: total.sent.Messages, nd.CounterBytesSent: total.sent.Bytes,
+		nd.CounterMessagesReceived: total.received.Messages, nd.CounterBytesReceived: total.received.Bytes,
 		nd.CounterConnectionErrors: total.errors,
 	}, nil
 }

@@ -52,28 +52,20 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 	return nd.Affinity{}, fault.New(nd.NotSupported, "a software provider has no interrupts")
 }
 
-// PollNext looks at the polled pairs from the one with the index step on.
-func (c *completionQueue) PollNext(step int) (ready wv.QueuePairOwner, next int, moved bool) {
-	for ; step < int(c.polledCount.Load()); step++ {
-		if q := c.polled[step].Load(); q != nil && q.needsPass() {
-			if step+1 < int(c.polledCount.Load()) {
-				return q.owner, step + 1, false
-			}
-			// The check would delay this work, so it is put off for a while.
-			return q.owner, 0, c.polls.Add(pollsPerWork) >= c.nextCheck.Load()+c.traits.EventInterval && c.checkEvents()
-		}
-	}
-	return nil, 0, c.polls.Add(1) >= c.nextCheck.Load() && c.checkEvents()
-}
-
-func (c *completionQueue) Poll() (moved bool) {
+// Poll gives each polled pair its turn, and now and then looks at those that sleep.
+func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
 	for i := range c.polledCount.Load() {
-		if q := c.polled[i].Load(); q != nil && q.needsPass() {
-			q.Serve(nil)
+		if q := c.polled[uint32(i)%polledCapacity].Load(); q != nil && q.poll(poll) {
 			moved = true
 		}
 	}
-	return c.traits.CheckEvents() || moved
+	if moved { // The look would delay the results, so it is put off for a while.
+		if c.polls.Add(pollsPerWork) >= c.nextCheck.Load()+c.traits.EventInterval {
+			c.checkEvents()
+		}
+		return true
+	}
+	return c.polls.Add(1) >= c.nextCheck.Load() && c.checkEvents()
 }
 
 // checkEvents sees to the pairs that are not polled.

@@ -34,20 +34,20 @@ func (h *Handshake) Establish() {
 }
 
 // Abort is for the link's End: it fails a handshake that is not over.
-func (h *Handshake) Abort(q *QueuePair) {
+func (h *Handshake) Abort(ending *Ending) {
 	if h.established {
 		return
 	}
-	switch nd.StatusOf(q.cause) {
+	switch nd.StatusOf(ending.cause) {
 	case nd.Success, nd.ConnectionDisconnected:
 		h.failure = fault.New(nd.ConnectionAborted, "it gave up, or rejected the answer, before the connection was established")
 	case nd.IOTimeout:
-		h.failure = q.cause
+		h.failure = ending.cause
 	default:
-		h.failure = fault.As(nd.ConnectionAborted, "the connection was never established", q.cause)
+		h.failure = fault.As(nd.ConnectionAborted, "the connection was never established", ending.cause)
 	}
-	if q.cause != nil {
-		q.cause = h.failure
+	if ending.cause != nil {
+		ending.cause = h.failure
 	}
 	close(h.over)
 }

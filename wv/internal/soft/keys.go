@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -28,10 +29,15 @@ type grant struct {
 	local  Rights        // never changes, and is 0 in a window
 	remote Rights
 	buffer []byte
-	pair   atomic.Pointer[QueuePair] // the only one that may use a window
-	block  *sharedmem.Block          // set if buffer is all of one, and links lend
+	pair   atomic.Pointer[access] // of the only one that may use a window
+	block  *sharedmem.Block       // set if buffer is all of one, and links lend
 
 	reserved wv.Key // guarded by the table's lock
+}
+
+func (g *grant) covers(sge *wv.SGE) bool {
+	start := cpu.Address(g.buffer)
+	return sge.Address >= start && sge.Address+uint64(sge.Length) <= start+uint64(len(g.buffer))
 }
 
 var (
@@ -69,12 +75,11 @@ func (t grants) find(key wv.Key) *grant {
 type keyTable struct {
 	grants atomic.Pointer[grants]
 
-	mu       sync.Mutex // guards changes of grants, and the next two
-	count    int
-	keyUsers *QueuePair // a list of those that have looked for a key since the last awaitPasses
+	mu    sync.Mutex // guards changes of grants, and the next two
+	count int
+	users *access // a list of those that have looked for a key since the last awaitPasses
 
 	awaiting sync.Mutex // held through awaitPasses
-	guards   guards
 }
 
 func (t *keyTable) init() {
@@ -121,19 +126,10 @@ func (t *keyTable) revoke(g *grant) {
 	t.count--
 }
 
-// find returns the grant of a key that works, or nil. The pair may use it for as
-// long as it keeps its lock, and remember it until forgetRegions.
-func (q *QueuePair) find(key wv.Key) *grant {
-	if !q.isKeyUser {
-		q.keys.addKeyUser(q)
-	}
-	return q.keys.grants.Load().find(key)
-}
-
-func (t *keyTable) addKeyUser(q *QueuePair) {
+func (t *keyTable) addUser(a *access) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	q.isKeyUser, q.nextKeyUser, t.keyUsers = true, t.keyUsers, q
+	a.isListed, a.nextUser, t.users = true, t.users, a
 }
 
 // awaitPasses returns once no pair uses a key that was revoked before. No lock is held.
@@ -141,14 +137,13 @@ func (t *keyTable) awaitPasses() {
 	t.awaiting.Lock()
 	defer t.awaiting.Unlock()
 	t.mu.Lock()
-	next := t.keyUsers
-	t.keyUsers = nil
+	next := t.users
+	t.users = nil
 	t.mu.Unlock()
 	for next != nil {
-		q := next
-		q.mu.Lock()
-		next, q.nextKeyUser, q.isKeyUser = q.nextKeyUser, nil, false
-		q.forgetRegions()
-		q.mu.Unlock()
+		a := next
+		a.lock.Lock()
+		next, a.nextUser, a.isListed, a.grants = a.nextUser, nil, false, noGrants
+		a.lock.Unlock()
 	}
 }

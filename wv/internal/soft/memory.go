@@ -23,9 +23,6 @@ func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
 	if err := d.checkMapped(buffer, flags); err != nil {
 		return nil, err
 	}
-	if !addrspace.OnHeap(buffer) {
-		d.guardPairs()
-	}
 	r := &region{device: d}
 	g := &r.grant
 	g.local = localRead
@@ -95,12 +92,12 @@ func (w *window) Prepare(_ wv.Region, buffer []byte, flags nd.OpFlags) (wv.Key, 
 	return w.key, nil
 }
 
-// bind opens the window to q's peer, unless it was closed since the post.
-func (w *window) bind(q *QueuePair) {
+// bind opens the window to the peer of a's pair, unless it was closed since the post.
+func (w *window) bind(a *access) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.key != 0 {
-		w.grant.pair.Store(q)
+		w.grant.pair.Store(a)
 		w.grant.key.Store(uint32(w.key))
 	}
 }
@@ -120,20 +117,36 @@ func (w *window) AwaitAccesses() {
 	w.grant.block.RecallLapsed()
 }
 
-// invalidate carries out an Invalidate, and reports whether that is done. If the
-// peer may be in the middle of a copy, a goroutine waits for it, and the request
-// is done in the pass after that.
-func (q *QueuePair) invalidate(w *window) bool {
+// windowWork carries out a pair's requests that move no data.
+type windowWork struct {
+	pair                *QueuePair
+	recalling, recalled bool // the stages of an Invalidate that waits for the peer's copy
+}
+
+// run reports whether r is done. If not, the pair gets another pass when it can be.
+func (s *windowWork) run(r *wv.Request) (done bool) {
+	w, _ := r.Window.(*window)
+	switch r.Op {
+	case wv.OpBind:
+		w.bind(&s.pair.access)
+	case wv.OpInvalidate:
+		return !s.recalling && s.invalidate(w)
+	}
+	return true
+}
+
+// invalidate leaves it to a goroutine to wait for a copy that the peer may be making.
+func (s *windowWork) invalidate(w *window) bool {
 	_ = w.Close() // never fails
-	if block := w.grant.block; block.MayBeLent() && !q.recalled {
-		q.recalling = true
-		q.device.serving.Go(func() {
+	if block := w.grant.block; block.MayBeLent() && !s.recalled {
+		s.recalling = true
+		s.pair.device.serving.Go(func() {
 			block.RecallLapsed()
-			q.Serve(func() { q.recalling, q.recalled = false, true })
+			s.pair.Serve(func() { s.recalling, s.recalled = false, true })
 		})
 		return false
 	}
-	q.recalled, w.grant.buffer = false, nil
+	s.recalled, w.grant.buffer = false, nil
 	w.grant.pair.Store(nil)
 	return true
 }

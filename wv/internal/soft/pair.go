@@ -11,89 +11,50 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// A Link moves the messages of one queue pair. No method blocks, and all but
-// Ready run under the queue pair's lock. It calls back the exported methods of
-// QueuePair, and stops once Ended is true.
-type Link interface {
-	Mover
-	// Ready reports cheaply, without the lock, whether a pass might find work.
-	// It may be called after End.
-	Ready() bool
-	// Sleep arranges for a call of Serve when there is work, until Wake.
-	Sleep()
-	Wake()
-	// End tells the peer and lets go of the queue pair. It must Recheck any
-	// memory that it still touches.
-	End(end End)
-}
-
-// A Mover is the part of a Link that touches registered memory. A fault there may
-// end a call at any copy, after which the link gets only End.
-type Mover interface {
-	// Receive and Transmit move a bounded amount, and report whether any. One that
-	// leaves work which no event will announce calls Again. Posted is the run whose
-	// post is calling, or nil. A link may hold such a run back until the next call
-	// without one, but must then be Ready soon, and call Again in Sleep.
-	Receive() bool
-	Transmit(posted *wv.Request) bool
-}
-
-// A LendingLink is a Link whose peer may touch memory for a short while after End.
-type LendingLink interface {
-	// AwaitRecall returns once that is over. No lock is held.
-	AwaitRecall()
-}
-
 type pairState uint8
 
 const (
 	unlinked pairState = iota
 	linked
-	ending // until the pass is over
 	ended
 )
 
-// A QueuePair is a software wv.QueuePair.
+// A QueuePair is a software wv.QueuePair. It decides who runs the link, and when.
 type QueuePair struct {
 	owner  wv.QueuePairOwner
 	device *Device
-	keys   *keyTable
 	cqs    []*completionQueue // one or two
 	serve  func()             // the body of schedule's goroutine, made once
 
 	polled     atomic.Bool // changes under the lock
 	again      atomic.Bool // a pass is due, whatever the link says
 	scheduled  atomic.Bool // a goroutine is on its way to run one
-	unreported cpu.Hint    // initiator requests may have completed
+	unreported cpu.Hint    // a post has completed requests, and left them to the next poll
 	active     cpu.Hint    // has moved data since the watchdog last looked
 
 	mu    *sync.Mutex // the owner's; guards the rest
 	link  Link        // set once, before the pair is first polled
-	mover Mover       // the link, or its guard
 	state pairState
-	outbound
-	inbound
-	responder
-	traffic traffic
+	guard guard
 
-	// The regions that last passed a check for reading and for writing.
-	lastSource, lastSink checkedRegion
-	isKeyUser            bool // in the key table
-	nextKeyUser          *QueuePair
-
-	end     End
-	cause   error // nil if the owner asked for the end
-	culprit *wv.Request
+	access    access
+	requester Requester
+	receiver  Receiver
+	responder Responder
+	ending    Ending
 }
 
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, keys: &d.keys}
-	q.requests.clear()
-	q.receives.clear()
-	q.response.init(OpResponse)
-	q.write.init(wv.OpWrite)
-	q.srq, _ = config.SRQ.(*sharedReceiveQueue)
+	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d}
+	q.access = access{table: &d.keys, lock: q.mu, grants: noGrants}
+	q.ending.sends = config.Sends
+	q.requester = Requester{queue: config.Sends, access: &q.access, ending: &q.ending, windows: windowWork{pair: q}}
+	q.receiver = Receiver{queue: config.Receives, access: &q.access, pair: q}
+	q.receiver.srq, _ = config.SRQ.(*sharedReceiveQueue)
+	q.responder = Responder{access: &q.access, ending: &q.ending}
+	q.initGuard()
+
 	receive, _ := config.ReceiveCQ.(*completionQueue)
 	initiator, _ := config.InitiatorCQ.(*completionQueue)
 	q.cqs = []*completionQueue{receive}
@@ -115,6 +76,9 @@ func Of(pair wv.QueuePair) *QueuePair {
 	return q
 }
 
+// Parts returns the parts for the pair's link.
+func (q *QueuePair) Parts() Parts { return Parts{&q.requester, &q.receiver, &q.responder, &q.ending} }
+
 // Attach gives the pair its link and its terms. Start runs under the lock,
 // and returns the link unless it fails.
 func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
@@ -127,27 +91,66 @@ func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
 	if err != nil {
 		return err
 	}
-	q.link, q.mover, q.state, q.readLimit = link, link, linked, terms.Outbound
-	q.receiveWait = cmp.Or(terms.Tuning.ReceiveWait, defaultReceiveWait)
-	if q.keys.guards.needed.Load() {
-		q.mover = guard{q}
-	}
-	q.responses = make([]dueResponse, terms.Inbound+1) // one more, for iWARP's ready signal
-	q.inboundLimit = terms.Inbound
+	q.link, q.state = link, linked
+	q.requester.readLimit = terms.Outbound
+	q.receiver.patience = cmp.Or(terms.Tuning.ReceiveWait, defaultReceiveWait)
+	q.responder.limit = terms.Inbound
+	q.responder.due = make([]Response, terms.Inbound+1) // one more, for iWARP's ready signal
 	q.noteRecent()
 	link.Sleep()
 	return nil
 }
 
-// Ended reports whether the connection is over.
-func (q *QueuePair) Ended() bool { return q.state >= ending }
+// Stop implements wv.QueuePair.
+func (q *QueuePair) Stop() {
+	if q.state == linked && !q.guard.isEntered && q.requester.HasWaiting() {
+		q.flush()
+	}
+	q.ending.begin(End{}, nil, nil)
+	if !q.guard.isEntered { // or else the pass will
+		q.finish()
+	}
+}
+
+// flush transmits the posts that the link has held back.
+func (q *QueuePair) flush() {
+	defer q.guard.recoverFault()
+	q.guard.enter()
+	q.link.Transmit(false)
+	q.guard.leave()
+}
+
+// finish carries out the Ending, once.
+func (q *QueuePair) finish() {
+	if q.state == ended {
+		return
+	}
+	q.state = ended
+	q.stopPolling()
+	for _, c := range q.cqs {
+		c.recent.CompareAndSwap(q, nil)
+	}
+	e := &q.ending
+	if q.link != nil {
+		q.link.End(e.end)
+	}
+	q.receiver.stopWaiting()
+	q.receiver.timer.Stop()
+	if e.cause != nil {
+		if e.culprit != nil {
+			e.culprit.Fail(nd.StatusOf(e.cause))
+		}
+		q.owner.Failed(e.cause)
+	}
+	q.owner.Drained()
+}
 
 // Close implements wv.QueuePair. The end has freed all else.
 func (q *QueuePair) Close() error {
 	if link, ok := q.link.(LendingLink); ok {
 		link.AwaitRecall()
 	}
-	q.keys.awaitPasses() // which takes q off the table's list
+	q.device.keys.awaitPasses() // which takes q off the table's list
 	q.device.counters.remove(q)
 	return nil
 }

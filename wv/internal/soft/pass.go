@@ -1,90 +1,78 @@
 package soft
 
-import (
-	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/wv"
-)
+import "github.com/netdirect-go/netdirect/wv"
 
 // PostSend implements wv.QueuePair.
-func (q *QueuePair) PostSend(first, last *wv.Request) {
-	q.requests.append(first, last)
-	if q.waiting.Request == nil {
-		q.waiting.Request = first
-		// Nothing but its memory can hold up a Send or Write that has no fence.
-		for r := first; r != nil && (r.Op == wv.OpSend || r.Op == wv.OpWrite) && r.Flags&nd.OpReadFence == 0 &&
-			(r.Flags&nd.OpInline != 0 || q.lastSource.covers(r.SGList)); r = r.Next {
-			q.checked++
-		}
-	}
-	q.mover.Transmit(first)
-	// On a polled pair, the next poll takes what has completed, in one run with what follows.
-	if q.waiting.Request != nil || q.state != linked || !q.polled.Load() {
-		q.endPass()
-		q.report()
+func (q *QueuePair) PostSend() {
+	defer q.guard.recoverFault()
+	done := q.requester.queue.Done
+	q.guard.enter()
+	q.link.Transmit(true)
+	q.guard.leave()
+	switch {
+	case q.ending.begun:
+		q.finish()
+	case !q.polled.Load():
+		q.owner.Completed(nil)
 		q.sleepUnlessPolled(true)
+	case q.requester.queue.Done != done:
+		q.unreported.Store(1)
 	}
 }
 
-// PostReceive implements wv.QueuePair.
-func (q *QueuePair) PostReceive(request *wv.Request) {
-	q.addReceive(request)
-	if q.lacksReceive {
-		q.lackingSince = 0
+// PostReceive implements wv.QueuePair. A Receive starts as soon as it is posted.
+func (q *QueuePair) PostReceive() {
+	v := &q.receiver
+	v.queue.Started++
+	if v.isWaiting {
+		v.waitingSince = 0
 		q.requestPass()
 	}
 }
 
-// Progress implements wv.QueuePair.
-func (q *QueuePair) Progress(room int) (initiated, received *wv.Request, moved bool) {
-	if q.state != linked {
-		return nil, nil, false
+// CollectSilent implements wv.QueuePair.
+func (q *QueuePair) CollectSilent() { q.Serve(nil) }
+
+// poll is the turn of a polled pair in a poll of one of its completion queues.
+func (q *QueuePair) poll(poll *wv.Poll) (moved bool) {
+	needsPass := q.again.Load() || q.link.Ready()
+	if moved = q.unreported.Load() != 0; !needsPass && !moved || !q.mu.TryLock() { // or else another caller is at it
+		return false
 	}
-	// A pass for each few results would cost a system call, or a line of the peer's.
-	moved = q.lastKept != nil && room > 0 || q.pass()
-	switch {
-	case q.unreported.Load() == 0:
-	case room > 0 && q.lastFilled == nil && q.polled.Load():
-		initiated = q.takeSome(room)
-	default: // A Send's result must precede that of its answer, and only a polled pair gets another poll.
-		initiated = q.takeCompleted()
+	if q.state == linked && needsPass {
+		moved = q.pass() || moved
+	}
+	if q.state == linked {
+		q.unreported.Store(0)
+		q.owner.Completed(poll)
+	}
+	if moved {
+		q.active.Store(1)
 	}
 	if !q.polled.Load() {
 		q.sleepUnlessPolled(moved)
 	}
-	return initiated, q.takeFilled(), moved
+	q.mu.Unlock()
+	return moved
 }
 
-// pass receives and transmits, on a pair that is linked.
+// pass receives and transmits, on a pair that is linked, and carries out any end.
 func (q *QueuePair) pass() (moved bool) {
+	defer q.guard.recoverFault()
 	if q.again.Load() {
 		q.again.Store(false)
 	}
-	lacked := q.lacksReceive
-	q.lacksReceive = false
-	moved = q.mover.Receive()
-	if lacked && !q.lacksReceive && q.srq != nil {
-		q.srq.leave(q)
-	}
-	if q.waiting.Request != nil || q.responseCount > 0 || q.backlog || q.state != linked {
-		moved = q.state == linked && q.mover.Transmit(nil) || moved
-		moved = q.endPass() || moved
-	}
-	if moved || q.unreported.Load() != 0 {
-		q.active.Store(1)
-		return true
-	}
-	return false
-}
-
-// endPass follows a Transmit. It runs the requests that need no link, and carries out any end.
-func (q *QueuePair) endPass() (moved bool) {
-	for q.waiting.Request != nil && q.runLocal() {
-		q.mover.Transmit(nil)
-		moved = true
-	}
-	if q.state == ending {
+	waited := q.receiver.isWaiting
+	q.receiver.isWaiting = false
+	q.guard.enter()
+	moved = q.link.Poll()
+	q.guard.leave()
+	if q.ending.begun {
 		q.finish()
 		return true
+	}
+	if waited && !q.receiver.isWaiting {
+		q.receiver.stopWaiting()
 	}
 	return moved
 }
@@ -100,68 +88,23 @@ func (q *QueuePair) Serve(before func()) {
 	if before != nil {
 		before()
 	}
-	if q.state == ending {
+	if q.ending.begun {
 		q.finish()
 		return
 	}
 	moved := q.pass()
-	q.report()
-	if moved && q.state == linked && !q.polled.Load() && !q.startPolling() {
-		for _, c := range q.cqs {
-			c.expectEvents()
+	if q.state == linked {
+		q.owner.Completed(nil)
+	}
+	if moved && q.state == linked {
+		q.active.Store(1)
+		if !q.polled.Load() && !q.startPolling() {
+			for _, c := range q.cqs {
+				c.expectEvents()
+			}
 		}
 	}
 	q.sleepUnlessPolled(moved)
-}
-
-// report hands the completed requests to the owner, who may Stop the pair meanwhile.
-func (q *QueuePair) report() {
-	if initiated := q.takeCompleted(); initiated != nil {
-		q.owner.CompleteRun(initiated)
-	}
-	if received := q.takeFilled(); received != nil {
-		q.owner.CompleteRun(received)
-	}
-}
-
-// Stop implements wv.QueuePair.
-func (q *QueuePair) Stop() {
-	if q.state == linked && q.waiting.Request != nil {
-		q.mover.Transmit(nil) // the posts that the link has held back
-	}
-	q.fail(End{}, nil, nil)
-	q.endPass()
-}
-
-// finish carries out the end.
-func (q *QueuePair) finish() {
-	q.state = ended
-	q.stopPolling()
-	for _, c := range q.cqs {
-		c.recent.CompareAndSwap(q, nil)
-	}
-	if q.link != nil {
-		q.link.End(q.end)
-	}
-	q.report()
-	if q.cause != nil {
-		if nd.StatusOf(q.cause) != nd.ConnectionDisconnected {
-			q.traffic.errors++
-		}
-		q.owner.Failed(q.cause)
-	}
-	if q.culprit != nil && q.culprit != q.signal {
-		q.completeAs(q.culprit, nd.StatusOf(q.cause))
-	}
-	q.dropInbound()
-	q.outbound, q.responder = outbound{}, responder{}
-	q.owner.Drained()
-}
-
-// completeAs reports a request that has not succeeded.
-func (q *QueuePair) completeAs(r *wv.Request, status nd.Status) {
-	r.Next, r.Status = nil, status
-	q.owner.CompleteRun(r)
 }
 
 // Again asks for another pass soon. It is for use within a pass, or in Sleep.
@@ -201,9 +144,4 @@ func (q *QueuePair) sleepUnlessPolled(busy bool) {
 	if q.again.Load() {
 		q.schedule()
 	}
-}
-
-// needsPass is for a poller of a polled pair, and takes no lock.
-func (q *QueuePair) needsPass() bool {
-	return q.again.Load() || q.unreported.Load() != 0 || q.link.Ready()
 }

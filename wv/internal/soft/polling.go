@@ -57,7 +57,7 @@ func (q *QueuePair) sendToSleep(busy bool) {
 	defer q.mu.Unlock()
 	if q.polled.Load() {
 		q.stopPolling()
-		q.report()
+		q.owner.Completed(nil)
 		q.sleepUnlessPolled(busy)
 	}
 }

@@ -1,10 +1,6 @@
 package soft
 
-import (
-	"github.com/netdirect-go/netdirect/internal/base/fault"
-	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/wv"
-)
+import "github.com/netdirect-go/netdirect/nd"
 
 // A Refusal is why one side ends a connection, as its link tells the other.
 type Refusal uint8
@@ -50,55 +46,10 @@ func (r Refusal) facts() refusalFacts {
 		UnexpectedResponse: {nd.DataError, nd.DataError, "a response fitted no outstanding Read"},
 		CannotInvalidate:   {nd.AccessViolation, nd.AccessViolation, "a Send asked to invalidate a token that is no window of the connection"},
 		Unmapped:           {nd.AccessViolation, nd.AccessViolation, "the registered memory is no longer mapped for that access"},
-		UnknownRequest:     {nd.NotSupported, nd.NotSupported, "it has no atomics or immediate data, and needs a later release or another device for them"},
+		UnknownRequest:     {nd.NotSupported, nd.NotSupported, "it has no atomics or immediate data, and needs another device for them"},
 	}
 	if r == Accepted || int(r) >= len(table) {
 		return refusalFacts{nd.RemoteError, nd.RemoteError, "a reason that this version does not know"}
 	}
 	return table[r]
-}
-
-// An End is why a connection ends, for the link to pass on.
-type End struct {
-	Refusal  Refusal
-	Read     *Response // the peer's Read or atomic that is refused, if it is one
-	IsAtomic bool      // it is the latter, and has only just arrived
-	ByPeer   bool      // the peer knows already
-}
-
-// Refuse ends the connection over a message of the peer's. Detail, a format,
-// describes the message.
-func (q *QueuePair) Refuse(refusal Refusal, detail string, args ...any) {
-	facts := refusal.facts()
-	q.fail(End{Refusal: refusal}, fault.About(facts.reason, fault.New(facts.here, detail, args...)), nil)
-}
-
-// Refused ends the connection because the peer refused a message. The culprit is
-// the request to blame, if it is still outstanding. Detail may be empty.
-func (q *QueuePair) Refused(refusal Refusal, culprit *wv.Request, detail string) {
-	facts := refusal.facts()
-	q.fail(End{ByPeer: true}, fault.New(facts.there, "the peer ended the connection: %s%s", facts.reason, detail), culprit)
-}
-
-// Disconnected ends the connection because the peer has ended it in order.
-func (q *QueuePair) Disconnected() {
-	q.fail(End{ByPeer: true}, fault.New(nd.ConnectionDisconnected, "the peer disconnected"), nil)
-}
-
-// Lost ends the connection because the link is gone. If it timed out, so does
-// the oldest outstanding request, as on a card.
-func (q *QueuePair) Lost(cause error) {
-	var culprit *wv.Request
-	if nd.StatusOf(cause) == nd.IOTimeout {
-		culprit = q.oldestRequest()
-	}
-	q.fail(End{ByPeer: true}, cause, culprit)
-}
-
-// fail records the first end. The pass carries it out.
-func (q *QueuePair) fail(end End, cause error, culprit *wv.Request) {
-	if q.Ended() {
-		return
-	}
-	q.end, q.cause, q.culprit, q.state = end, cause, culprit, ending
 }

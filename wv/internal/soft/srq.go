@@ -5,28 +5,44 @@ import (
 	"sync"
 
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/internal/fifo"
 )
 
-// A sharedReceiveQueue is a software wv.SharedReceiveQueue. It has no size of its
-// own, and completions need no poll, which leaves Grow and Arm nothing to do.
+// A sharedReceiveQueue is a software wv.SharedReceiveQueue. A Receive is taken as soon
+// as a message needs it, which leaves Arm nothing to do.
 type sharedReceiveQueue struct {
-	mu       *sync.Mutex // the owner's; guards the rest
-	receives fifo.Queue
-	waiters  []*QueuePair // those with a Send that found no Receive, oldest first
+	owner wv.SharedReceiveQueueOwner
+
+	mu           *sync.Mutex   // the owner's; guards the rest
+	receives     []*wv.Request // a ring, in posting order
+	first, count int
+	waiters      []*Receiver // those with a Send that found no Receive, oldest first
 }
 
 // CreateSharedReceiveQueue implements wv.Device.
 func (d *Device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (wv.SharedReceiveQueue, error) {
-	return &sharedReceiveQueue{mu: config.Lock}, nil
+	return &sharedReceiveQueue{owner: config.Owner, mu: config.Lock, receives: make([]*wv.Request, config.Depth)}, nil
 }
 
-func (s *sharedReceiveQueue) Grow(int) error { return nil }
-func (s *sharedReceiveQueue) Arm(int) error  { return nil }
-func (s *sharedReceiveQueue) Close() error   { return nil }
+func (s *sharedReceiveQueue) Arm(int) error { return nil }
+func (s *sharedReceiveQueue) Close() error  { return nil }
+
+func (s *sharedReceiveQueue) Grow(depth int) error {
+	s.receives = slices.Concat(s.receives[s.first:], s.receives[:s.first], make([]*wv.Request, depth-len(s.receives)))
+	s.first = 0
+	return nil
+}
+
+// wrap returns the place in the ring of an index that is less than a lap beyond it.
+func (s *sharedReceiveQueue) wrap(index int) int {
+	if index >= len(s.receives) {
+		return index - len(s.receives)
+	}
+	return index
+}
 
 func (s *sharedReceiveQueue) Post(request *wv.Request) error {
-	s.receives.Append(request, request)
+	s.receives[s.wrap(s.first+s.count)] = request
+	s.count++
 	if len(s.waiters) > 0 {
 		s.wakeOldest()
 	}
@@ -34,34 +50,36 @@ func (s *sharedReceiveQueue) Post(request *wv.Request) error {
 }
 
 func (s *sharedReceiveQueue) wakeOldest() {
-	q := s.waiters[0]
+	v := s.waiters[0]
 	s.waiters = slices.Delete(s.waiters, 0, 1)
-	q.awaitsSRQ = false
-	q.requestPass()
+	v.awaitsSRQ = false
+	v.pair.requestPass()
 }
 
-// take returns a Receive, or else makes q a waiter.
-func (s *sharedReceiveQueue) take(q *QueuePair) *wv.Request {
+// take moves a Receive to v's queue, or else makes v a waiter.
+func (s *sharedReceiveQueue) take(v *Receiver) (taken bool) {
 	s.mu.Lock()
-	r := s.receives.Pop()
-	if r == nil && !q.awaitsSRQ {
-		q.awaitsSRQ = true
-		s.waiters = append(s.waiters, q)
+	if taken = s.count > 0; taken {
+		s.owner.Take(s.receives[s.first], v.queue)
+		s.first, s.count = s.wrap(s.first+1), s.count-1
+	} else if !v.awaitsSRQ {
+		v.awaitsSRQ = true
+		s.waiters = append(s.waiters, v)
 	}
 	s.mu.Unlock()
-	return r
+	return taken
 }
 
 // leave is for a pair that has stopped waiting, with a Receive or without. If it
 // was woken for one that it did not take, the next waiter gets that.
-func (s *sharedReceiveQueue) leave(q *QueuePair) {
+func (s *sharedReceiveQueue) leave(v *Receiver) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if q.awaitsSRQ {
-		q.awaitsSRQ = false
-		s.waiters = slices.DeleteFunc(s.waiters, func(other *QueuePair) bool { return other == q })
+	if v.awaitsSRQ {
+		v.awaitsSRQ = false
+		s.waiters = slices.DeleteFunc(s.waiters, func(other *Receiver) bool { return other == v })
 	}
-	if s.receives.First != nil && len(s.waiters) > 0 {
+	if s.count > 0 && len(s.waiters) > 0 {
 		s.wakeOldest()
 	}
 }

@@ -1,0 +1,15 @@
+package iwarp
+
+import "github.com/netdirect-go/netdirect/wv/internal/soft"
+
+var off = soft.Off
+
+const (
+	xBurst = 1 << (16 + iota)
+	xReply
+	xUnwatch
+	xSmallRun
+	xBorrow
+	xDirect
+	xPeek
+)

@@ -1,0 +1,145 @@
+package shm
+
+import (
+	"sync/atomic"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+)
+
+// A Send or Write completes when the peer has consumed its last record, so its result is
+// as true as on InfiniBand. The reader tells the writer its position in three places:
+//
+//   - In each record that it sends, which costs no cache miss.
+//   - In acknowledged, on which the writer spins, so a store there costs a cache miss. The
+//     reader skips it while a reply is likely, until a poll finds nothing else to do.
+//   - In taken, at once. The writer seldom reads that, so the store is cheap. It covers a
+//     reader that takes a message and then computes, stops or exits.
+const (
+	// A look at a line takes it from the reader, who is slowed down by that.
+	pollsPerAckLook   = 4
+	pollsPerTakenLook = 256
+
+	maxCaughtUp    = 4096
+	caughtUpPauses = 24
+)
+
+// Ready implements soft.Link.
+func (l *link) Ready() bool {
+	if l.hasCaughtUp.Load() != 0 {
+		l.hasCaughtUp.Store(0)
+		for range caughtUpPauses {
+			cpu.Pause()
+		}
+	}
+	if l.replyDue.Load() != 0 {
+		l.replyDue.Store(0)
+		from := &l.readers[requests]
+		position := uint64(from.position.Load())
+		next, first, size := from.ring.at(position), &from.ring[position%ringSize], likelySize(uint64(from.lastSize.Load()))
+		for range 48 {
+			cpu.WillRead(first, size)
+			if next.load().isAt(position) {
+				break
+			}
+			cpu.Pause()
+		}
+	}
+	if l.readers[requests].hasRecord() || l.readers[responses].hasRecord() {
+		return true
+	}
+	polls := l.idlePolls.Add(1)
+	return (polls%pollsPerAckLook == 0 || off&xAckLook != 0) && (l.owesAck() || l.hasAwaitedAcks(polls%pollsPerTakenLook == 0))
+}
+
+// Sleep implements soft.Link. Each side publishes and then looks at the other's word, so at
+// least one of them sees that there is work.
+func (l *link) Sleep() {
+	l.isPolled = false
+	l.publishAck(&l.readers[requests])
+	awaited := newResponses
+	if !l.Receiver.IsWaiting() && !l.Responder.IsRefusing() {
+		awaited |= newRequests
+	}
+	if l.writers[requests].awaitsAcks() || l.writers[responses].awaitsAcks() {
+		awaited |= newAcks
+	}
+	if events(l.mine.asleep.Load()) != awaited {
+		l.mine.asleep.Store(uint32(awaited))
+	}
+	if awaited&newRequests != 0 && l.readers[requests].hasRecord() || l.readers[responses].hasRecord() || l.hasAwaitedAcks(true) {
+		l.pair.Again()
+	}
+}
+
+// Wake implements soft.Link.
+func (l *link) Wake() {
+	l.isPolled = true
+	l.mine.asleep.Store(0)
+}
+
+// announce wakes the peer if it sleeps for something that this side has published.
+func (l *link) announce(published events) {
+	l.fence.Add(1) // between the publishing and the look
+	if events(l.peer.asleep.Load())&published != 0 {
+		l.wakePeer()
+	}
+}
+
+var wakePacket = []byte{byte(packetWake)}
+
+func (l *link) wakePeer() {
+	if l.peer.asleep.Swap(0) != 0 {
+		_ = sendPacket(l.fd, wakePacket, -1) // a full socket wakes it too
+	}
+}
+
+func (l *link) owesAck() bool {
+	r := &l.readers[requests]
+	return r.told.Load() != r.position.Load()
+}
+
+// publishAck tells the peer a reader's position, unless it knows that.
+func (l *link) publishAck(r *reader) {
+	if position := r.position.Load(); position != r.told.Load() {
+		cpu.Sync()
+		cpu.Publish(&l.mine.acknowledged[r.stream&1], uint64(position))
+		r.told.Store(position)
+	}
+}
+
+func (l *link) hasAwaitedAcks(alsoTaken bool) bool {
+	for s := range l.writers {
+		if w := &l.writers[s]; w.awaitsAcks() && w.isNews(&l.peer.acknowledged[s]) {
+			return true
+		}
+	}
+	w := &l.writers[requests]
+	return alsoTaken && w.awaitsAcks() && w.isNews(&l.peer.taken)
+}
+
+// readAck frees a ring as far as the peer has consumed it, and reports whether that is
+// further than before. A Transmit must follow, since it may have waited for that.
+func (l *link) readAck(w *writer, alsoTaken bool) bool {
+	if !w.hasUnacked() {
+		return false
+	}
+	position := atomic.LoadUint64(&l.peer.acknowledged[w.stream&1])
+	if alsoTaken && w.stream == requests && (position <= uint64(w.acked.Load()) || l.hungUp) {
+		position = max(position, atomic.LoadUint64(&l.peer.taken))
+	}
+	return position > uint64(w.acked.Load()) && l.acknowledge(w, position)
+}
+
+// acknowledge frees a ring up to a later position than before, unless that is false.
+func (l *link) acknowledge(w *writer, position uint64) bool {
+	if position > w.produced {
+		l.malformed("the peer claims to have taken %d bytes of %d", position, w.produced)
+		return false
+	}
+	cpu.Sync()
+	w.acked.Store(int64(position))
+	if w.stream == requests {
+		l.Requester.Acknowledged(position)
+	}
+	return true
+}
