@@ -8,20 +8,19 @@ type Key uint32
 // An Opcode is the kind of a work request.
 type Opcode uint8
 
-// The opcodes. Atomics and OpWriteWithImmediate go only to a device whose flags have them.
+// The opcodes, in an order that makes each of the questions below one comparison. Atomics
+// and OpWriteWithImmediate go only to a device whose flags have them.
 const (
 	OpReceive Opcode = iota
-	OpSend
 	OpBind
 	OpInvalidate
-	OpRead
-	OpWrite
 	// OpNop does nothing, and completes like any request that is not silent.
 	OpNop
+	OpSend
+	OpWrite
 	// OpWriteWithImmediate has its value in the low half of [Operands].Value.
 	OpWriteWithImmediate
-	// OpReceiveImmediate is never posted. It is a Receive after [Request.SetImmediate].
-	OpReceiveImmediate
+	OpRead
 	// The atomics have one SGE of AtomicSize bytes, an aligned remote address, and [Operands].
 	OpFetchAndAdd
 	OpCompareAndSwap
@@ -33,25 +32,32 @@ const (
 // AtomicSize is the size of an atomic's word, and its alignment.
 const AtomicSize = 8
 
+// MovesData reports whether an initiator request is one that the peer takes part in.
+func (op Opcode) MovesData() bool { return op >= OpSend }
+
 // IsAtomic reports whether op is one of the two atomics.
 func (op Opcode) IsAtomic() bool { return op >= OpFetchAndAdd }
 
 // Fetches reports whether op is a Read or an atomic. Those bring data back, and count
 // against the read limits.
-func (op Opcode) Fetches() bool { return op == OpRead || op.IsAtomic() }
+func (op Opcode) Fetches() bool { return op >= OpRead }
+
+var resultTypes = [Opcodes]nd.RequestType{
+	OpReceive: nd.RequestTypeReceive, OpBind: nd.RequestTypeBind, OpInvalidate: nd.RequestTypeInvalidate,
+	OpSend: nd.RequestTypeSend, OpWrite: nd.RequestTypeWrite, OpWriteWithImmediate: nd.RequestTypeWrite,
+	OpRead: nd.RequestTypeRead, OpFetchAndAdd: nd.RequestTypeFetchAndAdd, OpCompareAndSwap: nd.RequestTypeCompareAndSwap,
+}
 
 // ResultType returns the type of the result of such a request.
-func (op Opcode) ResultType() nd.RequestType {
-	if op == OpWriteWithImmediate {
-		return nd.RequestTypeWrite
-	}
-	return nd.RequestType(op)
-}
+func (op Opcode) ResultType() nd.RequestType { return resultTypes[op%Opcodes] }
 
 // String returns the name of the method that posts op.
 func (op Opcode) String() string {
-	if op == OpWriteWithImmediate {
+	switch op {
+	case OpWriteWithImmediate:
 		return "WriteWithImmediate"
+	case OpNop:
+		return "malformed Bind or Invalidate"
 	}
 	return op.ResultType().String()
 }
@@ -82,13 +88,9 @@ type Request struct {
 	Flags nd.OpFlags
 	Op    Opcode
 
-	// The outcome.
 	Solicited bool // a Receive that the peer solicited, or may have
-	Status    nd.Status
-	Immediate uint32
-	Received  int // the length of the message
-
-	Context any // the program's, which only the owner of the queue touches
+	// Result is what the program gets. Only the owner of the queue touches its contexts.
+	nd.Result
 
 	RemoteAddress uint64 // for Reads, Writes and atomics
 	RemoteKey     Key
@@ -100,13 +102,18 @@ type Request struct {
 
 // SetReceived gives a Receive the outcome of a message of length bytes.
 func (r *Request) SetReceived(length int, solicited bool) {
-	r.Received, r.Solicited = length, solicited
+	r.RequestType, r.Immediate, r.BytesTransferred, r.Solicited = nd.RequestTypeReceive, 0, length, solicited
 }
 
 // SetImmediate follows SetReceived if the message was a Write with an immediate value.
-func (r *Request) SetImmediate(immediate uint32) { r.Op, r.Immediate = OpReceiveImmediate, immediate }
+func (r *Request) SetImmediate(immediate uint32) {
+	r.RequestType, r.Immediate = nd.RequestTypeReceiveImmediate, immediate
+}
 
 // Fail gives the request a status other than nd.Success. It then has a result even if it was silent.
 func (r *Request) Fail(status nd.Status) {
-	r.Status, r.Flags, r.Received = status, r.Flags&^nd.OpSilentSuccess, 0
+	r.Status, r.Flags = status, r.Flags&^nd.OpSilentSuccess
+	if r.Op == OpReceive {
+		r.SetReceived(0, false)
+	}
 }

@@ -1,6 +1,9 @@
 package wv
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // A WorkQueue is the initiator queue or the receive queue of a queue pair, whose lock
 // guards it. It is a ring of slots, and a request stays in its slot from its post until
@@ -20,6 +23,9 @@ type WorkQueue struct {
 	// Retired counts those whose slots are free again. The owner also moves it without
 	// the lock, so providers leave it alone.
 	Retired uint64
+
+	// SkipPostReceive is the provider's to set while it will find new Receives by itself.
+	SkipPostReceive bool
 
 	slots []Request
 	mask  uint64
@@ -47,7 +53,10 @@ func (q *WorkQueue) Size() int { return len(q.slots) }
 func (q *WorkQueue) Index(number uint64) int { return int(number & q.mask) }
 
 // At returns the slot of the request with that number.
-func (q *WorkQueue) At(number uint64) *Request { return &q.slots[number&q.mask] }
+func (q *WorkQueue) At(number uint64) *Request {
+	// The mask is the bounds check, and the data path comes here several times for each request.
+	return (*Request)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(q.slots)), uintptr(number&q.mask)*unsafe.Sizeof(Request{})))
+}
 
 // IsFull is for the receive queue of a queue pair with a shared receive queue. It reports
 // whether the owner's Completed must make room before another Receive is taken.

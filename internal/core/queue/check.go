@@ -29,8 +29,8 @@ var flagRules = [wv.Opcodes]struct {
 // A usualRequest bounds the requests of one kind that admit is sure to take, if the queue
 // has room and they are not too long. The zero value bounds none.
 type usualRequest struct {
-	flags      nd.OpFlags
-	tooManySge int32
+	otherFlags nd.OpFlags
+	tooManySge int
 }
 
 // updateRules brings flows and usual up to date with the pair's state.
@@ -42,9 +42,12 @@ func (p *Pair) updateRules() {
 		if op == wv.OpRead {
 			maxSge = min(maxSge, p.config.MaxReadSge)
 		}
-		if p.flows && p.checkSupport(op) == nil && (p.readLimit > 0 || !op.Fetches()) {
-			p.usual[op] = usualRequest{flagRules[op].allowed, int32(maxSge + 1)}
+		if p.flows && op.MovesData() && p.checkSupport(op) == nil && (p.readLimit > 0 || !op.Fetches()) {
+			p.usual[op] = usualRequest{^flagRules[op].allowed, maxSge + 1}
 		}
+	}
+	if p.state < stopping {
+		p.usual[wv.OpReceive].tooManySge = p.config.MaxReceiveSge + 1
 	}
 }
 

@@ -7,19 +7,23 @@ type owner Pair
 
 // Completed implements wv.QueuePairOwner.
 func (o *owner) Completed(poll *wv.Poll) {
-	var malformed error
-	if o.windows.outstanding > 0 {
-		malformed = o.windows.finish(&o.sends)
+	if o.windows.outstanding > 0 && o.windows.finish(&o.sends) {
+		(*Pair)(o).end(o.windows.malformed)
 	}
 	// Initiator requests go first, so that a Send's result precedes that of its answer.
 	if w := &o.sends; w.reported != w.Done {
-		w.report(poll)
+		if poll == nil || !w.mayBypass(poll) || !w.retire(poll, w.Done) {
+			w.cq.announce(w)
+		}
+		w.reported = w.Done
 	}
 	if w := &o.receives; w.reported != w.Done {
-		w.report(poll)
-	}
-	if malformed != nil {
-		(*Pair)(o).end(malformed)
+		if poll == nil || !w.mayBypass(poll) || !w.retire(poll, w.Done) {
+			w.cq.announce(w)
+		} else if w.srq != nil {
+			w.srq.noteTaken(w.Done - w.reported)
+		}
+		w.reported = w.Done
 	}
 }
 

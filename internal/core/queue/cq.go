@@ -23,7 +23,7 @@ type CompletionQueue struct {
 
 	// What a poll needs to know without the lock. Only its holder changes these.
 	hasResults, hasChains atomic.Bool
-	directRoom            atomic.Int32  // how many results may go straight to a poll
+	directRoom            atomic.Uint64 // how many results may go straight to a poll
 	awaited               atomic.Uint32 // the widest nd.NotifyType among the waiters
 	cancels               atomic.Uint32 // counts the calls of Cancel
 
@@ -156,7 +156,7 @@ func (c *CompletionQueue) Close() error {
 		c.mu.Lock()
 		var dropped [32]nd.Result
 		for c.held() > 0 {
-			c.takeLocked(dropped[:]) // an SRQ outlives the queue, and needs its room back
+			c.takeLocked(&wv.Poll{Results: dropped[:]}) // an SRQ outlives the queue, and needs its room back
 		}
 		c.closed, c.limit, c.announcements = true, 0, nil
 		c.finishWaiters(fault.Closing("completion queue"))

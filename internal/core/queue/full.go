@@ -51,8 +51,8 @@ func (f *fullErrors) explain(op wv.Opcode, w *workQueue) error {
 
 func (f *fullErrors) isAllSilent(w *workQueue) bool {
 	f.silentUpTo = max(f.silentUpTo, w.oldest())
-	for f.silentUpTo != w.next() && isSilent(w.At(f.silentUpTo)) {
+	for f.silentUpTo != w.next && isSilent(w.At(f.silentUpTo)) {
 		f.silentUpTo++
 	}
-	return f.silentUpTo == w.next()
+	return f.silentUpTo == w.next
 }

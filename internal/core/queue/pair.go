@@ -84,15 +84,16 @@ const sharedSlots = 16
 
 func (p *Pair) initQueues() {
 	c := &p.config
-	p.sends = workQueue{cq: c.InitiatorCQ, context: c.Context, depth: uint64(c.InitiatorDepth)}
-	p.sends.Init(c.InitiatorDepth, max(c.MaxInitiatorSge, 1))
+	p.sends = workQueue{cq: c.InitiatorCQ, depth: uint64(c.InitiatorDepth)}
+	p.sends.init(c.InitiatorDepth, max(c.MaxInitiatorSge, 1), c.Context)
 	p.inlineRoom = make([]byte, p.sends.Size()*c.InlineSize)
-	p.receives = workQueue{cq: c.ReceiveCQ, context: c.Context, depth: uint64(c.ReceiveDepth), srq: c.SRQ}
+	p.receives = workQueue{cq: c.ReceiveCQ, depth: uint64(c.ReceiveDepth), srq: c.SRQ}
 	if c.SRQ != nil {
-		p.receives.Init(sharedSlots, c.SRQ.maxSge)
+		p.receives.init(sharedSlots, c.SRQ.maxSge, c.Context)
 	} else {
-		p.receives.Init(c.ReceiveDepth, c.MaxReceiveSge)
+		p.receives.init(c.ReceiveDepth, c.MaxReceiveSge, c.Context)
 	}
+	p.updateRules()
 }
 
 func (p *Pair) setState(state pairState) {

@@ -8,32 +8,37 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Post posts an initiator request that moves data. Value and compare are its wv.Operands.
-func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, value, compare uint64) error {
+// Post posts an initiator request that moves data. Operands is nil unless op has any.
+func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands *wv.Operands) error {
 	if p == nil {
 		return errMissing(op)
 	}
 	p.mu.Lock()
 	w := &p.sends
 	// These few tests pass only what admit would, which has all the rules and the errors.
-	if usual := &p.usual[op%wv.Opcodes]; flags&^usual.flags != 0 || len(sges) >= int(usual.tooManySge) || !w.hasRoom() {
+	usual := &p.usual[op%wv.Opcodes]
+	if flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge || w.next-w.oldest() >= w.depth {
 		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
-	r := w.At(w.next())
-	r.Op, r.Flags, r.RemoteAddress, r.RemoteKey = op, flags, address, memory.Key(token)
-	r.Value, r.Compare, r.Context = value, compare, context
-	if flags&nd.OpInline != 0 && p.copyInline(r, sges) > p.config.InlineSize ||
-		flags&nd.OpInline == 0 && setSGEs(r, sges) > p.config.MaxTransferLength {
-		r.Context = nil
-		err := p.refuse(r.Op, p.config.check(r.Op, len(r.SGList), r.Length, r.Flags))
-		p.mu.Unlock()
-		return err
+	r := w.At(w.next)
+	r.Op, r.RequestType, r.RequestContext = op, op.ResultType(), context
+	r.Flags, r.RemoteAddress, r.RemoteKey = flags, address, memory.Key(token)
+	if operands != nil {
+		r.Value, r.Compare = operands.Value, operands.Compare
 	}
+	if flags&nd.OpInline != 0 {
+		if p.copyInline(r, sges) > p.config.InlineSize {
+			return p.refuseLength(r)
+		}
+	} else if setSGEs(r, sges) > p.config.MaxTransferLength {
+		return p.refuseLength(r)
+	}
+	w.next++
 	if r.Flags&nd.OpDefer == 0 && p.flows {
-		w.Posted, w.held = w.next()+1, 0
+		w.Posted = w.next
 		p.device.PostSend()
 	} else {
 		p.hold(r)
@@ -42,11 +47,22 @@ func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, 
 	return nil
 }
 
+// refuseLength ends a post whose request has turned out too long as its slot was filled.
+// It takes over the lock.
+func (p *Pair) refuseLength(r *wv.Request) error {
+	defer p.mu.Unlock()
+	r.RequestContext = nil
+	if r.Op == wv.OpReceive {
+		return p.admitReceive(len(r.SGList), r.Length)
+	}
+	return p.admit(r.Op, len(r.SGList), r.Length, r.Flags)
+}
+
 // copyInline gathers a request's bytes in the next slot's inline room, as far as they fit,
 // and makes those its only SGE. It returns the length of all.
 func (p *Pair) copyInline(r *wv.Request, sges []nd.SGE) int {
 	size := p.config.InlineSize
-	room := p.inlineRoom[p.sends.Index(p.sends.next())*size:][:size]
+	room := p.inlineRoom[p.sends.Index(p.sends.next)*size:][:size]
 	r.Length = 0
 	for i := range sges {
 		at := r.Length
@@ -61,11 +77,11 @@ func (p *Pair) copyInline(r *wv.Request, sges []nd.SGE) int {
 }
 
 // Atomic posts a FetchAndAdd or a CompareAndSwap.
-func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, value, compare uint64) error {
+func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands *wv.Operands) error {
 	if len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize || address%wv.AtomicSize != 0 {
 		return p.refuseAtomic(op, sges, address)
 	}
-	return p.Post(op, context, sges, flags, address, token, value, compare)
+	return p.Post(op, context, sges, flags, address, token, operands)
 }
 
 func (p *Pair) refuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
@@ -88,41 +104,38 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	}
 	p.mu.Lock()
 	w := &p.receives
-	if p.state >= stopping || len(sges) > p.config.MaxReceiveSge || !w.hasRoom() {
+	if len(sges) >= p.usual[wv.OpReceive].tooManySge || w.next-w.oldest() >= w.depth {
 		if err := p.admitReceive(len(sges), lengthOf(sges)); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
-	r := w.At(w.next())
-	r.Op, r.Immediate, r.Context = wv.OpReceive, 0, context
+	r := w.At(w.next)
+	r.RequestContext = context
 	if setSGEs(r, sges) > p.config.MaxTransferLength {
-		r.Context = nil
-		err := p.admitReceive(len(r.SGList), r.Length)
-		p.mu.Unlock()
-		return err
+		return p.refuseLength(r)
 	}
+	w.next++
 	if p.state < stopping {
-		w.Posted++
-		p.device.PostReceive()
-	} else if w.held++; p.state == drained {
+		if w.Posted = w.next; !w.SkipPostReceive {
+			p.device.PostReceive()
+		}
+	} else if p.state == drained {
 		p.cancelOutstanding()
 	}
 	p.mu.Unlock()
 	return nil
 }
 
-// hold keeps the initiator request in the next slot from the provider: until its chain is
+// hold keeps the initiator request just posted from the provider: until its chain is
 // released or the connection is established, or else until it is canceled.
 func (p *Pair) hold(r *wv.Request) {
-	w := &p.sends
-	w.held++
 	switch {
 	case p.state == drained:
 		p.cancelOutstanding()
 	case r.Flags&nd.OpDefer == 0:
 		p.releaseHeld()
-	case !w.chained || !p.receives.chained:
+	case !p.sends.chained || !p.receives.chained:
 		p.announceChain()
 	}
 }
@@ -131,12 +144,12 @@ func (p *Pair) hold(r *wv.Request) {
 // It stops after one that is malformed.
 func (p *Pair) releaseHeld() {
 	w := &p.sends
-	end := w.next()
+	end := w.next
 	if p.windows.malformed != nil {
 		end = p.windows.malformedAt + 1
 	}
 	if p.state == connected && end != w.Posted {
-		w.Posted, w.held = end, w.next()-end
+		w.Posted = end
 		p.device.PostSend()
 	}
 }

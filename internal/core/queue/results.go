@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"math"
 	"math/bits"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
@@ -10,11 +9,11 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// An announcement says that the next count results of a completion queue are the next
-// ones of a work queue. That of a shared Receive has its one result with it instead.
+// An announcement says that the next results of a completion queue are those of a work
+// queue's requests up to end. That of a shared Receive has its one result with it instead.
 type announcement struct {
 	queue  *workQueue
-	count  int
+	end    uint64
 	shared [1]nd.Result
 }
 
@@ -28,14 +27,10 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 		c.releaseChains()
 	}
 	poll := wv.Poll{Queue: c, Results: results}
-	if c.hasResults.Load() && len(results) > 0 {
-		poll.Count, moved = c.take(results), true
-	}
-	if !moved || !c.hasResults.Load() {
-		moved = c.device.Poll(cpu.NoEscape(&poll)) || moved
-		if c.hasResults.Load() && poll.Count < len(poll.Results) {
-			poll.Count, moved = poll.Count+c.take(poll.Results[poll.Count:]), true
-		}
+	if c.hasResults.Load() {
+		moved = c.pollBehindAnnounced(&poll)
+	} else if moved = c.device.Poll(cpu.NoEscape(&poll)); c.hasResults.Load() {
+		moved = c.take(&poll) || moved
 	}
 	if moved {
 		c.yielder.FoundWork()
@@ -45,12 +40,22 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 	return poll.Count, moved
 }
 
+// pollBehindAnnounced takes the announced results, and drives the provider only if the poll
+// has taken all of them, or can take none.
+func (c *CompletionQueue) pollBehindAnnounced(poll *wv.Poll) (moved bool) {
+	if moved = c.take(poll); !moved || !c.hasResults.Load() {
+		moved = c.device.Poll(cpu.NoEscape(poll)) || moved
+		moved = c.take(poll) || moved
+	}
+	return moved
+}
+
 // announce adds the results of w's requests that are newly done. The lock of w's pair is held.
 func (c *CompletionQueue) announce(w *workQueue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	w.retireSilent()
-	before, lost := c.announced, 0
+	before, lost, end := c.announced, 0, uint64(0)
 	for number := max(w.reported, w.Retired); number != w.Done; number++ {
 		r := w.At(number)
 		switch {
@@ -58,17 +63,17 @@ func (c *CompletionQueue) announce(w *workQueue) {
 		case c.held() >= c.limit:
 			lost++
 		default:
+			end = number + 1
 			if c.announced++; r.Solicited || r.Status != nd.Success {
 				c.urgent = c.announced
 			}
 		}
 	}
-	w.reported = w.Done
 	added := int(c.announced - before)
 	if w.srq != nil {
 		c.addShared(w, added, lost)
 	} else if added > 0 {
-		c.add(w, added)
+		c.add(w, added, end)
 	}
 	c.publishState()
 	if lost > 0 && c.limit > 0 {
@@ -80,23 +85,21 @@ func (c *CompletionQueue) announce(w *workQueue) {
 	}
 }
 
-func (c *CompletionQueue) add(w *workQueue, count int) {
+func (c *CompletionQueue) add(w *workQueue, count int, end uint64) {
 	w.waiting += count
 	if c.first == c.end || c.at(c.end-1).queue != w {
 		c.push(w)
 	}
-	c.at(c.end - 1).count += count
+	c.at(c.end - 1).end = end
 }
 
 // addShared takes all of w's results out of their slots, of which it has only a few.
 func (c *CompletionQueue) addShared(w *workQueue, count, lost int) {
+	w.srq.noteTaken(w.Retired - w.reported + uint64(lost)) // a poll has taken the former
 	for range count {
-		a := c.push(w)
-		a.count = w.retire(a.shared[:], w.Done)
+		w.retire(&wv.Poll{Results: c.push(w).shared[:]}, w.Done)
 	}
-	for range lost {
-		w.srq.noteTaken(w.retire(make([]nd.Result, 1), w.Done))
-	}
+	w.retire(&wv.Poll{Results: make([]nd.Result, lost)}, w.Done)
 }
 
 func (c *CompletionQueue) at(number uint64) *announcement {
@@ -125,39 +128,41 @@ func (c *CompletionQueue) reserve(count int) {
 
 func (c *CompletionQueue) held() int { return int(c.announced - c.taken) }
 
-func (c *CompletionQueue) take(results []nd.Result) int {
-	c.mu.Lock()
-	count := c.takeLocked(results)
-	c.mu.Unlock()
-	return count
+// take moves the oldest announced results to a poll, and reports whether there were any.
+func (c *CompletionQueue) take(poll *wv.Poll) bool {
+	before := poll.Count
+	if before < len(poll.Results) && c.hasResults.Load() {
+		c.mu.Lock()
+		c.takeLocked(poll)
+		c.mu.Unlock()
+	}
+	return poll.Count > before
 }
 
-// takeLocked moves the oldest announced results into results.
-func (c *CompletionQueue) takeLocked(results []nd.Result) (count int) {
-	for count < len(results) && c.first != c.end {
-		a := c.at(c.first)
-		w, n := a.queue, min(a.count, len(results)-count)
-		if w.srq != nil {
-			results[count] = a.shared[0]
+func (c *CompletionQueue) takeLocked(poll *wv.Poll) {
+	for poll.Count < len(poll.Results) && c.first != c.end {
+		a, before, all := c.at(c.first), poll.Count, true
+		if w := a.queue; w.srq != nil {
+			poll.Results[before] = a.shared[0]
+			poll.Count++
 			w.srq.noteTaken(1)
 		} else {
-			w.waiting -= w.retire(results[count:][:n], math.MaxUint64)
+			all = w.retire(poll, a.end)
+			w.waiting -= poll.Count - before
 		}
-		count += n
-		if a.count -= n; a.count == 0 {
+		c.taken += uint64(poll.Count - before)
+		if all {
 			*a = announcement{}
 			c.first++
 		}
 	}
-	c.taken += uint64(count)
 	c.publishState()
-	return count
 }
 
 // publishState updates what a poll reads without the lock. No result may go straight
 // to a poll while it would overtake an announced one, or pass by a waiter.
 func (c *CompletionQueue) publishState() {
-	has, room := c.held() > 0, int32(c.limit)
+	has, room := c.held() > 0, uint64(c.limit)
 	if has || c.Awaited() != nd.NotifyErrors {
 		room = 0
 	}

@@ -92,7 +92,7 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	r := s.free[last]
 	err := s.device.Post(r)
 	if err == nil {
-		r.Context, s.free = context, s.free[:last]
+		r.RequestContext, s.free = context, s.free[:last]
 		s.accepted++
 	} else {
 		err = named(wv.OpReceive, err)
@@ -124,15 +124,15 @@ func (s *SharedReceiveQueue) Take(request *wv.Request, into *wv.WorkQueue) *wv.R
 	r := into.At(into.Posted)
 	into.Posted++
 	into.Started++
-	r.SGList = append(r.SGList[:0], request.SGList...)
-	r.Op, r.Immediate, r.Length, r.Context, request.Context = wv.OpReceive, 0, request.Length, request.Context, nil
+	r.SGList, request.SGList = request.SGList, r.SGList // both have room for maxSge
+	r.Length, r.RequestContext, request.RequestContext = request.Length, request.RequestContext, nil
 	s.free = append(s.free, request)
 	s.wakeIfLow()
 	return r
 }
 
 // noteTaken gives back the room of Receives whose results are taken or dropped.
-func (s *SharedReceiveQueue) noteTaken(count int) { s.taken.Add(int64(count)) }
+func (s *SharedReceiveQueue) noteTaken(count uint64) { s.taken.Add(int64(count)) }
 
 // posted returns how many Receives no message has used yet.
 func (s *SharedReceiveQueue) posted() int { return s.slots - len(s.free) }

@@ -16,7 +16,6 @@ type windowRequests struct {
 	// turn, and nothing after it starts. These describe the first one.
 	malformed   error
 	malformedAt uint64
-	malformedOp wv.Opcode
 }
 
 // Bind posts the binding of window to buffer, a part of region.
@@ -58,16 +57,17 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 	if err != nil && nd.StatusOf(err) != nd.InvalidDeviceRequest {
 		return p.refuse(op, err)
 	}
-	w, windows, number := &p.sends, &p.windows, p.sends.next()
+	w, windows, number := &p.sends, &p.windows, p.sends.next
 	r := w.At(number)
-	r.Op, r.Flags, r.Length, r.SGList, r.Context = op, flags, 0, r.SGList[:0], context
+	r.Op, r.Flags, r.Length, r.SGList, r.RequestContext = op, flags, 0, r.SGList[:0], context
+	r.RequestType = op.ResultType()
 	switch {
 	case err == nil:
 		windows.add(w, binding)
 		r.Window = binding.Device()
 	case windows.malformed == nil && p.state < stopping:
 		windows.add(w, nil)
-		windows.malformed, windows.malformedAt, windows.malformedOp = named(op, err), number, op
+		windows.malformed, windows.malformedAt = named(op, err), number
 		r.Op, r.Flags = wv.OpNop, 0
 		p.updateRules()
 	}
@@ -81,15 +81,15 @@ func (s *windowRequests) add(w *workQueue, binding *memory.Binding) {
 		s.bindings = make([]*memory.Binding, w.Size())
 	}
 	if s.outstanding == 0 {
-		s.scanned = w.next()
+		s.scanned = w.next
 	}
 	s.outstanding++
-	s.bindings[w.Index(w.next())] = binding
+	s.bindings[w.Index(w.next)] = binding
 }
 
-// finish tells the windows of the requests that are done. If the malformed request
-// is among those, it returns why the connection must end.
-func (s *windowRequests) finish(w *workQueue) (malformed error) {
+// finish tells the windows of the requests that are done. It reports whether the
+// malformed request has just had its turn, so that the connection must end.
+func (s *windowRequests) finish(w *workQueue) (mustEnd bool) {
 	for ; s.scanned < w.Done; s.scanned++ {
 		r, binding := w.At(s.scanned), &s.bindings[w.Index(s.scanned)]
 		switch {
@@ -98,12 +98,12 @@ func (s *windowRequests) finish(w *workQueue) (malformed error) {
 			*binding, r.Window = nil, nil
 			s.outstanding--
 		case r.Op == wv.OpNop:
-			if r.Op = s.malformedOp; r.Status == nd.Success {
+			if r.Status == nd.Success {
 				r.Fail(nd.InvalidDeviceRequest)
-				w.hasCause, malformed = true, s.malformed
+				w.hasCause, mustEnd = true, true
 			}
 			s.outstanding--
 		}
 	}
-	return malformed
+	return mustEnd
 }

@@ -15,24 +15,28 @@ import (
 type workQueue struct {
 	wv.WorkQueue
 	depth    uint64 // 0 in a receive queue that an SRQ fills
-	held     uint64 // slots beyond Posted that are filled, and kept from the provider
+	next     uint64 // the number of the next request; those from Posted up to it are held back
 	reported uint64 // Done, when the results were last taken or announced
 	waiting  int    // results that are announced and not taken; guarded by cq's lock
 
-	cq      *CompletionQueue
-	srq     *SharedReceiveQueue // may be nil
-	context any                 // the pair's, for results
+	cq  *CompletionQueue
+	srq *SharedReceiveQueue // may be nil
 
 	chained  bool // cq knows that the pair may hold a deferred chain
 	hasCause bool // a result has said why the connection ended, as only one may
 }
 
-// next returns the number of the next request.
-func (w *workQueue) next() uint64 { return w.Posted + w.held }
+// init makes the slots, whose results all have the pair's context.
+func (w *workQueue) init(slots, maxSge int, context any) {
+	w.Init(slots, maxSge)
+	for i := range uint64(w.Size()) {
+		w.At(i).QueuePairContext = context
+	}
+}
 
 func (w *workQueue) oldest() uint64 { return atomic.LoadUint64(&w.Retired) }
 
-func (w *workQueue) hasRoom() bool { return w.next()-w.oldest() < w.depth }
+func (w *workQueue) hasRoom() bool { return w.next-w.oldest() < w.depth }
 
 func isSilent(r *wv.Request) bool { return r.Flags&nd.OpSilentSuccess != 0 }
 
@@ -49,42 +53,32 @@ func setSGEs(r *wv.Request, sges []nd.SGE) (length int) {
 	return length
 }
 
-// report gives the requests that are newly done to the poll, as far as it may take them, and
-// announces the rest to the completion queue.
-func (w *workQueue) report(poll *wv.Poll) {
-	if poll != nil && poll.Queue == wv.CompletionQueueOwner(w.cq) {
-		if room := min(len(poll.Results)-poll.Count, int(w.cq.directRoom.Load())); room > 0 {
-			count := w.retire(poll.Results[poll.Count:][:room], w.Done)
-			poll.Count += count
-			if w.srq != nil {
-				w.srq.noteTaken(count)
-			}
-			if w.reported = w.Retired; w.reported == w.Done {
-				return
-			}
-		}
-	}
-	w.cq.announce(w)
+// mayBypass reports whether the results that are newly done may go straight to a poll.
+func (w *workQueue) mayBypass(poll *wv.Poll) bool {
+	return poll.Queue == wv.CompletionQueueOwner(w.cq) && w.Done-w.reported <= w.cq.directRoom.Load()
 }
 
-// retire frees the slots of the requests before end, as far as their results fit. It
-// returns the number of results. A free slot holds no context, so that the garbage
+// retire frees the slots of the requests before end, as far as the poll has room for their
+// results, and reports whether it had. A free slot holds no context, so that the garbage
 // collector may have that.
-func (w *workQueue) retire(results []nd.Result, end uint64) (count int) {
-	number := w.Retired
-	for ; number != end && uint(count) < uint(len(results)); number++ {
+func (w *workQueue) retire(poll *wv.Poll, end uint64) (all bool) {
+	number, results, count := w.Retired, poll.Results, poll.Count
+	for ; number != end; number++ {
 		r := w.At(number)
 		if !isSilent(r) {
+			if uint(count) >= uint(len(results)) {
+				break
+			}
 			result := &results[count]
-			result.Status, result.RequestType = r.Status, r.Op.ResultType()
-			result.BytesTransferred, result.Immediate = r.Received, r.Immediate
-			result.QueuePairContext, result.RequestContext = w.context, r.Context
+			result.Status, result.BytesTransferred, result.RequestType, result.Immediate = r.Status, r.BytesTransferred, r.RequestType, r.Immediate
+			result.QueuePairContext, result.RequestContext = r.QueuePairContext, r.RequestContext
 			count++
 		}
-		r.Context = nil
+		r.RequestContext = nil
 	}
+	poll.Count = count
 	cpu.Publish(&w.Retired, number)
-	return count
+	return number == end
 }
 
 // retireSilent frees the slots of the oldest requests, as far as they have succeeded in
@@ -95,14 +89,14 @@ func (w *workQueue) retireSilent() {
 	}
 	number := w.Retired
 	for ; number != w.Done && isSilent(w.At(number)); number++ {
-		w.At(number).Context = nil
+		w.At(number).RequestContext = nil
 	}
 	cpu.Publish(&w.Retired, number)
 }
 
 // cancelOutstanding makes every request done. The provider has let go of them.
 func (w *workQueue) cancelOutstanding() {
-	end := w.next()
+	end := max(w.next, w.Posted) // an SRQ moves only the latter
 	for ; w.Done != end; w.Done++ {
 		if r := w.At(w.Done); r.Status == nd.Success || r.Status == nd.Canceled || w.hasCause {
 			r.Fail(nd.Canceled)
@@ -110,5 +104,5 @@ func (w *workQueue) cancelOutstanding() {
 			w.hasCause = true
 		}
 	}
-	w.Posted, w.Started, w.held = end, end, 0
+	w.Posted, w.Started = end, end
 }

@@ -2,7 +2,7 @@ package iwarp
 
 import "github.com/netdirect-go/netdirect/wv/internal/soft"
 
-var off = soft.Off
+const off = soft.Off
 
 const (
 	xBurst = 1 << (16 + iota)

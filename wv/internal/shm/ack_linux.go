@@ -25,13 +25,13 @@ const (
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if l.hasCaughtUp.Load() != 0 {
+	if off&xCaughtUp == 0 && l.hasCaughtUp.Load() != 0 {
 		l.hasCaughtUp.Store(0)
 		for range caughtUpPauses {
 			cpu.Pause()
 		}
 	}
-	if l.replyDue.Load() != 0 {
+	if off&xReplyWait == 0 && l.replyDue.Load() != 0 {
 		l.replyDue.Store(0)
 		from := &l.readers[requests]
 		position := uint64(from.position.Load())
@@ -79,10 +79,14 @@ func (l *link) Wake() {
 
 // announce wakes the peer if it sleeps for something that this side has published.
 func (l *link) announce(published events) {
-	l.fence.Add(1) // between the publishing and the look
-	if events(l.peer.asleep.Load())&published != 0 {
+	if l.peerSleepsFor(published) {
 		l.wakePeer()
 	}
+}
+
+func (l *link) peerSleepsFor(published events) bool {
+	l.fence.Add(1) // between the publishing and the look
+	return events(l.peer.asleep.Load())&published != 0
 }
 
 var wakePacket = []byte{byte(packetWake)}

@@ -138,7 +138,7 @@ func (l *link) End(end soft.End) {
 		l.readAck(&l.writers[requests], true)
 	}
 	// A fault may have ended the pass before these.
-	l.publishAck(&l.readers[requests])
+	cpu.Publish(&l.mine.taken, uint64(l.readers[requests].position.Load()))
 	cpu.Publish(&l.mine.copying, 0)
 
 	l.trim.Stop()

@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"sync/atomic"
+
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
@@ -32,33 +34,34 @@ func (r *reader) hasRecord() bool {
 // Poll implements soft.Link.
 func (l *link) Poll() (moved bool) {
 	l.idlePolls.Store(0)
-	if in := &l.readers[responses]; in.hasRecord() && l.consume(in) > 0 {
-		l.publishAck(in)
-		moved = true
+	count := 0
+	if l.readers[responses].hasRecord() {
+		moved = l.consumeResponses()
 	}
-	in, count := &l.readers[requests], 0
-	if in.hasRecord() && !l.Ending.Begun() && !l.Responder.IsRefusing() {
-		if l.awaitsReady { // A request may overtake packetReady, and shows as much.
-			l.establish()
-		}
-		count = l.consume(in)
-		cpu.Sync()
-		cpu.Publish(&l.mine.taken, uint64(in.position.Load()))
+	if !l.Responder.IsRefusing() && !l.Ending.Begun() {
+		count = l.consume(&l.readers[requests])
 	}
 	// A reply is likely to one message, if this side has sent since the last.
-	l.takesTurns = count == 1 && l.hasSent
-	if !l.takesTurns || off&xRide != 0 {
-		l.publishAck(in)
+	if l.takesTurns = count == 1 && l.hasSent; !l.takesTurns || off&xRide != 0 {
+		l.publishAck(&l.readers[requests])
 	}
 	if count > 0 {
 		moved, l.hasSent = true, false
+		cpu.Sync()
+		atomic.StoreUint64(&l.mine.taken, uint64(l.readers[requests].position.Load()))
+		if events(l.peer.asleep.Load())&newAcks != 0 {
+			l.wakePeer()
+		}
 	}
-	if moved {
-		l.announce(newAcks)
+	if l.writers[requests].hasUnacked() || l.hungUp || l.Requester.HasWaiting() || l.Responder.HasResponses() {
+		return l.finishPoll(moved)
 	}
-	if w := &l.writers[requests]; w.hasUnacked() {
-		moved = l.readAck(w, !moved || l.hungUp) || moved
-	}
+	return moved
+}
+
+// finishPoll is for a link with something under way, or at its end.
+func (l *link) finishPoll(moved bool) bool {
+	moved = l.readAck(&l.writers[requests], !moved || l.hungUp) || moved
 	if w := &l.writers[responses]; w.awaitsAcks() {
 		moved = l.readAck(w, false) || moved
 	}
@@ -71,70 +74,82 @@ func (l *link) Poll() (moved bool) {
 	return moved
 }
 
+func (l *link) consumeResponses() (moved bool) {
+	r := &l.readers[responses]
+	moved = l.consume(r) > 0
+	l.publishAck(r)
+	l.announce(newAcks)
+	return moved
+}
+
 // consume acts on the records of one stream, and returns how many it was done with.
 func (l *link) consume(r *reader) (count int) {
-	first, limit := uint64(r.position.Load()), recordsPerPass
-	if l.hungUp { // this pass is the last
-		limit = ringSize / lineSize
-	}
-	for position := first; count < limit; {
+	first := uint64(r.position.Load())
+	for {
+		position := uint64(r.position.Load())
 		rec := r.ring.at(position)
 		h := rec.load()
 		if !h.isAt(position) {
-			if position-first-1 < maxCaughtUp && off&xCaughtUp == 0 {
+			if off&xCaughtUp == 0 && position-first-1 < maxCaughtUp {
 				l.hasCaughtUp.Store(1)
 			}
-			break
+			return count
 		}
 		cpu.Sync()
+		if l.awaitsReady { // A request may overtake packetReady, and shows as much.
+			l.establish()
+		}
 		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
-			break
+			return count
 		}
-		start, size := layOut(h.kind(), h.length())
-		if position%ringSize+size > ringSize || (h.kind() == kindResponse) != (r.stream == responses) {
-			l.malformed("a record of kind %d at %d is in the wrong ring, or its %d bytes do not fit", h.kind(), position%ringSize, h.length())
-			break
-		}
-		r.lastSize.Store(int64(size))
-		data := rec.bytes(start, h.length())
-		if h.kind() == kindSend && !l.placeSend(h, data) || h.kind() != kindSend && !l.serve(h, rec, data) {
-			break
+		start, size := layOut(h.kind().dataOffset(), h.length())
+		if position%ringSize+size > ringSize {
+			l.malformed("a record at %d has %d bytes, which do not fit", position%ringSize, h.length())
+			return count
 		}
 		next := position + size
 		if h&wrapFlag != 0 {
 			next = nextLap(next)
 		}
+		if off&xReplyWait == 0 {
+			r.lastSize.Store(int64(size))
+		}
+		if data := rec.bytes(start, h.length()); h.kind() == kindSend && r.stream == requests {
+			receive := l.Receiver.Oldest()
+			if !l.Receiver.Fits(receive, len(data)) {
+				if receive = l.Receiver.Next(len(data)); receive == nil {
+					return count
+				}
+			}
+			offset := l.Receiver.Offset
+			l.Receiver.Offset += len(data)
+			if sglist.Scatter(data, receive.SGList, offset, h.copyMode()); h.isLast() {
+				l.Receiver.Filled(receive, h&solicitedFlag != 0)
+			}
+		} else if !l.serve(r.stream, h, rec, data) {
+			return count
+		}
+		isAckDue := next^uint64(r.position.Load()) >= bytesPerAck
 		r.position.Store(int64(next))
 		count++
-		if next^position >= bytesPerAck {
+		if isAckDue {
 			if l.publishAck(r); next-first >= ringSize {
-				break
+				return count
 			}
 		}
 		// After a lone record, a look for the next would be a cache miss on the way of its result.
-		if h&loneFlag != 0 && l.isPolled && !l.hungUp {
-			break
+		if (count >= recordsPerPass || h&loneFlag != 0 && l.isPolled) && !l.hungUp { // or else this pass is the last
+			return count
 		}
-		position = next
 	}
-	return count
-}
-
-func (l *link) placeSend(h header, data []byte) bool {
-	v := l.Receiver
-	r := v.Next(len(data))
-	if r == nil {
-		return false
-	}
-	sglist.Scatter(data, r.SGList, v.Offset, h.copyMode())
-	if v.Offset += len(data); h.isLast() {
-		v.Filled(r, h&solicitedFlag != 0)
-	}
-	return true
 }
 
 // serve acts on a fragment of anything but a Send, and reports whether it is done with.
-func (l *link) serve(h header, rec *record, data []byte) bool {
+func (l *link) serve(s stream, h header, rec *record, data []byte) bool {
+	if (h.kind() == kindResponse) != (s == responses) {
+		l.malformed("a record of kind %d is in the wrong ring", h.kind())
+		return false
+	}
 	switch h.kind() {
 	case kindResponse:
 		return l.placeResponse(h, data)

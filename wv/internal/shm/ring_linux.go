@@ -27,7 +27,7 @@ type record struct {
 
 // at returns the record at a position, which is a multiple of lineSize.
 func (r *ring) at(position uint64) *record {
-	return (*record)(unsafe.Pointer(&r[position%ringSize&^(lineSize-1)]))
+	return (*record)(unsafe.Add(unsafe.Pointer(r), position%ringSize&^(lineSize-1)))
 }
 
 // bytes returns a part of the record, which the caller has found to be within the ring.
@@ -86,10 +86,27 @@ const (
 
 const targetSize = 16
 
-var kinds = [wv.Opcodes]kind{
-	wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead,
-	wv.OpWriteWithImmediate: kindWriteWithImmediate, wv.OpFetchAndAdd: kindFetchAndAdd, wv.OpCompareAndSwap: kindCompareAndSwap,
+// A recordFormat is what the records of one kind of request have in common.
+type recordFormat struct {
+	header     header
+	dataOffset uint64
+	lengthMask int // 0 if the request's bytes are not sent, but fetched
 }
+
+var formats = func() (all [wv.Opcodes]recordFormat) {
+	for op, k := range map[wv.Opcode]kind{
+		wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead,
+		wv.OpWriteWithImmediate: kindWriteWithImmediate, wv.OpFetchAndAdd: kindFetchAndAdd, wv.OpCompareAndSwap: kindCompareAndSwap,
+	} {
+		if all[op] = (recordFormat{header: lastFlag | header(k)<<kindShift, dataOffset: k.dataOffset()}); !op.Fetches() {
+			all[op].lengthMask = -1
+		}
+	}
+	return all
+}()
+
+// dataOffset returns where a fragment lies in its record, if it fits in the first line.
+func (k kind) dataOffset() uint64 { return lineSize - bodySize + uint64(parameterSizes[k%16]) }
 
 var parameterSizes = [16]uint8{
 	kindWrite: targetSize, kindRead: targetSize, kindWriteWithImmediate: targetSize + 8,
@@ -123,9 +140,9 @@ func (r *record) operands() wv.Operands {
 }
 
 // layOut returns where a fragment starts in its record, and the size of that.
-func layOut(k kind, length int) (start, size uint64) {
-	if start = lineSize - bodySize + uint64(parameterSizes[k%16]); start+uint64(length) <= lineSize {
-		return start, lineSize
+func layOut(dataOffset uint64, length int) (start, size uint64) {
+	if dataOffset+uint64(length) <= lineSize {
+		return dataOffset, lineSize
 	}
 	return lineSize, (uint64(length) + 2*lineSize - 1) &^ (lineSize - 1)
 }

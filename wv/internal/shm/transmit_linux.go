@@ -22,20 +22,27 @@ func (l *link) Transmit(bool) {
 		return
 	}
 	before := w.produced
-	for more := true; more && l.Requester.HasWaiting(); {
-		switch r := l.Requester.Next(); {
-		case r == nil: // a Bind, say, which waits for the requests before it
-			w.awaitAll()
-			more = false
-		case r.Op != wv.OpSend && len(l.borrowed) > 0:
-			more = l.copyOrPut(r)
-		default:
-			more = l.putRequest(r)
+	for l.Requester.HasWaiting() {
+		r := l.Requester.Waiting()
+		if !l.Requester.IsCleared(r) {
+			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
+				w.awaitAll()
+				break
+			}
+		}
+		if r.Op != wv.OpSend && len(l.borrowed) > 0 {
+			if !l.copyOrPut(r) {
+				break
+			}
+		} else if !l.putRequest(r) {
+			break
 		}
 	}
 	if w.produced != before {
 		l.hasSent = true
-		l.announce(newRequests)
+		if l.peerSleepsFor(newRequests) {
+			l.wakePeer()
+		}
 	}
 	if l.Responder.HasResponses() {
 		l.transmitResponses()
@@ -55,44 +62,47 @@ func (l *link) spend(bytes int) bool {
 
 // putRequest sends the next fragment of r, and reports whether it could.
 func (l *link) putRequest(r *wv.Request) bool {
-	w, s, k := &l.writers[requests], l.Requester, kinds[r.Op%wv.Opcodes]
-	h, length := lastFlag|header(k)<<kindShift, r.Length-s.Offset
-	if r.Flags&nd.OpSendAndSolicitEvent != 0 {
-		h |= solicitedFlag
-	}
-	if r.Op.Fetches() {
-		length = 0
-	}
-	start, size := layOut(k, length)
+	w, format := &l.writers[requests], &formats[r.Op%wv.Opcodes]
+	h := format.header | header(r.Flags&nd.OpSendAndSolicitEvent)*(solicitedFlag/header(nd.OpSendAndSolicitEvent))
+	length := (r.Length - l.Requester.Offset) & format.lengthMask
+	start, size := layOut(format.dataOffset, length)
 	next := w.produced + size
 	if next > w.planned {
-		if h, length, next = l.plan(w, h, message{r.RemoteAddress, r.Length, s.Offset}, length, size); next == 0 {
+		if h, length, next = l.plan(w, h, message{r.RemoteAddress, r.Length, l.Requester.Offset}, length, size); next == 0 {
 			return false
 		}
 	}
-	rec := w.ring.at(w.produced)
-	if k != kindSend {
-		rec.putParameters(r, s.Offset)
+	h |= header(length)<<lengthShift | tagOf(w.produced)
+	rec := w.claim(next)
+	w.lastSize = start + uint64(length)
+	if r.Op != wv.OpSend {
+		rec.putParameters(r, l.Requester.Offset)
 	}
 	if r.Length < minTimedMessage || off&xStores != 0 {
-		sglist.Gather(rec.bytes(start, length), r.SGList, s.Offset, 0)
+		sglist.Gather(rec.bytes(start, length), r.SGList, l.Requester.Offset, 0)
 	} else {
-		l.stores.fill(rec.bytes(start, length), r.SGList, s.Offset, 0)
+		l.stores.fill(rec.bytes(start, length), r.SGList, l.Requester.Offset, 0)
 	}
-	lone := !w.hasUnacked()
-	l.publish(w, rec, h|header(length)<<lengthShift, next)
-	if !h.isLast() {
-		s.Offset += length
+	if off&xLone == 0 && !w.hasUnacked() && h.isLast() {
+		h |= loneFlag
+		if l.takesTurns && l.isPolled && off&xReplyWait == 0 && !l.pair.HasPolledNeighbour() {
+			l.replyDue.Store(1)
+		}
+	}
+	rec.publish(h, &l.readers[requests])
+	w.produced = next
+	if h.isLast() {
+		if r.Flags&nd.OpSilentSuccess == 0 {
+			w.awaitAll()
+		}
+		l.Requester.Started(r, next)
+	} else {
+		l.Requester.Offset += h.length()
 		l.announce(newRequests) // the peer can start on this fragment
-		return true
 	}
-	if r.Flags&nd.OpSilentSuccess == 0 && !r.Op.Fetches() {
-		w.awaitAll()
+	if off&xWriteAhead == 0 && w.prefetched < w.produced+w.lastSize+lineSize {
+		w.prefetch()
 	}
-	if lone && l.takesTurns && l.isPolled && off&xReplyWait == 0 && !l.pair.HasPolledNeighbour() {
-		l.replyDue.Store(1)
-	}
-	s.Started(r, next)
 	return true
 }
 
@@ -104,18 +114,19 @@ func (l *link) transmitResponses() {
 			return
 		}
 		source := &p.Oldest().Source
-		start, size := layOut(kindResponse, len(rest))
+		start, size := layOut(kindResponse.dataOffset(), len(rest))
 		h, length, next := l.plan(w, lastFlag|header(kindResponse)<<kindShift, message{source.Address, source.Length, p.Offset}, len(rest), size)
 		if next == 0 {
 			return
 		}
-		rec := w.ring.at(w.produced)
+		rec := w.claim(next)
 		if len(rest) < minTimedMessage || off&xStores != 0 {
 			sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource)
 		} else {
 			l.stores.fill(rec.bytes(start, length), []wv.SGE{{Address: cpu.Address(rest), Length: uint32(length)}}, 0, sglist.SharedSource)
 		}
-		l.publish(w, rec, h|header(length)<<lengthShift, next)
+		rec.publish(h|header(length)<<lengthShift|tagOf(w.produced), &l.readers[requests])
+		w.produced = next
 		if p.Offset += length; h.isLast() {
 			p.Responded()
 		}
@@ -123,24 +134,11 @@ func (l *link) transmitResponses() {
 	}
 }
 
-// publish hands the peer the record at w's position, which is filled but for its header.
-func (l *link) publish(w *writer, rec *record, h header, next uint64) {
-	if !w.hasUnacked() && h.isLast() && off&xLone == 0 {
-		h |= loneFlag
-	}
-	if stale := w.ring.at(next); stale.load().isAt(next) {
-		stale.header = 0
-	}
-	in := &l.readers[requests]
-	rec.ack = uint64(in.position.Load())
-	in.told.Store(in.position.Load())
+// publish hands the peer a record that is filled, and with it the position of a reader.
+func (r *record) publish(h header, in *reader) {
+	position := in.position.Load()
+	r.ack = uint64(position)
+	in.told.Store(position)
 	cpu.Sync()
-	cpu.Publish(&rec.header, uint64(h|tagOf(w.produced)))
-	w.produced, w.lastSize = next, uint64(h.length())+lineSize
-	if h.length() <= 32 {
-		w.lastSize = lineSize
-	}
-	if w.prefetched < w.produced+w.lastSize+lineSize && off&xWriteAhead == 0 {
-		w.prefetch()
-	}
+	cpu.Publish(&r.header, uint64(h))
 }

@@ -2,7 +2,7 @@ package shm
 
 import "github.com/netdirect-go/netdirect/wv/internal/soft"
 
-var off = soft.Off
+const off = soft.Off
 
 const (
 	xReplyWait = 1 << iota

@@ -61,6 +61,14 @@ func (w *writer) awaitAll() { w.awaited.Store(int64(w.produced)) }
 // limit returns the last position that is free for a header.
 func (w *writer) limit() uint64 { return uint64(w.acked.Load()) + ringSize - lineSize }
 
+// claim returns the record at w's position, given the position of the one after it.
+func (w *writer) claim(next uint64) *record {
+	if stale := w.ring.at(next); stale.load().isAt(next) {
+		stale.header = 0
+	}
+	return w.ring.at(w.produced)
+}
+
 // A message is what plan needs to know of a request or response.
 type message struct {
 	address      uint64 // in the target's memory, or 0

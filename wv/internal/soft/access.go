@@ -14,8 +14,9 @@ import (
 type access struct {
 	table *keyTable
 	lock  *sync.Mutex
-	// grants is noGrants unless the table lists this access among its users. It may lack new keys.
-	grants   grants
+	// checked has, for each kind of request, the region that last allowed one. It is
+	// empty unless the table lists this access among its users.
+	checked  [wv.Opcodes]checkedRegion
 	isListed bool
 	nextUser *access
 	last     toucher // who is to blame for a fault
@@ -31,18 +32,20 @@ const (
 	peersRequest
 )
 
-var noGrants = make(grants, 1)
+// A checkedRegion spares the usual check of a token the lookup.
+type checkedRegion struct {
+	start, end uint64
+	key        wv.Key
+}
 
-// isKnown is the quick check of a request's memory. If it fails, invalidSGE decides.
-func (a *access) isKnown(list []wv.SGE, need Rights) bool {
+// covers is false for an empty list, as of a request that moves no data.
+func (c *checkedRegion) covers(list []wv.SGE) bool {
 	for i := range list {
-		sge := &list[i]
-		g := a.grants.entry(sge.Key).Load()
-		if g == nil || g.local&need == 0 || g.key.Load() != uint32(sge.Key) || !g.covers(sge) {
+		if sge := &list[i]; sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
 			return false
 		}
 	}
-	return true
+	return len(list) > 0
 }
 
 // find returns the grant of a key that works, or nil.
@@ -50,14 +53,7 @@ func (a *access) find(key wv.Key) *grant {
 	if !a.isListed {
 		a.table.addUser(a)
 	}
-	a.grants = *a.table.grants.Load()
-	return a.grants.find(key)
-}
-
-// localRights has what each kind of request needs of its own memory. It is 0 for those that move no data.
-var localRights = [wv.Opcodes]Rights{
-	wv.OpSend: localRead, wv.OpWrite: localRead, wv.OpWriteWithImmediate: localRead,
-	wv.OpReceive: localWrite, wv.OpRead: localWrite, wv.OpFetchAndAdd: localWrite, wv.OpCompareAndSwap: localWrite,
+	return a.table.grants.Load().find(key)
 }
 
 // invalidSGE returns the first SGE of r that its token does not cover, or nil.
@@ -65,11 +61,18 @@ func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 	if r.Flags&nd.OpInline != 0 {
 		return nil
 	}
+	need := localRead
+	if r.Op == wv.OpReceive || r.Op.Fetches() {
+		need = localWrite
+	}
 	for i := range r.SGList {
 		if sge := &r.SGList[i]; sge.Length > 0 {
-			if g := a.find(sge.Key); g == nil || g.local&localRights[r.Op] == 0 || !g.covers(sge) {
+			g := a.find(sge.Key)
+			if g == nil || g.local&need == 0 || !g.covers(sge) {
 				return sge
 			}
+			start := cpu.Address(g.buffer)
+			a.checked[r.Op%wv.Opcodes] = checkedRegion{start, start + uint64(len(g.buffer)), sge.Key}
 		}
 	}
 	return nil

@@ -143,7 +143,8 @@ func (t *keyTable) awaitPasses() {
 	for next != nil {
 		a := next
 		a.lock.Lock()
-		next, a.nextUser, a.isListed, a.grants = a.nextUser, nil, false, noGrants
+		next, a.nextUser, a.isListed = a.nextUser, nil, false
+		clear(a.checked[:])
 		a.lock.Unlock()
 	}
 }

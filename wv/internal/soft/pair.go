@@ -26,11 +26,10 @@ type QueuePair struct {
 	cqs    []*completionQueue // one or two
 	serve  func()             // the body of schedule's goroutine, made once
 
-	polled     atomic.Bool // changes under the lock
-	again      atomic.Bool // a pass is due, whatever the link says
-	scheduled  atomic.Bool // a goroutine is on its way to run one
-	unreported cpu.Hint    // a post has completed requests, and left them to the next poll
-	active     cpu.Hint    // has moved data since the watchdog last looked
+	polled    atomic.Bool // changes under the lock
+	again     atomic.Bool // a pass is due, whatever the link says
+	scheduled atomic.Bool // a goroutine is on its way to run one
+	active    cpu.Hint    // has moved data since the watchdog last looked
 
 	mu    *sync.Mutex // the owner's; guards the rest
 	link  Link        // set once, before the pair is first polled
@@ -47,12 +46,13 @@ type QueuePair struct {
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
 	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d}
-	q.access = access{table: &d.keys, lock: q.mu, grants: noGrants}
+	q.access = access{table: &d.keys, lock: q.mu}
 	q.ending.sends = config.Sends
 	q.requester = Requester{queue: config.Sends, access: &q.access, ending: &q.ending, windows: windowWork{pair: q}}
 	q.receiver = Receiver{queue: config.Receives, access: &q.access, pair: q}
 	q.receiver.srq, _ = config.SRQ.(*sharedReceiveQueue)
 	q.responder = Responder{access: &q.access, ending: &q.ending}
+	config.Receives.SkipPostReceive = true
 	q.initGuard()
 
 	receive, _ := config.ReceiveCQ.(*completionQueue)

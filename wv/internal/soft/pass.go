@@ -5,76 +5,50 @@ import "github.com/netdirect-go/netdirect/wv"
 // PostSend implements wv.QueuePair.
 func (q *QueuePair) PostSend() {
 	defer q.guard.recoverFault()
-	done := q.requester.queue.Done
 	q.guard.enter()
 	q.link.Transmit(true)
 	q.guard.leave()
-	switch {
-	case q.ending.begun:
-		q.finish()
-	case !q.polled.Load():
-		q.owner.Completed(nil)
+	// On a polled pair, the next poll reports what is done, together with what follows.
+	if q.ending.begun || !q.polled.Load() {
+		q.endPass(nil)
 		q.sleepUnlessPolled(true)
-	case q.requester.queue.Done != done:
-		q.unreported.Store(1)
 	}
 }
 
-// PostReceive implements wv.QueuePair. A Receive starts as soon as it is posted.
+// PostReceive implements wv.QueuePair. It is called only while a Send waits.
 func (q *QueuePair) PostReceive() {
-	v := &q.receiver
-	v.queue.Started++
-	if v.isWaiting {
-		v.waitingSince = 0
-		q.requestPass()
-	}
+	q.receiver.waitingSince = 0
+	q.requestPass()
 }
 
 // CollectSilent implements wv.QueuePair.
 func (q *QueuePair) CollectSilent() { q.Serve(nil) }
 
-// poll is the turn of a polled pair in a poll of one of its completion queues.
-func (q *QueuePair) poll(poll *wv.Poll) (moved bool) {
-	needsPass := q.again.Load() || q.link.Ready()
-	if moved = q.unreported.Load() != 0; !needsPass && !moved || !q.mu.TryLock() { // or else another caller is at it
-		return false
-	}
-	if q.state == linked && needsPass {
-		moved = q.pass() || moved
-	}
-	if q.state == linked {
-		q.unreported.Store(0)
-		q.owner.Completed(poll)
-	}
-	if moved {
-		q.active.Store(1)
-	}
-	if !q.polled.Load() {
-		q.sleepUnlessPolled(moved)
-	}
-	q.mu.Unlock()
-	return moved
-}
-
-// pass receives and transmits, on a pair that is linked, and carries out any end.
-func (q *QueuePair) pass() (moved bool) {
+// pass receives and transmits, on a pair that is linked. Poll may be nil.
+func (q *QueuePair) pass(poll *wv.Poll) (moved bool) {
 	defer q.guard.recoverFault()
 	if q.again.Load() {
 		q.again.Store(false)
 	}
-	waited := q.receiver.isWaiting
 	q.receiver.isWaiting = false
 	q.guard.enter()
 	moved = q.link.Poll()
 	q.guard.leave()
-	if q.ending.begun {
-		q.finish()
-		return true
-	}
-	if waited && !q.receiver.isWaiting {
+	if !q.receiver.queue.SkipPostReceive && !q.receiver.isWaiting {
 		q.receiver.stopWaiting()
 	}
+	q.endPass(poll)
 	return moved
+}
+
+// endPass carries out any end, or else reports what is done.
+func (q *QueuePair) endPass(poll *wv.Poll) {
+	if q.ending.begun {
+		q.finish()
+		return
+	}
+	q.requester.hasProgressed.Store(0)
+	q.owner.Completed(poll)
 }
 
 // Serve runs a pass on behalf of an event, after before, which may be nil. No
@@ -92,10 +66,7 @@ func (q *QueuePair) Serve(before func()) {
 		q.finish()
 		return
 	}
-	moved := q.pass()
-	if q.state == linked {
-		q.owner.Completed(nil)
-	}
+	moved := q.pass(nil)
 	if moved && q.state == linked {
 		q.active.Store(1)
 		if !q.polled.Load() && !q.startPolling() {

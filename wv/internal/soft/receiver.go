@@ -29,15 +29,25 @@ type Receiver struct {
 // of the peer's. It gets a pass when a Receive is posted, and must offer the Send again in each.
 func (v *Receiver) IsWaiting() bool { return v.isWaiting }
 
+// Oldest returns the slot of the oldest Receive, if there is one. The link may fill that
+// with length more bytes if it Fits, and must otherwise ask Next.
+func (v *Receiver) Oldest() *wv.Request {
+	v.access.last = nextReceive
+	return v.queue.At(v.queue.Done)
+}
+
+// Fits is a quick test that Next would return r.
+func (v *Receiver) Fits(r *wv.Request, length int) bool {
+	return v.queue.Done != v.queue.Posted && v.Offset+length <= r.Length && v.access.checked[wv.OpReceive].covers(r.SGList)
+}
+
 // Next returns the Receive for the arriving Send, with its memory checked and room for
 // length more bytes. It also returns nil if the Send IsWaiting.
 func (v *Receiver) Next(length int) *wv.Request {
-	v.access.last = nextReceive
 	if v.queue.Done == v.queue.Posted && !v.obtain() {
 		return nil
 	}
-	r := v.queue.At(v.queue.Done)
-	if length <= r.Length-v.Offset && v.access.isKnown(r.SGList, localWrite) || v.check(r, length) {
+	if r := v.Oldest(); v.Fits(r, length) || v.check(r, length) {
 		return r
 	}
 	return nil
@@ -60,6 +70,7 @@ func (v *Receiver) Filled(r *wv.Request, solicited bool) {
 	v.received.Count(v.Offset)
 	v.Offset = 0
 	v.queue.Done++
+	v.queue.Started = v.queue.Done
 }
 
 // HasReceive reports whether there is a Receive for a Write with immediate data. It is
@@ -78,6 +89,7 @@ func (v *Receiver) Immediate(immediate uint32, length int, solicited bool) {
 	r.SetReceived(length, solicited)
 	r.SetImmediate(immediate)
 	v.queue.Done++
+	v.queue.Started = v.queue.Done
 }
 
 // obtain is for a message that finds the queue empty. It takes a shared Receive, or else
@@ -91,7 +103,7 @@ func (v *Receiver) obtain() bool {
 			return true
 		}
 	}
-	v.isWaiting = true
+	v.isWaiting, v.queue.SkipPostReceive = true, false
 	if v.pair.device.Options.Strict {
 		v.pair.ending.Refuse(NoReceive, "strict mode allows no wait")
 	} else if v.srq == nil {
@@ -114,6 +126,7 @@ func (v *Receiver) limitWait() {
 
 // stopWaiting follows a pass in which a Send has found its Receive, and the end.
 func (v *Receiver) stopWaiting() {
+	v.queue.SkipPostReceive = true
 	if v.srq != nil {
 		v.srq.leave(v)
 	}

@@ -3,6 +3,7 @@ package soft
 import (
 	"math"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -22,6 +23,8 @@ type Requester struct {
 	access *access
 	ending *Ending
 	acked  uint64
+	// hasProgressed is set when Done moves, until the owner is told.
+	hasProgressed cpu.Hint
 
 	reads, readLimit int
 	oldestRead       uint64 // its number, while reads is above 0
@@ -38,36 +41,40 @@ func (s *Requester) Posted() (count uint64, last *wv.Request) {
 	return s.queue.Posted, s.queue.At(s.queue.Posted - 1)
 }
 
-// Next follows HasWaiting, and returns the request to transmit, with its memory checked. It is
-// the same one until Started or Performed. It also returns nil while that must wait for earlier ones.
-func (s *Requester) Next() *wv.Request {
+// Waiting follows HasWaiting, and returns the oldest such request. The link may transmit
+// that if it IsCleared, and must otherwise ask Next.
+func (s *Requester) Waiting() *wv.Request {
 	s.access.last = nextRequest
-	r := s.queue.At(s.queue.Started)
-	if need := localRights[r.Op%wv.Opcodes]; need != 0 && s.reads == 0 && (r.Flags&nd.OpInline != 0 || s.access.isKnown(r.SGList, need)) {
-		return r
-	}
-	return s.findNext()
+	return s.queue.At(s.queue.Started)
 }
 
-// findNext is Next with all of its rules. A request that moves no data, or has invalid
-// memory, waits for all earlier ones, so that grants change and failures come in their turn.
-func (s *Requester) findNext() *wv.Request {
+// IsCleared is a quick test that Next would return r.
+func (s *Requester) IsCleared(r *wv.Request) bool {
+	return s.reads == 0 && (r.Flags&nd.OpInline != 0 || s.access.checked[r.Op%wv.Opcodes].covers(r.SGList))
+}
+
+// Next returns the request to transmit, with its memory checked. It is the same one until Started
+// or Performed. It also returns nil if there is none, or it must wait for earlier ones.
+//
+// A request that moves no data, or has invalid memory, waits for all of those, so that grants
+// change and failures come in their turn.
+func (s *Requester) Next() *wv.Request {
 	for q := s.queue; s.HasWaiting() && !s.ending.Begun(); q.Started, q.Done = q.Started+1, q.Done+1 {
-		r := q.At(q.Started)
-		movesData := localRights[r.Op] != 0
+		r := s.Waiting()
 		switch {
 		case s.reads > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op.Fetches() && s.reads >= s.readLimit):
 			return nil
-		case movesData && s.access.invalidSGE(r) == nil:
+		case r.Op.MovesData() && s.access.invalidSGE(r) == nil:
 			return r
 		case q.Done != q.Started && s.Offset == 0:
 			return nil
-		case movesData:
+		case r.Op.MovesData():
 			s.Recheck(r)
 			return nil
 		case !s.windows.run(r):
 			return nil
 		}
+		s.hasProgressed.Store(1)
 	}
 	return nil
 }
@@ -101,6 +108,7 @@ func (s *Requester) Performed(r *wv.Request) {
 	q := s.queue
 	if r.Mark = 0; q.Done == q.Started {
 		q.Done++
+		s.hasProgressed.Store(1)
 	}
 	q.Started++
 }
@@ -112,6 +120,7 @@ func (s *Requester) Acknowledged(mark uint64) {
 		done++
 	}
 	s.acked, q.Done = mark, done
+	s.hasProgressed.Store(1)
 }
 
 // InTransit returns the oldest request that the link has begun, and that is
@@ -161,7 +170,7 @@ func (s *Requester) NextResponse(offset uint64, length int, last bool) *wv.Reque
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for an empty Read, as from Linux's siw while it is sending; read one byte instead", length)
 	case offset != uint64(done) || length > r.Length-done || last && length < r.Length-done:
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, r.Length, done)
-	case s.access.isKnown(r.SGList, localWrite) || s.Recheck(r):
+	case s.access.checked[r.Op%wv.Opcodes].covers(r.SGList) || s.Recheck(r):
 		return r
 	}
 	return nil
