@@ -10,7 +10,7 @@ import (
 // on to the Completed of its queue pairs. It lies on the caller's stack, so nothing may
 // keep it after the call, or hand it to another goroutine.
 type Poll struct {
-	Queue   CompletionQueueOwner
+	QueueID uint64 // the owner's name for the completion queue
 	Results []nd.Result
 	Count   int // how many of the results are filled
 }

@@ -30,20 +30,21 @@ var flagRules = [wv.Opcodes]struct {
 // has room and they are not too long. The zero value bounds none.
 type usualRequest struct {
 	otherFlags nd.OpFlags
+	resultType nd.RequestType
 	tooManySge int
 }
 
 // updateRules brings flows and usual up to date with the pair's state.
 func (p *Pair) updateRules() {
 	p.flows = p.state == connected && p.windows.malformed == nil
-	clear(p.usual[:])
 	for op := range wv.Opcode(wv.Opcodes) {
+		p.usual[op] = usualRequest{resultType: op.ResultType()}
 		maxSge := p.config.MaxInitiatorSge
 		if op == wv.OpRead {
 			maxSge = min(maxSge, p.config.MaxReadSge)
 		}
 		if p.flows && op.MovesData() && p.checkSupport(op) == nil && (p.readLimit > 0 || !op.Fetches()) {
-			p.usual[op] = usualRequest{^flagRules[op].allowed, maxSge + 1}
+			p.usual[op].otherFlags, p.usual[op].tooManySge = ^flagRules[op].allowed, maxSge+1
 		}
 	}
 	if p.state < stopping {

@@ -15,8 +15,11 @@ import (
 // device's maximum, which can be millions, and then use few.
 const preallocated = 1 << 16
 
+var lastQueueID atomic.Uint64
+
 // A CompletionQueue is the inside of a completion queue.
 type CompletionQueue struct {
+	id      uint64
 	device  wv.CompletionQueue
 	yielder spin.Yielder
 	budget  spin.Budget
@@ -50,7 +53,7 @@ type CompletionQueue struct {
 // NewCompletionQueue makes a completion queue.
 func NewCompletionQueue(adapter *device.Adapter, depth int, affinity nd.Affinity) (*CompletionQueue, error) {
 	return device.Create(adapter, device.CompletionQueue, func() (_ *CompletionQueue, err error) {
-		c := &CompletionQueue{adapter: adapter, affinity: affinity}
+		c := &CompletionQueue{id: lastQueueID.Add(1), adapter: adapter, affinity: affinity}
 		c.useDepth(depth)
 		if c.device, err = adapter.Device.CreateCompletionQueue(depth, affinity, c); err != nil {
 			return nil, err

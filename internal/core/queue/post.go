@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"sync/atomic"
+
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
@@ -17,14 +19,14 @@ func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, 
 	w := &p.sends
 	// These few tests pass only what admit would, which has all the rules and the errors.
 	usual := &p.usual[op%wv.Opcodes]
-	if flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge || w.next-w.oldest() >= w.depth {
+	if flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge || w.depth <= w.next-atomic.LoadUint64(&w.Retired) {
 		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
 	r := w.At(w.next)
-	r.Op, r.RequestType, r.RequestContext = op, op.ResultType(), context
+	r.Op, r.RequestType, r.RequestContext = op, usual.resultType, context
 	r.Flags, r.RemoteAddress, r.RemoteKey = flags, address, memory.Key(token)
 	if operands != nil {
 		r.Value, r.Compare = operands.Value, operands.Compare
@@ -104,7 +106,7 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	}
 	p.mu.Lock()
 	w := &p.receives
-	if len(sges) >= p.usual[wv.OpReceive].tooManySge || w.next-w.oldest() >= w.depth {
+	if len(sges) >= p.usual[wv.OpReceive].tooManySge || w.depth <= w.next-atomic.LoadUint64(&w.Retired) {
 		if err := p.admitReceive(len(sges), lengthOf(sges)); err != nil {
 			p.mu.Unlock()
 			return err

@@ -26,7 +26,8 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 	if c.hasChains.Load() {
 		c.releaseChains()
 	}
-	poll := wv.Poll{Queue: c, Results: results}
+	var poll wv.Poll
+	poll.QueueID, poll.Results = c.id, results
 	if c.hasResults.Load() {
 		moved = c.pollBehindAnnounced(&poll)
 	} else if moved = c.device.Poll(cpu.NoEscape(&poll)); c.hasResults.Load() {

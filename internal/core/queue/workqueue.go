@@ -42,20 +42,14 @@ func isSilent(r *wv.Request) bool { return r.Flags&nd.OpSilentSuccess != 0 }
 
 // setSGEs copies SGEs to a slot that has room for them, and returns their length.
 func setSGEs(r *wv.Request, sges []nd.SGE) (length int) {
-	list := r.SGList[:len(sges)]
 	r.SGList = r.SGList[:len(sges)]
-	for i := range sges {
-		from, to := &sges[i], &list[i]
-		to.Address, to.Length, to.Key = cpu.Address(from.Buffer), uint32(len(from.Buffer)), wv.Key(from.MemoryRegionToken)
+	list := r.SGList
+	for i, from := range sges {
+		list[i] = wv.SGE{Address: cpu.Address(from.Buffer), Length: uint32(len(from.Buffer)), Key: wv.Key(from.MemoryRegionToken)}
 		length += len(from.Buffer)
 	}
 	r.Length = length
 	return length
-}
-
-// mayBypass reports whether the results that are newly done may go straight to a poll.
-func (w *workQueue) mayBypass(poll *wv.Poll) bool {
-	return poll.Queue == wv.CompletionQueueOwner(w.cq) && w.Done-w.reported <= w.cq.directRoom.Load()
 }
 
 // retire frees the slots of the requests before end, as far as the poll has room for their
@@ -69,9 +63,7 @@ func (w *workQueue) retire(poll *wv.Poll, end uint64) (all bool) {
 			if uint(count) >= uint(len(results)) {
 				break
 			}
-			result := &results[count]
-			result.Status, result.BytesTransferred, result.RequestType, result.Immediate = r.Status, r.BytesTransferred, r.RequestType, r.Immediate
-			result.QueuePairContext, result.RequestContext = r.QueuePairContext, r.RequestContext
+			results[count] = r.Result
 			count++
 		}
 		r.RequestContext = nil

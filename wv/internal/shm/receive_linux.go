@@ -22,6 +22,8 @@ type reader struct {
 	ring     *ring
 	stream   stream
 	lastSize cpu.Hint
+	budget   int
+	passEnd  uint64
 	position cpu.Hint // of the next record
 	told     cpu.Hint // what the peer can know of that without a look at taken
 }
@@ -34,21 +36,24 @@ func (r *reader) hasRecord() bool {
 // Poll implements soft.Link.
 func (l *link) Poll() (moved bool) {
 	l.idlePolls.Store(0)
-	count := 0
 	if l.readers[responses].hasRecord() {
 		moved = l.consumeResponses()
 	}
-	if !l.Responder.IsRefusing() && !l.Ending.Begun() {
-		count = l.consume(&l.readers[requests])
+	if l.awaitsReady && l.readers[requests].hasRecord() { // A request may overtake packetReady, and shows as much.
+		l.establish()
 	}
-	// A reply is likely to one message, if this side has sent since the last.
-	if l.takesTurns = count == 1 && l.hasSent; !l.takesTurns || off&xRide != 0 {
-		l.publishAck(&l.readers[requests])
+	in, first := &l.readers[requests], l.readers[requests].position.Load()
+	l.takesTurns = false
+	if !l.Responder.IsRefusing() && !l.Ending.Begun() && !l.awaitsReady {
+		l.consume(in)
 	}
-	if count > 0 {
+	if !l.takesTurns || off&xRide != 0 {
+		l.publishAck(in)
+	}
+	if position := in.position.Load(); position != first {
 		moved, l.hasSent = true, false
 		cpu.Sync()
-		atomic.StoreUint64(&l.mine.taken, uint64(l.readers[requests].position.Load()))
+		atomic.StoreUint64(&l.mine.taken, uint64(position))
 		if events(l.peer.asleep.Load())&newAcks != 0 {
 			l.wakePeer()
 		}
@@ -76,80 +81,101 @@ func (l *link) finishPoll(moved bool) bool {
 
 func (l *link) consumeResponses() (moved bool) {
 	r := &l.readers[responses]
-	moved = l.consume(r) > 0
+	first := r.position.Load()
+	l.consume(r)
+	moved = r.position.Load() != first
 	l.publishAck(r)
 	l.announce(newAcks)
 	return moved
 }
 
-// consume acts on the records of one stream, and returns how many it was done with.
-func (l *link) consume(r *reader) (count int) {
-	first := uint64(r.position.Load())
+// consume acts on the records of one stream.
+func (l *link) consume(r *reader) {
+	r.budget, r.passEnd = bytesPerAck, uint64(r.position.Load())+ringSize
 	for {
 		position := uint64(r.position.Load())
 		rec := r.ring.at(position)
 		h := rec.load()
 		if !h.isAt(position) {
-			if off&xCaughtUp == 0 && position-first-1 < maxCaughtUp {
+			if off&xCaughtUp == 0 && r.budget < bytesPerAck && position+ringSize-r.passEnd < maxCaughtUp {
 				l.hasCaughtUp.Store(1)
 			}
-			return count
+			return
 		}
 		cpu.Sync()
-		if l.awaitsReady { // A request may overtake packetReady, and shows as much.
-			l.establish()
-		}
 		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
-			return count
+			return
 		}
-		start, size := layOut(h.kind().dataOffset(), h.length())
-		if position%ringSize+size > ringSize {
-			l.malformed("a record at %d has %d bytes, which do not fit", position%ringSize, h.length())
-			return count
-		}
-		next := position + size
-		if h&wrapFlag != 0 {
-			next = nextLap(next)
+		var size uint64
+		if h&kindMask == 0 && r.stream == requests {
+			var start uint64
+			start, size = layOut(lineSize-bodySize, h.length())
+			if position%ringSize+size > ringSize {
+				l.misplaced(h)
+				return
+			}
+			v := l.Receiver
+			receive := v.Oldest()
+			if !v.Fits(receive, h.length()) {
+				if receive = v.Next(h.length()); receive == nil {
+					return
+				}
+			}
+			offset := v.Offset
+			v.Offset += h.length()
+			if sglist.Scatter(rec.bytes(start, h.length()), receive.SGList, offset, h.copyMode()); h.isLast() {
+				v.Filled(receive, h&solicitedFlag != 0)
+			}
+		} else if size = l.takeOther(r, h, rec); size == 0 {
+			return
 		}
 		if off&xReplyWait == 0 {
 			r.lastSize.Store(int64(size))
 		}
-		if data := rec.bytes(start, h.length()); h.kind() == kindSend && r.stream == requests {
-			receive := l.Receiver.Oldest()
-			if !l.Receiver.Fits(receive, len(data)) {
-				if receive = l.Receiver.Next(len(data)); receive == nil {
-					return count
-				}
+		r.position.Add(int64(size))
+		if h&(wrapFlag|loneFlag) != 0 {
+			if h&wrapFlag != 0 {
+				r.position.Store(int64(nextLap(uint64(r.position.Load()))))
 			}
-			offset := l.Receiver.Offset
-			l.Receiver.Offset += len(data)
-			if sglist.Scatter(data, receive.SGList, offset, h.copyMode()); h.isLast() {
-				l.Receiver.Filled(receive, h&solicitedFlag != 0)
-			}
-		} else if !l.serve(r.stream, h, rec, data) {
-			return count
-		}
-		isAckDue := next^uint64(r.position.Load()) >= bytesPerAck
-		r.position.Store(int64(next))
-		count++
-		if isAckDue {
-			if l.publishAck(r); next-first >= ringSize {
-				return count
+			// After a lone record, a look for the next would be a cache miss on the way of its result.
+			if h&loneFlag != 0 && l.isPolled && !l.hungUp {
+				l.takesTurns = l.hasSent
+				return
 			}
 		}
-		// After a lone record, a look for the next would be a cache miss on the way of its result.
-		if (count >= recordsPerPass || h&loneFlag != 0 && l.isPolled) && !l.hungUp { // or else this pass is the last
-			return count
+		if r.budget -= int(size) + recordCost; r.budget <= 0 && !l.goesOn(r, size) {
+			return
 		}
 	}
 }
 
-// serve acts on a fragment of anything but a Send, and reports whether it is done with.
-func (l *link) serve(s stream, h header, rec *record, data []byte) bool {
-	if (h.kind() == kindResponse) != (s == responses) {
-		l.malformed("a record of kind %d is in the wrong ring", h.kind())
-		return false
+const recordCost = bytesPerAck / recordsPerPass
+
+func (l *link) goesOn(r *reader, size uint64) bool {
+	l.publishAck(r)
+	r.budget = bytesPerAck
+	return uint64(r.position.Load()) < r.passEnd && (size > recordCost || l.hungUp)
+}
+
+func (l *link) misplaced(h header) {
+	l.malformed("a record of kind %d is in the wrong ring, or its %d bytes do not fit", h.kind(), h.length())
+}
+
+// takeOther acts on a record of anything but a Send. It returns its size, or 0 if it is not done with.
+func (l *link) takeOther(r *reader, h header, rec *record) uint64 {
+	start, size := layOut(h.kind().dataOffset(), h.length())
+	if uint64(r.position.Load())%ringSize+size > ringSize || (h.kind() == kindResponse) != (r.stream == responses) {
+		l.misplaced(h)
+		return 0
 	}
+	if !l.serve(h, rec, rec.bytes(start, h.length())) {
+		return 0
+	}
+	return size
+}
+
+// serve acts on a fragment of anything but a Send, and reports whether it is done with.
+func (l *link) serve(h header, rec *record, data []byte) bool {
 	switch h.kind() {
 	case kindResponse:
 		return l.placeResponse(h, data)
@@ -224,11 +250,9 @@ func (l *link) serveFetch(k kind, rec *record) (ok bool) {
 }
 
 func (h header) copyMode() sglist.Mode {
-	if h&uncachedFlag != 0 {
-		return sglist.Uncached
-	}
+	mode := sglist.Mode(h & uncachedFlag / (uncachedFlag / header(sglist.Uncached)))
 	if off&xPrefetchCopy != 0 {
-		return 0
+		return mode
 	}
-	return sglist.Prefetch
+	return mode | sglist.Prefetch
 }

@@ -49,6 +49,7 @@ const (
 	kindShift   = 52
 	maxLength   = 1<<(kindShift-lengthShift) - 1
 
+	kindMask      header = 0xf << kindShift
 	lastFlag      header = 1 << 56 // the fragment ends its message
 	solicitedFlag header = 1 << 57
 	wrapFlag      header = 1 << 58 // the next record starts the next lap

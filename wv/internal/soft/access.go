@@ -36,12 +36,13 @@ const (
 type checkedRegion struct {
 	start, end uint64
 	key        wv.Key
+	_          [12]byte
 }
 
 // covers is false for an empty list, as of a request that moves no data.
 func (c *checkedRegion) covers(list []wv.SGE) bool {
-	for i := range list {
-		if sge := &list[i]; sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
+	for _, sge := range list {
+		if sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
 			return false
 		}
 	}
@@ -72,7 +73,7 @@ func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 				return sge
 			}
 			start := cpu.Address(g.buffer)
-			a.checked[r.Op%wv.Opcodes] = checkedRegion{start, start + uint64(len(g.buffer)), sge.Key}
+			a.checked[r.Op%wv.Opcodes] = checkedRegion{start: start, end: start + uint64(len(g.buffer)), key: sge.Key}
 		}
 	}
 	return nil

@@ -54,28 +54,16 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 
 // Poll gives each polled pair its turn, and now and then looks at those that sleep.
 func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
-	for i := uint32(0); i < uint32(c.polledCount.Load()); i++ {
-		q := c.polled[i%polledCapacity].Load()
+	for i := range c.polled {
+		q := c.polled[i].Load()
 		if q == nil {
-			continue
+			break
 		}
-		needsPass := q.link.Ready() || q.again.Load()
-		if !needsPass && q.requester.hasProgressed.Load() == 0 || !q.mu.TryLock() { // or else another caller is at it
-			continue
+		if q.link.Ready() || q.again.Load() {
+			moved = q.pollPass(poll) || moved
+		} else if q.requester.hasProgressed.Load() != 0 {
+			moved = q.pollResults(poll) || moved
 		}
-		if q.state == linked {
-			if !needsPass {
-				q.endPass(poll)
-			}
-			if !needsPass || q.pass(poll) {
-				q.active.Store(1)
-				moved = true
-			}
-			if !q.polled.Load() {
-				q.sleepUnlessPolled(true)
-			}
-		}
-		q.mu.Unlock()
 	}
 	if moved { // The look would delay the results, so it is put off for a while.
 		if c.polls.Add(pollsPerWork) >= c.nextCheck.Load()+c.traits.EventInterval {

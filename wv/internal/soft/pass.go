@@ -41,6 +41,33 @@ func (q *QueuePair) pass(poll *wv.Poll) (moved bool) {
 	return moved
 }
 
+// pollPass is the turn of a polled pair whose link is ready.
+func (q *QueuePair) pollPass(poll *wv.Poll) (moved bool) {
+	if !q.mu.TryLock() { // another caller is at it
+		return false
+	}
+	if q.polled.Load() {
+		if moved = q.pass(poll); moved {
+			q.active.Store(1)
+		}
+	}
+	q.mu.Unlock()
+	return moved
+}
+
+// pollResults is that of one whose posts have completed requests.
+func (q *QueuePair) pollResults(poll *wv.Poll) (moved bool) {
+	if !q.mu.TryLock() {
+		return false
+	}
+	if moved = q.polled.Load(); moved {
+		q.active.Store(1)
+		q.endPass(poll)
+	}
+	q.mu.Unlock()
+	return moved
+}
+
 // endPass carries out any end, or else reports what is done.
 func (q *QueuePair) endPass(poll *wv.Poll) {
 	if q.ending.begun {
