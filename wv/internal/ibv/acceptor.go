@@ -37,15 +37,15 @@ func (a *acceptor) Prepare(wv.QueuePair, wv.Terms) error { return nil }
 
 func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {
 	q := pair.(*queuePair)
-	ch, err := q.holdChannel()
+	qp, err := q.holdDeviceQP()
 	if err != nil {
 		return nil, err
 	}
-	defer ch.life.release()
+	defer qp.life.release()
 	q.setAccepting(a.endpoint)
 	defer q.setAccepting(nil)
 
-	if err := a.answer(ch, terms); err != nil {
+	if err := a.answer(qp, terms); err != nil {
 		return nil, a.device.blameRemoval(err)
 	}
 	event, err := a.next(ctx)
@@ -63,30 +63,30 @@ func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms
 	return nil, nil
 }
 
-func (a *acceptor) answer(ch *channel, terms wv.Terms) error {
-	if err := ch.aim(a.id, terms); err != nil {
+func (a *acceptor) answer(qp *deviceQP, terms wv.Terms) error {
+	if err := qp.aim(a.id, terms); err != nil {
 		return err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stage = accepted
-	if err := a.id.Accept(ch.offer(terms)); err != nil {
+	if err := a.id.Accept(qp.offer(terms)); err != nil {
 		return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")
 	}
 	return nil
 }
 
 func (q *queuePair) setAccepting(e *endpoint) {
-	q.lock.Lock()
-	defer q.lock.Unlock()
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
 	if q.accepting = e; e != nil {
-		q.sends.muted = q.device.traits.siw
+		q.muted = q.device.traits.siw
 	}
 }
 
 func (q *queuePair) unmute() {
-	q.lock.Lock()
-	defer q.lock.Unlock()
-	q.sends.muted = false
-	q.resume()
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
+	q.muted = false
+	q.Resume()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/ports"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
@@ -83,17 +84,17 @@ func (c *connector) connect(ctx context.Context, q *queuePair, remote netip.Addr
 	if err := c.resolve(ctx, remote); err != nil {
 		return wv.Terms{}, err
 	}
-	ch, err := q.holdChannel()
+	qp, err := q.holdDeviceQP()
 	if err != nil {
 		return wv.Terms{}, err
 	}
-	defer ch.life.release()
+	defer qp.life.release()
 
 	request, success, stage := c.request, verbs.CMConnectResponse, undecided
 	if c.device.traits.iwarp {
 		request, success, stage = c.requestOverTCP, verbs.CMEstablished, established
 	}
-	event, err := request(ctx, ch, terms)
+	event, err := request(ctx, qp, terms)
 	if err != nil {
 		return wv.Terms{}, err
 	}
@@ -133,9 +134,9 @@ func (c *connector) resolve(ctx context.Context, remote netip.AddrPort) error {
 	return await(c.id.ResolveRoute(resolveLimit), verbs.CMRouteResolved)
 }
 
-// request asks for a connection on InfiniBand or RoCE, which leaves ch untouched.
-func (c *connector) request(ctx context.Context, ch *channel, terms wv.Terms) (verbs.CMEvent, error) {
-	if err := c.id.Connect(ch.offer(terms)); err != nil {
+// request asks for a connection on InfiniBand or RoCE, which leaves qp untouched.
+func (c *connector) request(ctx context.Context, qp *deviceQP, terms wv.Terms) (verbs.CMEvent, error) {
+	if err := c.id.Connect(qp.offer(terms)); err != nil {
 		return verbs.CMEvent{}, c.device.cannot("send a connection request", err)
 	}
 	return c.next(ctx)
@@ -150,22 +151,22 @@ func (c *connector) Complete(ctx context.Context) error {
 
 // establish confirms the answer on InfiniBand or RoCE.
 func (c *connector) establish() error {
-	ch, err := c.pair.holdChannel()
+	qp, err := c.pair.holdDeviceQP()
 	if err == nil {
-		defer ch.life.release()
-		err = ch.aim(c.id, c.terms)
+		defer qp.life.release()
+		err = qp.aim(c.id, c.terms)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.device.isGone():
 		return c.device.errRemoved()
-	case c.farewell.ID != nil:
-		return explainAbort(c.farewell)
+	case c.endEvent.ID != nil:
+		return explainAbort(c.endEvent)
 	case err != nil:
 		return err
 	case c.stage != undecided:
-		return fault.New(nd.ConnectionAborted, "the queue pair has ended")
+		return hardware.ErrEnded
 	}
 	if err := c.id.Establish(); err != nil {
 		return fault.Wrap(err, nd.ConnectionAborted, "the peer has given up")

@@ -3,45 +3,35 @@
 package ibv
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
+// hiddenRoom is how much deeper a completion queue is than the program asked.
+// With it, a small queue stays within 256 entries.
+const hiddenRoom = 192
+
 type completionQueue struct {
+	hardware.CompletionQueue
 	device *device
-	owner  wv.CompletionQueueOwner
 	life   lifetime
 	cq     *verbs.CQ
 	vector int
-	pins   runtime.Pinner // the poller
-
-	// mu is held from a poll until its completions are delivered, which keeps
-	// them in order. It comes before a queue pair's lock.
-	mu     sync.Mutex
-	poller *verbs.Poller // nil once closed
-	routes map[uint32]*channel
-	recent *channel // the last route taken
-
-	room   room
-	broken atomic.Bool
-
-	events  *watcher
-	polled  atomic.Bool  // the program has polled since the watcher last looked
-	nudged  atomic.Bool  // the watcher has to look again
-	holders atomic.Int32 // queue pairs whose held requests wait for a completion
+	poller *verbs.Poller
+	events *watcher
+	pins   runtime.Pinner // what polls and events hand to the library
 }
 
 func (d *device) CreateCompletionQueue(depth int, affinity nd.Affinity, owner wv.CompletionQueueOwner) (wv.CompletionQueue, error) {
-	c := &completionQueue{device: d, owner: owner, vector: d.chooseVector(affinity), routes: map[uint32]*channel{}}
-	c.room.free.Store(hiddenRoom)
+	c := &completionQueue{device: d, vector: d.chooseVector(affinity)}
 	events, err := d.context.CreateCompletionChannel()
 	if err != nil {
 		return nil, d.cannot("create a completion channel", err)
@@ -60,120 +50,58 @@ func (d *device) CreateCompletionQueue(depth int, affinity nd.Affinity, owner wv
 		return d.freed("a completion queue", errors.Join(c.cq.Destroy(), events.Destroy()))
 	})
 	c.poller = c.cq.NewPoller(&c.pins)
+	c.Init(c, owner, depth, hiddenRoom)
 	d.subscribers.add(verbs.HandleOf(c.cq), c)
-	c.events.start(c.watch)
+	taker := c.cq.NewEventTaker(&c.pins)
+	c.events.start(func() {
+		for taker.Take() {
+			c.Notified()
+		}
+	})
 	return c, nil
 }
 
-func (c *completionQueue) Poll() bool {
-	if !c.polled.Load() {
-		c.polled.Store(true)
+func (c *completionQueue) TakeCompletions(batch *[verbs.PollBatch]hardware.Completion) int {
+	completions, ok := c.poller.Poll()
+	if !ok {
+		c.Fail(fault.New(nd.InternalError, "%s cannot poll the completion queue", c.device.name))
 	}
-	return c.deliver()
+	for i := range completions {
+		from, to := &completions[i], &batch[i]
+		to.ID, to.QueuePair, to.Status, to.VendorCode = hardware.WorkID(from.ID), uint64(from.QPNumber), uint32(from.Status), from.VendorCode
+		to.Length, to.Immediate = from.Length, binary.BigEndian.Uint32(from.Immediate[:])
+		to.HasImmediate = from.Opcode == verbs.ReceivedWriteWithImmediate
+	}
+	return len(completions)
 }
 
-// PollNext needs only one step, because the device has moved the data already.
-func (c *completionQueue) PollNext(int) (wv.QueuePairOwner, int, bool) { return nil, 0, c.Poll() }
-
-// deliver empties the queue.
-func (c *completionQueue) deliver() bool {
-	c.mu.Lock()
-	moved := c.deliverLocked()
-	c.mu.Unlock()
-	return moved
-}
-
-func (c *completionQueue) deliverLocked() (moved bool) {
-	if c.poller == nil {
-		return false
+func (c *completionQueue) RequestEvent(awaited nd.NotifyType) {
+	solicitedOnly := awaited == nd.NotifySolicited && c.device.traits.armsForSolicited()
+	err := c.poller.Arm(solicitedOnly)
+	if err != nil && solicitedOnly { // not every library can, and waking early is allowed
+		err = c.poller.Arm(false)
 	}
-	// Once round the queue is enough. Others may be filling it as fast.
-	for left := c.cq.Capacity; left > 0; left -= verbs.PollBatch {
-		completions, ok := c.poller.Poll()
-		if !ok {
-			c.fail(fault.New(nd.InternalError, "%s cannot poll the completion queue", c.device.name))
-		}
-		for rest := completions; len(rest) > 0; {
-			rest, moved = c.route(rest), true
-		}
-		if len(completions) < verbs.PollBatch {
-			break
-		}
-	}
-	if c.holders.Load() > 0 {
-		c.room.feed()
-	}
-	return moved
-}
-
-// route delivers the first completions, those of one queue pair, and returns the rest.
-func (c *completionQueue) route(completions []verbs.Completion) []verbs.Completion {
-	number, n := completions[0].QPNumber, 1
-	for n < len(completions) && completions[n].QPNumber == number {
-		n++
-	}
-	if c.recent == nil || c.recent.number != number {
-		c.recent = c.routes[number]
-	}
-	if c.recent != nil {
-		c.recent.pair.complete(c.recent, completions[:n])
-	}
-	return completions[n:]
-}
-
-// attach routes a new channel's completions.
-func (c *completionQueue) attach(ch *channel) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.routes[ch.number] != nil {
-		// The number's last user is destroyed but not yet detached.
-		c.deliverLocked()
-	}
-	c.routes[ch.number], c.recent = ch, nil
-}
-
-// detach follows a channel's destruction. Some drivers leave its completions in
-// the queue, where they must not meet the next channel with that number.
-func (c *completionQueue) detach(ch *channel) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.routes[ch.number] == ch {
-		c.deliverLocked()
-		delete(c.routes, ch.number)
-		c.recent = nil
+	if err != nil {
+		c.Fail(c.device.cannot("arm a completion queue", err))
 	}
 }
 
-// Resize never shrinks the device's queue: the owner enforces the depth.
-func (c *completionQueue) Resize(depth int) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if depth+hiddenRoom <= int(c.cq.Capacity) {
+// SetSize never shrinks the device's queue: the owner enforces the depth.
+func (c *completionQueue) SetSize(entries int) error {
+	if entries <= int(c.cq.Capacity) {
 		return nil
 	}
-	if err := c.cq.Resize(depth + hiddenRoom); err != nil {
-		return c.device.cannot(fmt.Sprintf("resize a completion queue to a depth of %d", depth), err)
-	}
-	return nil
+	return c.device.cannot(fmt.Sprintf("resize a completion queue to a depth of %d", entries-hiddenRoom), c.cq.Resize(entries))
 }
 
 func (c *completionQueue) notice(event verbs.EventType) {
 	if event == verbs.EventCQError {
-		c.fail(fault.New(nd.BufferOverflow,
+		c.Fail(fault.New(nd.BufferOverflow,
 			"the completion queue overran in %s; make it as deep as all the queues that report to it", c.device.name))
 	}
 }
 
-func (c *completionQueue) fail(cause error) {
-	if !c.broken.Swap(true) {
-		c.device.work.Go(func() { c.owner.Failed(cause) })
-	}
-}
-
-func (c *completionQueue) Close() error {
-	c.mu.Lock()
-	c.poller = nil
-	c.mu.Unlock()
+func (c *completionQueue) Destroy() error {
 	c.events.stop()
 	return c.life.close()
 }

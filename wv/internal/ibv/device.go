@@ -90,6 +90,14 @@ func (d *device) roceGIDs() ([][16]byte, error) {
 
 func (d *device) isGone() bool { return isClosed(d.gone) }
 
+// removal returns nil until the device is gone.
+func (d *device) removal() error {
+	if d.isGone() {
+		return d.errRemoved()
+	}
+	return nil
+}
+
 func (d *device) errRemoved() error {
 	return fault.New(nd.DeviceRemoved, "%s was removed or has failed; close the adapter, and open it again once the device is back", d.name)
 }

@@ -19,11 +19,11 @@ import (
 
 // bystander owns objects that see no traffic.
 type bystander struct {
-	wv.QueuePairOwner
 	drained chan struct{}
 }
 
 func (bystander) Removed(error)          {}
+func (bystander) Completed(*wv.Poll)     {}
 func (bystander) Failed(error)           {}
 func (bystander) Awaited() nd.NotifyType { return nd.NotifyErrors }
 func (b bystander) Drained()             { close(b.drained) }
@@ -74,7 +74,7 @@ func TestAQueuePairCanHaveEveryLimitAndNoMoreInline(t *testing.T) {
 		must(t, err)
 		owner := bystander{drained: make(chan struct{})}
 		config := wv.QueuePairConfig{
-			ReceiveCQ: cq, InitiatorCQ: cq, Lock: new(sync.Mutex), Owner: owner,
+			ReceiveCQ: cq, InitiatorCQ: cq, Lock: new(sync.Mutex), Owner: owner, Sends: new(wv.WorkQueue), Receives: new(wv.WorkQueue),
 			ReceiveDepth: info.MaxReceiveQueueDepth, InitiatorDepth: info.MaxInitiatorQueueDepth,
 			MaxReceiveSge: info.MaxReceiveSge, MaxInitiatorSge: info.MaxInitiatorSge, InlineSize: info.MaxInlineDataSize + 1,
 		}
@@ -126,7 +126,7 @@ func TestPollAndArmBesideClose(t *testing.T) {
 			for last := false; !last; {
 				last = isClosed(closed)
 				cq.Arm()
-				if cq.Poll() {
+				if cq.Poll(nil) {
 					t.Error("an unused queue had a completion")
 				}
 			}

@@ -13,43 +13,44 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
 // A dial is a connection request on iWARP. It differs from InfiniBand's in that
-// it may block, cannot be withdrawn, and takes the channel with it if it fails.
+// it may block, cannot be withdrawn, and spends the device's queue pair if it fails.
 type dial struct {
-	channel *channel // held until the kernel has let go of it
-	sent    chan struct{}
+	qp   *deviceQP // held until the kernel has let go of it
+	sent chan struct{}
 }
 
-func (c *connector) requestOverTCP(ctx context.Context, ch *channel, terms wv.Terms) (verbs.CMEvent, error) {
-	q, e := ch.pair, c.endpoint
-	if err := ch.aim(e.id, terms); err != nil {
+func (c *connector) requestOverTCP(ctx context.Context, qp *deviceQP, terms wv.Terms) (verbs.CMEvent, error) {
+	q, e := qp.pair, c.endpoint
+	if err := qp.aim(e.id, terms); err != nil {
 		return verbs.CMEvent{}, err
 	}
-	q.lock.Lock()
+	q.Lock.Lock()
 	q.dialing = true
-	q.lock.Unlock()
+	q.Lock.Unlock()
 
-	ch.life.hold()
-	d := &dial{ch, make(chan struct{})}
+	qp.life.hold()
+	d := &dial{qp, make(chan struct{})}
 	c.device.work.Go(func() {
 		defer close(d.sent)
-		if errno := syscall.Errno(0); errors.As(connectUndisturbed(e.id, ch.offer(terms)), &errno) {
+		if errno := syscall.Errno(0); errors.As(connectUndisturbed(e.id, qp.offer(terms)), &errno) {
 			e.enqueue(verbs.CMEvent{Type: verbs.CMConnectError, Status: -int32(errno)})
 		}
 	})
 	event, err := e.next(ctx)
 	if err != nil || event.Type != verbs.CMEstablished {
-		q.renew(ch)
+		q.renew(qp)
 	}
 	if err != nil {
 		c.dial = d
 		return event, err
 	}
 	<-d.sent
-	ch.life.release()
+	qp.life.release()
 	return event, nil
 }
 
@@ -67,7 +68,7 @@ func connectUndisturbed(id *verbs.ID, offer verbs.Offer) error {
 }
 
 // abandon closes the connector once its request has an answer or times out.
-// Before that, destroying the ID or the channel would block in the kernel.
+// Before that, destroying the ID or the queue pair would block in the kernel.
 func (c *connector) abandon() {
 	e, d := c.endpoint, c.dial
 	c.dial = nil
@@ -75,49 +76,49 @@ func (c *connector) abandon() {
 		_, _ = e.next(context.Background()) // any outcome will do
 		<-d.sent
 		_ = e.Close() // there is nobody left to report to
-		d.channel.life.release()
+		d.qp.life.release()
 	})
 }
 
-// renew replaces a spent channel, which the caller holds, so that the queue
+// renew replaces a spent deviceQP, which the caller holds, so that the queue
 // pair is as it was before the request.
-func (q *queuePair) renew(spent *channel) {
+func (q *queuePair) renew(spent *deviceQP) {
 	// The old one must be rid of the Receives before the new one gets them.
 	_ = spent.flush() // fails only if the device is gone
-	q.receiveCQ.deliver()
-	fresh, err := q.newChannel()
+	q.receiveCQ.Deliver()
+	fresh, err := q.newDeviceQP()
 
 	unused := fresh
-	q.lock.Lock()
-	q.dialing, q.ending.flushedEarly = false, false
+	q.Lock.Lock()
+	q.dialing, q.flushedWhileDialing = false, false
 	if err != nil {
-		q.end(certain, fault.About("a failed Connect spent the queue pair", err))
-	} else if !q.ending.begun {
+		q.End(hardware.Certain, fault.About("a failed Connect spent the queue pair", err))
+	} else if !q.HasEnded() {
 		unused = spent
 		q.use(fresh)
-		q.repostReceives()
 	}
-	q.lock.Unlock()
+	q.Lock.Unlock()
 	if unused != nil {
 		unused.life.release()
 	}
 }
 
-// completeOverTCP has little to do, since the answer has established the connection.
+// completeOverTCP sends iWARP's first frame, before which the accepting side may not
+// send. The answer has established the connection already.
 func (c *connector) completeOverTCP(ctx context.Context) error {
-	var pause backoff
-	for delay := c.device.options.FirstFrameDelay; ; delay = pause.next() {
-		if delay > 0 {
-			select {
-			case <-time.After(delay):
-			case <-c.ended:
-			case <-ctx.Done():
-				return fault.Interrupted(ctx)
-			}
+	if delay := c.device.options.FirstFrameDelay; delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-c.ended:
+		case <-ctx.Done():
+			return fault.Interrupted(ctx)
 		}
-		if c.pair.speakFirst() {
-			return nil
-		}
-		c.pair.sendCQ.deliver()
 	}
+	q := c.pair
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
+	if !q.HasEnded() {
+		q.SendMarker()
+	}
+	return nil
 }

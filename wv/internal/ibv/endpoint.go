@@ -11,6 +11,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
@@ -38,7 +39,7 @@ type endpoint struct {
 
 	mu       sync.Mutex // held around calls on id that may run beside Close
 	stage    stage
-	farewell verbs.CMEvent // what closed ended, if the peer did
+	endEvent verbs.CMEvent // what closed ended, if the peer did
 	pair     *queuePair    // once connected
 }
 
@@ -63,7 +64,7 @@ func (e *endpoint) notice(event verbs.CMEvent) {
 		q := e.pair
 		isFirst := e.markEnded()
 		if isFirst {
-			e.farewell = event
+			e.endEvent = event
 		}
 		e.mu.Unlock()
 		e.enqueue(event)
@@ -104,42 +105,42 @@ func (e *endpoint) next(ctx context.Context) (verbs.CMEvent, error) {
 func (e *endpoint) join(q *queuePair, s stage, terms wv.Terms) {
 	e.mu.Lock()
 	e.pair, e.stage = q, s
-	farewell, peerHasLeft := e.farewell, isClosed(e.ended)
+	endEvent, peerHasLeft := e.endEvent, isClosed(e.ended)
 	e.mu.Unlock()
 
-	q.lock.Lock()
-	hasEnded := q.ending.begun
+	q.Lock.Lock()
+	hasEnded := q.HasEnded()
 	q.endpoint, q.dialing = e, false
-	q.sends.readLimit = e.device.traits.readLimit(terms.Outbound, int(q.size.SendSGE))
-	if q.ending.flushedEarly {
-		q.sawFlush()
+	q.readLimit = e.device.traits.readLimit(terms.Outbound, int(q.size.SendSGE))
+	if q.flushedWhileDialing {
+		q.Flushed()
 	}
-	q.lock.Unlock()
+	q.Lock.Unlock()
 
 	if hasEnded {
-		e.hangUp()
+		e.disconnect()
 	} else if peerHasLeft {
-		q.peerLeft(farewell)
+		q.peerLeft(endEvent)
 	}
 }
 
 func (q *queuePair) peerLeft(event verbs.CMEvent) {
-	confidence, cause := presumed, q.device.errDisconnected()
+	confidence, cause := hardware.Presumed, q.device.errDisconnected()
 	switch event.Type {
 	case verbs.CMDisconnected:
 	case verbs.CMUnreachable: // With the handshake over, it has only one meaning.
-		confidence, cause = certain, errNeighbourChanged()
+		confidence, cause = hardware.Certain, errNeighbourChanged()
 	default:
 		cause = explainAbort(event)
 	}
-	q.lock.Lock()
-	defer q.lock.Unlock()
-	q.end(confidence, cause)
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
+	q.End(confidence, cause)
 }
 
-// hangUp tells the peer, once, that the connection is off, or answers its
+// disconnect tells the peer, once, that the connection is off, or answers its
 // disconnect. Whatever makes that fail has ended the connection too.
-func (e *endpoint) hangUp() { _ = e.refuse(nil) }
+func (e *endpoint) disconnect() { _ = e.refuse(nil) }
 
 func (e *endpoint) refuse(privateData []byte) (err error) {
 	e.mu.Lock()
@@ -199,7 +200,7 @@ func (e *endpoint) awaitEnd(interrupt <-chan struct{}) bool {
 
 func (e *endpoint) Close() error {
 	defer e.device.children.Done()
-	e.hangUp()
+	e.disconnect()
 	e.mu.Lock()
 	e.markEnded()
 	e.mu.Unlock()
@@ -207,13 +208,13 @@ func (e *endpoint) Close() error {
 	return e.device.freed("a connection", e.id.Destroy())
 }
 
-// holdChannel returns q's channel, for the caller to release, or why it cannot connect.
-func (q *queuePair) holdChannel() (*channel, error) {
-	q.lock.Lock()
-	defer q.lock.Unlock()
-	if q.ending.begun {
-		return nil, fault.New(nd.ConnectionAborted, "the queue pair has ended")
+// holdDeviceQP returns q's deviceQP, for the caller to release, or why it cannot connect.
+func (q *queuePair) holdDeviceQP() (*deviceQP, error) {
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
+	if q.HasEnded() {
+		return nil, hardware.ErrEnded
 	}
-	q.channel.life.hold()
-	return q.channel, nil
+	q.qp.life.hold()
+	return q.qp, nil
 }

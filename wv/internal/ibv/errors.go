@@ -14,10 +14,12 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/sysfs"
 )
 
-// cannot explains why the device failed to do what.
+// cannot explains why the device failed to do what. It returns nil if err is nil.
 func (d *device) cannot(what string, err error) error {
 	what = d.name + " cannot " + what
 	switch {
+	case err == nil:
+		return nil
 	case d.isGone():
 		return d.errRemoved()
 	case errors.Is(err, unix.EIO), errors.Is(err, unix.ENODEV):

@@ -10,13 +10,6 @@ type subscriber interface {
 	notice(event verbs.EventType)
 }
 
-func (d *device) watchEvents() {
-	_ = d.events.wait(func(uintptr) bool { // until stopped, or the device is gone
-		d.takeEvents()
-		return false
-	})
-}
-
 // takeEvents returns once every event that has happened has been noticed.
 func (d *device) takeEvents() {
 	d.takingEvent.Lock()

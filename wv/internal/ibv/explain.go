@@ -9,6 +9,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
@@ -33,44 +34,40 @@ var diagnoses = map[verbs.Status]diagnosis{
 	verbs.RNRRetriesExceeded:   {nd.IOTimeout, "the peer had no Receive for it; post Receives before their Sends"},
 }
 
-// explainCompletion returns why a request failed, or nil if it was only flushed.
-func (d *device) explainCompletion(request *wv.Request, c *verbs.Completion) error {
-	found, known := diagnoses[c.Status]
+// Explain implements hardware.QPDriver.
+func (q *queuePair) Explain(request *wv.Request, c *hardware.Completion) error {
+	d, status := q.device, verbs.Status(c.Status)
+	// rxe gives up over a bad buffer without saying so, and flushes that request too.
+	mayHideFault := d.traits.rxe && request.Op != wv.OpReceive && q.Confidence() != hardware.Reported && q.Confidence() != hardware.Presumed
+	if status == verbs.Flushed && !mayHideFault {
+		return nil
+	}
+	found, known := diagnoses[status]
 	badBuffer := d.findBadBuffer(request)
-	switch isLocal := c.Status != verbs.RemoteAccessError && found.status == nd.AccessViolation; {
+	switch isLocal := status != verbs.RemoteAccessError && found.status == nd.AccessViolation; {
 	case badBuffer != "" && (isLocal || !known):
 		found = diagnosis{nd.AccessViolation, badBuffer}
-	case c.Status == verbs.Flushed:
+	case status == verbs.Flushed:
 		return nil
-	case d.traits.iwarp && request.Op == wv.OpRead && request.Length == 0 && (isLocal || !known && c.Status != verbs.LocalOperationError):
+	case d.traits.iwarp && request.Op == wv.OpRead && request.Length == 0 && (isLocal || !known && status != verbs.LocalOperationError):
 		found = diagnosis{nd.DataError, "the peer answered with data, as Linux's siw does while it is sending; read one byte instead"}
-	case d.traits.siw && c.Status == verbs.LocalOperationError:
+	case d.traits.siw && status == verbs.LocalOperationError:
 		return nil // with good buffers, this is its word for a closed socket
-	case request.Op == wv.OpReceive && d.traits.rxe && (c.Status == verbs.RemoteInvalidRequest || c.Status == verbs.LocalOperationError):
+	case request.Op == wv.OpReceive && d.traits.rxe && (status == verbs.RemoteInvalidRequest || status == verbs.LocalOperationError):
 		found = diagnoses[verbs.LocalLengthError] // its words for that, without and with an SRQ
-	case request.Op.IsAtomic() && c.Status == verbs.RemoteInvalidRequest:
-		found.reason = "the peer refused it; its device may lack atomics, or its queue pair not allow them, as with the SDK's first release"
-	case request.Op == wv.OpInvalidate && c.Status == verbs.LocalOperationError:
+	case request.Op.IsAtomic() && status == verbs.RemoteInvalidRequest:
+		found.reason = "the peer refused it; its device may lack atomics, or its queue pair not allow them"
+	case request.Op == wv.OpInvalidate && status == verbs.LocalOperationError:
 		found = diagnosis{nd.InvalidDeviceRequest, "the window is not bound"}
 	case !known:
 		found = diagnosis{nd.InternalError, "the device reports a fault; see the kernel's log"}
 	}
-	return fault.New(found.status, "%s failed: %s (%s: verbs status %d, %v; vendor code %#x)",
-		describeRequest(request), found.reason, d.name, int32(c.Status), c.Status, c.VendorCode)
-}
-
-func describeRequest(r *wv.Request) string {
-	switch kind := r.Op; kind {
-	case wv.OpSend, wv.OpReceive:
-		return fmt.Sprintf("a %v of %d bytes", kind, r.Length)
-	case wv.OpRead, wv.OpWrite, wv.OpWriteWithImmediate, wv.OpFetchAndAdd, wv.OpCompareAndSwap:
-		return fmt.Sprintf("a %v of %d bytes at %#x with rkey %#x", kind, r.Length, r.RemoteAddress, uint32(r.RemoteKey))
-	case wv.OpBind:
-		return "a Bind"
-	case wv.OpInvalidate:
-		return "an Invalidate"
+	cause := fault.New(found.status, "%s failed: %s (%s: verbs status %d, %v; vendor code %#x)",
+		hardware.Describe(request), found.reason, d.name, int32(status), status, c.VendorCode)
+	if status == verbs.RetriesExceeded {
+		return q.qp.explainSilence(cause)
 	}
-	return "a request"
+	return cause
 }
 
 // findBadBuffer says what is wrong with a request's SGEs, which no device does.
@@ -110,16 +107,16 @@ func (d *device) explainEvent(event verbs.EventType) error {
 }
 
 // explainSilence returns the cause of a failure that shows no fault of either program.
-func (ch *channel) explainSilence(otherwise error) error {
-	if ch.hasLostSource() {
+func (qp *deviceQP) explainSilence(otherwise error) error {
+	if qp.hasLostSource() {
 		return fault.New(nd.IOTimeout,
 			"%s has lost the connection's local address, as after a failover of its bond or a removal of the address; open the adapter and connect again",
-			ch.pair.device.name)
+			qp.pair.device.name)
 	}
 	return otherwise
 }
 
-func (d *device) errChannelFailed() error {
+func (d *device) errQPFailed() error {
 	return fault.New(nd.ConnectionAborted,
 		"%s ended the connection without a reason, as it does when the peer's request breaks a token's rights or bounds", d.name)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
@@ -79,7 +80,7 @@ func (d *device) reportedInfo(attr *verbs.DeviceAttr, port *verbs.PortAttr) nd.A
 
 		// A queue that is deeper than any completion queue would overrun it.
 		MaxReceiveQueueDepth:    min(int(attr.MaxQPDepth), cqDepth),
-		MaxInitiatorQueueDepth:  min(int(attr.MaxQPDepth)-markerSlots, cqDepth),
+		MaxInitiatorQueueDepth:  min(int(attr.MaxQPDepth)-hardware.MarkerSlots, cqDepth),
 		MaxCompletionQueueDepth: cqDepth,
 
 		LargeRequestThreshold: largeThreshold,

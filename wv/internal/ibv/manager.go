@@ -48,7 +48,7 @@ func (m *manager) watch(fd int32) error {
 	}
 	m.relieved.Go(m.events.stop)
 	if m.events = events; m.isStarted {
-		m.dispatchFrom(events)
+		events.start(m.dispatchAll)
 	}
 	return nil
 }
@@ -57,17 +57,12 @@ func (m *manager) start() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.isStarted = true
-	m.dispatchFrom(m.events)
+	m.events.start(m.dispatchAll)
 }
 
-func (m *manager) dispatchFrom(events *watcher) {
-	events.start(func() {
-		_ = events.wait(func(uintptr) bool { // until stopped
-			for m.dispatch() {
-			}
-			return false
-		})
-	})
+func (m *manager) dispatchAll() {
+	for m.dispatch() {
+	}
 }
 
 // takeEvents returns once the events that have happened are handled, or so many that

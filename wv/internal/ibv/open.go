@@ -80,7 +80,7 @@ func (d *device) open(local netip.Addr) (err error) {
 		return d.cannot("watch its events", err)
 	}
 	d.joinSiblings()
-	d.events.start(d.watchEvents)
+	d.events.start(d.takeEvents)
 	d.manager.start()
 	return nil
 }

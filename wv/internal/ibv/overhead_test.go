@@ -5,6 +5,7 @@ package ibv
 import (
 	"net/netip"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/nopdriver"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
@@ -82,7 +84,6 @@ func measure(b *testing.B, postsPerCall float64, fill func(*qp.QueuePair) error)
 		called := time.Since(start)
 		device.finishAll()
 		ready := time.Since(start)
-		device.pair.complete(device.pair.channel, device.completions)
 		results.GetResults(taken[:])
 		retiring[i] = float64(time.Since(start) - ready)
 		posting[i], over[i] = float64(posted), float64(posted)-float64(called-posted)/postsPerCall
@@ -97,8 +98,8 @@ func measure(b *testing.B, postsPerCall float64, fill func(*qp.QueuePair) error)
 // A standIn is a provider with one real queue pair, and no device under it.
 type standIn struct {
 	wv.Provider
-	pair        *queuePair
-	completions []verbs.Completion
+	pair  *queuePair
+	queue standInQueue
 }
 
 type standInDevice struct {
@@ -114,16 +115,34 @@ func (s *standIn) Open(netip.Addr, wv.Options, wv.DeviceOwner) (wv.Device, error
 
 func (standInDevice) Info() nd.AdapterInfo { return nd.AdapterInfo{} }
 
-func (standInDevice) CreateCompletionQueue(int, nd.Affinity, wv.CompletionQueueOwner) (wv.CompletionQueue, error) {
+func (d standInDevice) CreateCompletionQueue(depth int, _ nd.Affinity, owner wv.CompletionQueueOwner) (wv.CompletionQueue, error) {
 	c := new(completionQueue)
-	c.room.give(hiddenRoom)
+	c.Init(&d.provider.queue, owner, depth, hiddenRoom)
 	return c, nil
+}
+
+// A standInQueue has the completions that finishAll has made.
+type standInQueue struct {
+	hardware.CQDriver
+	mu          sync.Mutex
+	completions [benchDepth]hardware.Completion
+	left        []hardware.Completion
+}
+
+func (*standInQueue) RequestEvent(nd.NotifyType) {}
+
+func (q *standInQueue) TakeCompletions(batch *[hardware.PollBatch]hardware.Completion) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	count := copy(batch[:], q.left)
+	q.left = q.left[count:]
+	return count
 }
 
 func (d standInDevice) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
 	s := d.provider
-	s.pair = newQueuePair(new(device), config)
-	s.pair.use(&channel{pair: s.pair, qp: verbs.StandInQP(nopdriver.Address())})
+	s.pair = newQueuePair(new(device), &config)
+	s.pair.use(&deviceQP{QP: verbs.StandInQP(nopdriver.Address()), pair: s.pair, completions: s.pair.NewRoute(0)})
 	return s.pair, nil
 }
 
@@ -143,22 +162,25 @@ func (s *standIn) connect(b *testing.B) (*qp.QueuePair, *queue.CompletionQueue) 
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.Cleanup(s.pair.channel.pins.Unpin)
+	b.Cleanup(s.pair.qp.pins.Unpin)
 	pair.Establish()
-	s.completions = make([]verbs.Completion, 0, benchDepth)
 	return (*qp.QueuePair)(pair), results
 }
 
 // finishAll makes the completions that a device would.
 func (s *standIn) finishAll() {
-	sends, receives := &s.pair.sends, &s.pair.receives
-	s.completions = s.completions[:0]
-	for n := sends.settled; n != sends.next; n++ {
-		if sends.at(n).signal != unsignalled {
-			s.completions = append(s.completions, verbs.Completion{ID: newID(sendWork, n)})
+	const firstReceive = 2 << 32 // as a hardware.WorkID
+	q, sends, receives := &s.queue, s.pair.Sends, s.pair.Receives
+	made := q.completions[:0]
+	for n := sends.Done; n != sends.Started; n++ {
+		if hardware.IsSignalled(sends.At(n)) {
+			made = append(made, hardware.Completion{ID: hardware.WorkID(uint32(n))})
 		}
 	}
-	for n := receives.next - uint32(receives.due); n != receives.next; n++ {
-		s.completions = append(s.completions, verbs.Completion{ID: newID(receiveWork, n)})
+	for n := receives.Done; n != receives.Started; n++ {
+		made = append(made, hardware.Completion{ID: firstReceive | hardware.WorkID(uint32(n))})
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.left = made
 }

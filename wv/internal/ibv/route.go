@@ -38,10 +38,10 @@ func makeGlobal(route *verbs.AddressVector, peer [16]byte) {
 	}
 }
 
-// hasLostSource reports whether the kernel has dropped the GID that the channel sends from. An
+// hasLostSource reports whether the kernel has dropped the GID that the queue pair sends from. An
 // entry that is in use is not filled again, so it stays empty even if the address is back.
-func (ch *channel) hasLostSource() bool {
-	index, d := ch.source.Load(), ch.pair.device
+func (qp *deviceQP) hasLostSource() bool {
+	index, d := qp.source.Load(), qp.pair.device
 	if index == nil {
 		return false
 	}
@@ -50,24 +50,24 @@ func (ch *channel) hasLostSource() bool {
 }
 
 // logRoute tells what the device has made of the route, which need not be what it was given.
-func (ch *channel) logRoute() {
-	d := ch.pair.device
+func (qp *deviceQP) logRoute() {
+	d := qp.pair.device
 	log := d.options.Log()
 	if d.traits.iwarp || !log.Enabled(context.Background(), slog.LevelDebug) {
 		return
 	}
-	attr, err := ch.route()
+	attr, err := qp.route()
 	if err != nil {
-		log.Debug("route", "qp", ch.number, "error", err)
+		log.Debug("route", "qp", qp.Number, "error", err)
 		return
 	}
-	log.Debug("route", "qp", ch.number, "mtu", attr.MTU.Bytes(), "rate", nd.Rate(attr.Route.Rate), "grh", attr.Route.Global,
+	log.Debug("route", "qp", qp.Number, "mtu", attr.MTU.Bytes(), "rate", nd.Rate(attr.Route.Rate), "grh", attr.Route.Global,
 		"gid_index", attr.Route.GIDIndex, "peer_lid", attr.Route.PeerLID, "service_level", attr.Route.ServiceLevel, "pkey_index", attr.PKeyIndex,
 		"traffic_class", attr.Route.TrafficClass, "ack_timeout", ackTimeoutUnit<<attr.ACKTimeout, "retry_count", attr.Retries, "rnr_timer", rnrDelay(attr.RNRTimer))
 }
 
-func (ch *channel) route() (*verbs.QPAttr, error) {
-	ch.modifying.Lock()
-	defer ch.modifying.Unlock()
-	return ch.qp.Query(verbs.QPMaskRoute | verbs.QPMaskMTU | verbs.QPMaskPKey | verbs.QPMaskACKTimeout | verbs.QPMaskRetries | verbs.QPMaskRNRTimer)
+func (qp *deviceQP) route() (*verbs.QPAttr, error) {
+	qp.modifying.Lock()
+	defer qp.modifying.Unlock()
+	return qp.Query(verbs.QPMaskRoute | verbs.QPMaskMTU | verbs.QPMaskPKey | verbs.QPMaskACKTimeout | verbs.QPMaskRetries | verbs.QPMaskRNRTimer)
 }

@@ -55,7 +55,7 @@ func TestTheRouteReadsBackFromTheQueuePair(t *testing.T) {
 		must(t, err)
 		active, pairs := connectToItself(t, d, wv.Terms{Rate: nd.Rate2_5})
 		for _, q := range pairs {
-			attr, err := q.channel.route()
+			attr, err := q.qp.route()
 			must(t, err)
 			rate := nd.Rate(attr.Route.Rate)
 			t.Logf("%s was given %v, and reports %v", d.name, nd.Rate2_5, rate)
@@ -96,7 +96,10 @@ func connectToItself(t *testing.T, d *device, terms wv.Terms) (*connector, [2]*q
 	var pairs [2]*queuePair
 	for i := range pairs {
 		owner, lock := bystander{drained: make(chan struct{})}, new(sync.Mutex)
-		q, err := d.CreateQueuePair(wv.QueuePairConfig{ReceiveCQ: cq, InitiatorCQ: cq, ReceiveDepth: 1, InitiatorDepth: 1, Lock: lock, Owner: owner})
+		q, err := d.CreateQueuePair(wv.QueuePairConfig{
+			ReceiveCQ: cq, InitiatorCQ: cq, ReceiveDepth: 1, InitiatorDepth: 1,
+			Sends: new(wv.WorkQueue), Receives: new(wv.WorkQueue), Lock: lock, Owner: owner,
+		})
 		closeLater(q, err)
 		t.Cleanup(func() {
 			lock.Lock()

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
@@ -36,9 +37,9 @@ func (d *device) probeSizes(cq *verbs.CQ, info *nd.AdapterInfo, depths bool) err
 		return t.shortage
 	}
 	if depths {
-		t.deepenSends(uint32(info.MaxInitiatorQueueDepth + markerSlots))
+		t.deepenSends(uint32(info.MaxInitiatorQueueDepth + hardware.MarkerSlots))
 		t.deepen(&t.size.ReceiveDepth, uint32(info.MaxReceiveQueueDepth))
-		info.MaxInitiatorQueueDepth, info.MaxReceiveQueueDepth = int(t.size.SendDepth)-markerSlots, int(t.size.ReceiveDepth)
+		info.MaxInitiatorQueueDepth, info.MaxReceiveQueueDepth = int(t.size.SendDepth)-hardware.MarkerSlots, int(t.size.ReceiveDepth)
 	}
 	info.MaxInitiatorSge, info.MaxReceiveSge, info.MaxInlineDataSize = int(t.size.SendSGE), int(t.size.ReceiveSGE), int(t.size.Inline)
 	info.MaxReadSge = min(info.MaxReadSge, info.MaxInitiatorSge)

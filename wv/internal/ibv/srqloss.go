@@ -2,82 +2,77 @@
 
 package ibv
 
-// lossTracker finds the shared Receives that rxe drops. When a channel ends amid a
+import "github.com/netdirect-go/netdirect/wv/internal/hardware"
+
+// lossTracker finds the shared Receives that rxe drops. When a queue pair ends amid a
 // message, Linux's rxe never completes the Receive that it had taken for it.
 //
-// rxe takes Receives in the order of their posts. One that a later one has
-// overtaken is therefore with some channel, and it is lost once no channel that
-// still runs can have it. The shared queue's lock guards the tracker.
+// rxe takes Receives in the order of their posts. One that a later one has overtaken is
+// therefore with some queue pair, and it is lost once none that still runs can have it.
+// The shared queue's lock guards the tracker.
 type lossTracker struct {
+	repost  func(slot uint32)
 	numbers []uint64 // by slot: each Receive's place in that order, from 1
 
 	posted  uint64
 	newest  uint64 // the highest that has completed
-	settled uint64 // how many have completed or been found lost; below newest, some are overtaken
-	suspect uint64 // the highest that an ended channel may have dropped, or 0
+	gone    uint64 // how many have completed or been found lost; below newest, some are overtaken
+	suspect uint64 // the highest that an ended queue pair may have dropped, or 0
 
-	takers  map[*channel]uint64 // each can have only a Receive above its number
-	laggard *channel            // nothing more can be known until this one moves or ends
+	takers  map[*hardware.QueuePair]uint64 // each can have only a Receive above its number
+	laggard *hardware.QueuePair            // nothing more can be known until this one moves or ends
 }
 
-func newLossTracker(depth int) *lossTracker {
-	return &lossTracker{numbers: make([]uint64, depth), takers: map[*channel]uint64{}}
+func newLossTracker(depth int, repost func(slot uint32)) *lossTracker {
+	return &lossTracker{repost: repost, numbers: make([]uint64, depth), takers: map[*hardware.QueuePair]uint64{}}
 }
 
 func (l *lossTracker) notePost(slot uint32) {
+	if l.numbers[slot] != 0 { // It is posted again, without a completion.
+		l.gone++
+	}
 	l.posted++
 	l.numbers[slot] = l.posted
 }
 
-// noteStart comes before ch can take a Receive.
-func (l *lossTracker) noteStart(ch *channel) { l.takers[ch] = l.newest }
+// noteStart comes before q can take a Receive.
+func (l *lossTracker) noteStart(q *hardware.QueuePair) { l.takers[q] = l.newest }
 
-// noteCompletion and noteEnd return the slots that have turned out lost. They count as empty.
-func (l *lossTracker) noteCompletion(ch *channel, slot uint32) (lost []uint32) {
-	number := l.settle(slot)
-	l.newest = max(l.newest, number)
-	if _, runs := l.takers[ch]; runs {
-		l.takers[ch] = number
+func (l *lossTracker) noteCompletion(q *hardware.QueuePair, slot uint32) {
+	number := l.numbers[slot]
+	l.numbers[slot], l.gone, l.newest = 0, l.gone+1, max(l.newest, number)
+	if _, runs := l.takers[q]; runs {
+		l.takers[q] = number
 	}
-	if l.suspect == 0 || l.laggard != nil && l.laggard != ch {
-		return nil
+	if l.suspect != 0 && (l.laggard == nil || l.laggard == q) {
+		l.repostLost()
 	}
-	return l.search()
 }
 
-func (l *lossTracker) noteEnd(ch *channel) (lost []uint32) {
-	if _, runs := l.takers[ch]; !runs {
-		return nil
+func (l *lossTracker) noteEnd(q *hardware.QueuePair) {
+	if _, runs := l.takers[q]; runs {
+		delete(l.takers, q)
+		l.suspect = l.posted
+		l.repostLost()
 	}
-	delete(l.takers, ch)
-	l.suspect = l.posted
-	return l.search()
 }
 
-func (l *lossTracker) settle(slot uint32) (number uint64) {
-	number, l.numbers[slot] = l.numbers[slot], 0
-	l.settled++
-	return number
-}
-
-func (l *lossTracker) search() (lost []uint32) {
-	passed := l.newest // by every channel that runs
+func (l *lossTracker) repostLost() {
+	passed := l.newest // by every queue pair that runs
 	l.laggard = nil
-	if l.settled < l.newest {
-		for ch, number := range l.takers {
+	if l.gone < l.newest {
+		for q, number := range l.takers {
 			if number < passed {
-				passed, l.laggard = number, ch
+				passed, l.laggard = number, q
 			}
 		}
 		for slot, number := range l.numbers {
 			if number != 0 && number <= passed {
-				l.settle(uint32(slot))
-				lost = append(lost, uint32(slot))
+				l.repost(uint32(slot))
 			}
 		}
 	}
 	if passed >= l.suspect {
 		l.suspect = 0
 	}
-	return lost
 }

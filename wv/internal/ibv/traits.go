@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
@@ -61,12 +62,18 @@ func (t traits) readLimit(agreed, sges int) int {
 // failed Send, and siw through every Receive.
 func (t traits) armsForSolicited() bool { return !t.iwarp && !t.rxe }
 
-// alwaysSignalFrom returns the size from which even a silent request is signalled.
-// siw lends the pages of a long unsignalled one to TCP, which may still read
-// them after a later request has completed and the program has reused them.
-func (t traits) alwaysSignalFrom() int {
-	if t.siw {
-		return os.Getpagesize()
+// trackFrom returns, for each opcode, the length from which even a silent request is signalled.
+func (t traits) trackFrom() (lengths [wv.Opcodes]int) {
+	for op := range wv.Opcode(wv.Opcodes) {
+		switch {
+		case op == wv.OpBind, op == wv.OpInvalidate, op == wv.OpRead && t.countsReads():
+		case t.siw:
+			// It lends the pages of a long unsignalled request to TCP, which may still read
+			// them after a later request has completed and the program has reused them.
+			lengths[op] = os.Getpagesize()
+		default:
+			lengths[op] = math.MaxInt
+		}
 	}
-	return math.MaxInt
+	return lengths
 }

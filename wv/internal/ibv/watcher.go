@@ -4,6 +4,7 @@ package ibv
 
 import (
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -11,9 +12,9 @@ import (
 
 // A watcher is a goroutine that waits for a library's descriptor on Go's poller.
 type watcher struct {
-	file *os.File // a duplicate, since the library closes its own
-	conn syscall.RawConn
-	done chan struct{}
+	file    *os.File // a duplicate, since the library closes its own
+	conn    syscall.RawConn
+	running sync.WaitGroup
 }
 
 // newWatcher makes fd non-blocking.
@@ -33,26 +34,21 @@ func newWatcher(fd int32) (*watcher, error) {
 	return w, nil
 }
 
-// start runs loop, which must return once a wait fails for good.
-func (w *watcher) start(loop func()) {
-	w.done = make(chan struct{})
-	go func() {
-		defer close(w.done)
-		loop()
-	}()
+// start calls take now and whenever the descriptor becomes readable, until stop.
+// Take must leave nothing unread.
+func (w *watcher) start(take func()) {
+	w.running.Go(func() {
+		_ = w.conn.Read(func(uintptr) bool { // It fails once the file is closed.
+			take()
+			return false
+		})
+	})
 }
-
-// wait calls take now and whenever the descriptor has news, until take reports
-// true. To report false, take must have left nothing unread.
-func (w *watcher) wait(take func(uintptr) bool) error { return w.conn.Read(take) }
 
 // stop returns once the goroutine has ended. The watcher may be nil.
 func (w *watcher) stop() {
-	if w == nil {
-		return
-	}
-	w.file.Close()
-	if w.done != nil {
-		<-w.done
+	if w != nil {
+		w.file.Close()
+		w.running.Wait()
 	}
 }

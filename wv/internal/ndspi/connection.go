@@ -7,12 +7,14 @@ import (
 	"net/netip"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 )
 
 const (
@@ -48,7 +50,7 @@ type connection struct {
 	notify     *overlappedCall // NotifyDisconnect
 	disconnect *overlappedCall
 	watcher    sync.WaitGroup
-	peerLeft   chan struct{} // closed once the queue pair has the outcome of notify
+	peerLeft   atomic.Bool // the queue pair has the outcome of notify
 }
 
 func (d *device) newConnection() (*connection, error) {
@@ -60,7 +62,7 @@ func (d *device) newConnection() (*connection, error) {
 		d.release()
 		return nil, err
 	}
-	return &connection{device: d, object: created, peerLeft: make(chan struct{})}, nil
+	return &connection{device: d, object: created}, nil
 }
 
 func (c *connection) Addresses() (local, peer netip.AddrPort) { return c.local, c.peer }
@@ -115,12 +117,12 @@ func (c *connection) reject(privateData []byte) nd.Status {
 // attach makes c end with the queue pair, unless that has begun to end. The lock is held.
 func (c *connection) attach(q *queuePair) bool {
 	c.pair = q
-	q.lock.Lock()
-	defer q.lock.Unlock()
-	if !q.ending.begun {
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
+	if !q.HasEnded() {
 		q.connection = c
 	}
-	return !q.ending.begun
+	return !q.HasEnded()
 }
 
 // establish takes the outcome of Accept or CompleteConnect. The lock is held.
@@ -140,32 +142,31 @@ func (c *connection) establish(ctx context.Context, status nd.Status) error {
 		status = nd.ConnectionAborted
 	}
 	err := c.device.check(status, "establish the connection")
-	c.endPair(err)
+	c.endPair(hardware.Certain, err)
 	return err
 }
 
 // watch ends the queue pair when the peer leaves, since not every vendor does.
 func (c *connection) watch(notify *overlappedCall) {
-	defer close(c.peerLeft)
+	defer c.peerLeft.Store(true)
 	switch <-notify.done(); notify.status {
 	case nd.Success:
-		c.endPair(errDisconnected)
+		c.endPair(hardware.Certain, errDisconnected)
 	case nd.Canceled, nd.ConnectionDisconnected: // This side has ended it, or the vendor has on its own.
-		c.endPair(nil)
+		c.endPair(hardware.Presumed, c.device.errFlushed())
 	default:
-		c.endPair(c.device.errEnded(notify.status, "the connection has failed"))
+		c.endPair(hardware.Certain, c.device.errEnded(notify.status, "the connection has failed"))
 	}
 }
 
-func (c *connection) endPair(cause error) {
-	c.pair.lock.Lock()
-	defer c.pair.lock.Unlock()
-	c.pair.end(cause)
+func (c *connection) endPair(confidence hardware.Confidence, cause error) {
+	c.pair.Lock.Lock()
+	defer c.pair.Lock.Unlock()
+	c.pair.End(confidence, cause)
 }
 
-// hangUp tells the peer that the queue pair is ending. Until stopped is closed,
-// the queue pair still wants to know why.
-func (c *connection) hangUp(stopped <-chan struct{}) {
+// end tells the peer that the queue pair is ending.
+func (c *connection) end() {
 	// A handshake that outlasts its queue pair is canceled.
 	canceled := make(chan struct{})
 	patience := time.AfterFunc(reasonLimit, func() {
@@ -181,11 +182,7 @@ func (c *connection) hangUp(stopped <-chan struct{}) {
 	case answered:
 		_ = c.reject(nil) // It fails if the peer has left.
 	case established:
-		select {
-		case <-c.peerLeft:
-		case <-stopped:
-		case <-time.After(reasonLimit):
-		}
+		c.pair.Await(reasonLimit, func() bool { return c.peerLeft.Load() || c.pair.Confidence() >= hardware.Certain })
 		c.state, c.disconnect = unconnected, c.device.port.start(c.object, ndabi.ConnectorDisconnect, nil)
 		select {
 		case <-c.disconnect.done():

@@ -11,6 +11,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 )
 
 // A connector is the active end of a connection.
@@ -53,11 +54,11 @@ func (c connector) Connect(ctx context.Context, qp wv.QueuePair, remote netip.Ad
 	c.state = answered
 	if err := c.readPeer(); err != nil {
 		c.pair = q
-		c.endPair(err) // The vendor's queue pair is spent.
+		c.endPair(hardware.Certain, err) // The vendor's queue pair is spent.
 		return wv.Terms{}, err
 	}
 	if !c.attach(q) {
-		return wv.Terms{}, errPairEnded
+		return wv.Terms{}, hardware.ErrEnded
 	}
 	return c.peerTerms, nil
 }
@@ -71,7 +72,7 @@ func (c connector) Complete(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.state != answered {
-		return errPairEnded
+		return hardware.ErrEnded
 	}
 	return c.establish(ctx, c.device.port.start(c.object, ndabi.ConnectorCompleteConnect, nil).await(ctx))
 }
@@ -94,7 +95,7 @@ func (a acceptor) Accept(ctx context.Context, qp wv.QueuePair, terms wv.Terms) (
 	}
 	defer pair.release()
 	if !a.attach(q) {
-		return nil, errPairEnded
+		return nil, hardware.ErrEnded
 	}
 	status := a.device.port.start(a.object, ndabi.ConnectorAccept, func(pins *runtime.Pinner) []uintptr {
 		return append([]uintptr{address(pair)}, pinTerms(pins, terms)...)

@@ -21,18 +21,16 @@ import (
 )
 
 type device struct {
-	name    string // the DLL's
-	adapter *object
-	port    *completionPort
-	info    nd.AdapterInfo
-	reserve int // how much deeper each completion queue is than the program asked
-	owner   wv.DeviceOwner
-	log     *slog.Logger
+	name       string // the DLL's
+	adapter    *object
+	port       *completionPort
+	info       nd.AdapterInfo
+	hiddenRoom int // how much deeper each completion queue is than the program asked
+	owner      wv.DeviceOwner
+	log        *slog.Logger
 
-	lastPairID   atomic.Uintptr
-	lastSharedID atomic.Uint32
-	sharedQueues sync.Map // an ID → *sharedQueue
-	removed      atomic.Bool
+	lastPairID atomic.Uintptr
+	removed    atomic.Bool
 
 	// After a removal, listeners and connections may outlast Close.
 	mu      sync.Mutex // guards users

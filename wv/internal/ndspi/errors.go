@@ -5,7 +5,6 @@ package ndspi
 import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/wv"
 )
 
 // callCauses explains the statuses of calls. A status is all that ND2 tells.
@@ -56,10 +55,6 @@ func (d *device) errEnded(status nd.Status, what string) error {
 	return fault.New(status, "%s reports that %s", d.name, what)
 }
 
-// statusOfResult settles what vendors spell in two ways.
-func statusOfResult(op wv.Opcode, status nd.Status) nd.Status {
-	if op == wv.OpReceive && status == nd.BufferOverflow {
-		return nd.DataOverrun
-	}
-	return status
+func (d *device) errFlushed() error {
+	return fault.New(nd.ConnectionAborted, "%s flushed the queue pair and gave no reason; a request of the peer's may have been refused", d.name)
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 )
 
-// maxReserve bounds the entries of a completion queue that are kept for hidden results.
-const maxReserve = 256
+// maxHiddenRoom bounds the entries of a completion queue that are kept for hidden results.
+const maxHiddenRoom = 256
 
 // nd2Flags are those that ND2 defines. A vendor's other bits must not pass for the SDK's own.
 const nd2Flags = nd.AdapterInOrderDMA | nd.AdapterCQInterruptModeration | nd.AdapterMultiEngine |
@@ -32,7 +33,7 @@ func (d *device) queryInfo() error {
 		return fault.New(nd.NotSupported, "%s offers initiator queues of depth %d and completion queues of depth %d, and both must reach 2",
 			d.name, v.MaxInitiatorQueueDepth, v.MaxCompletionQueueDepth)
 	}
-	d.reserve = min(max(int(v.MaxCompletionQueueDepth/8), 1), maxReserve)
+	d.hiddenRoom = min(max(int(v.MaxCompletionQueueDepth/8), 1), maxHiddenRoom)
 	registrationSize := int(min(v.MaxRegistrationSize, math.MaxInt))
 	d.info = nd.AdapterInfo{
 		InfoVersion: nd.Version2, VendorId: uint32(v.VendorID), DeviceId: uint32(v.DeviceID), AdapterId: v.AdapterID,
@@ -50,9 +51,9 @@ func (d *device) queryInfo() error {
 		MaxOutboundReadLimit: int(v.MaxOutboundReadLimit),
 
 		MaxReceiveQueueDepth:       int(v.MaxReceiveQueueDepth),
-		MaxInitiatorQueueDepth:     int(v.MaxInitiatorQueueDepth) - markerSlots,
+		MaxInitiatorQueueDepth:     int(v.MaxInitiatorQueueDepth) - hardware.MarkerSlots,
 		MaxSharedReceiveQueueDepth: int(v.MaxSharedReceiveQueueDepth),
-		MaxCompletionQueueDepth:    int(v.MaxCompletionQueueDepth) - d.reserve,
+		MaxCompletionQueueDepth:    int(v.MaxCompletionQueueDepth) - d.hiddenRoom,
 
 		InlineRequestThreshold: int(v.InlineRequestThreshold),
 		LargeRequestThreshold:  int(v.LargeRequestThreshold),

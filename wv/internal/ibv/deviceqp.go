@@ -12,112 +12,108 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/hardware"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// A channel is the device's queue pair behind one of ours. There may be several
+// A deviceQP is the device's queue pair behind one of ours. There may be several
 // in turn, because a failed Connect spends it on iWARP.
-type channel struct {
-	pair   *queuePair
-	life   lifetime
-	qp     *verbs.QP
-	number uint32
-	pins   runtime.Pinner // the Go memory that posts hand to the library
+type deviceQP struct {
+	*verbs.QP
+	pair        *queuePair
+	life        lifetime
+	completions *hardware.Route
+	pins        runtime.Pinner // the Go memory that posts hand to the library
 
 	modifying sync.Mutex            // libraries keep state of their own across a transition
 	receiving atomic.Bool           // it may yet complete a Receive of its SRQ
 	source    atomic.Pointer[uint8] // the index of its own GID, if its route has one
 }
 
-// newChannel makes a channel that takes Receives. The queue pair's queues exist.
-func (q *queuePair) newChannel() (*channel, error) {
+// newDeviceQP makes one that takes Receives. The queue pair's queues exist.
+func (q *queuePair) newDeviceQP() (*deviceQP, error) {
 	d := q.device
 	var srq *verbs.SRQ
 	if q.shared != nil {
 		srq = q.shared.srq
 	}
-	qp, _, err := d.pd.CreateQP(q.sendCQ.cq, q.receiveCQ.cq, srq, q.size)
+	created, _, err := d.pd.CreateQP(q.sendCQ.cq, q.receiveCQ.cq, srq, q.size)
 	if err != nil {
 		return nil, d.cannot(fmt.Sprintf(
 			"create a queue pair for %d requests of %d SGEs or %d inline bytes, and %d Receives of %d SGEs",
-			q.size.SendDepth-markerSlots, q.size.SendSGE, q.size.Inline, q.size.ReceiveDepth, q.size.ReceiveSGE), err)
+			q.size.SendDepth-hardware.MarkerSlots, q.size.SendSGE, q.size.Inline, q.size.ReceiveDepth, q.size.ReceiveSGE), err)
 	}
-	ch := &channel{pair: q, qp: qp, number: qp.Number}
-	ch.life.begin(d, ch.destroy)
-	for _, c := range q.completionQueues() {
-		c.life.hold()
-		c.attach(ch)
-	}
+	qp := &deviceQP{QP: created, pair: q, completions: q.NewRoute(uint64(created.Number))}
+	qp.life.begin(d, qp.destroy)
+	q.sendCQ.life.hold()
+	q.receiveCQ.life.hold()
 	if q.shared != nil {
 		q.shared.life.hold()
-		q.shared.countChannels(q.receiveCQ, +1)
 	}
-	d.subscribers.add(verbs.HandleOf(qp), ch)
+	d.subscribers.add(verbs.HandleOf(created), qp)
 
 	// The partition key is the connection's to set, once there is one.
 	const mask = verbs.QPMaskState | verbs.QPMaskAccess | verbs.QPMaskPKey | verbs.QPMaskPort
 	attr := &verbs.QPAttr{State: verbs.QPInit, Access: verbs.AccessRemoteRead | verbs.AccessRemoteWrite, Port: d.port}
-	if err := ch.modify(attr, mask); err != nil {
-		ch.life.release()
+	if err := qp.modify(attr, mask); err != nil {
+		qp.life.release()
 		return nil, d.cannot("initialize a queue pair", err)
 	}
-	return ch, nil
+	return qp, nil
 }
 
-func (ch *channel) destroy() error {
-	q := ch.pair
-	q.device.subscribers.remove(verbs.HandleOf(ch.qp))
-	err := q.device.freed("a queue pair", ch.qp.Destroy())
-	ch.pins.Unpin()
-	for _, c := range q.completionQueues() {
-		c.detach(ch)
-		c.life.release()
-	}
+func (qp *deviceQP) destroy() error {
+	q := qp.pair
+	q.device.subscribers.remove(verbs.HandleOf(qp.QP))
+	err := q.device.freed("a queue pair", qp.Destroy())
+	qp.pins.Unpin()
+	qp.completions.Close()
+	q.sendCQ.life.release()
+	q.receiveCQ.life.release()
 	if q.shared != nil {
-		q.shared.dismiss(ch)
-		q.shared.countChannels(q.receiveCQ, -1)
+		q.shared.dismiss(q)
 		q.shared.life.release()
 	}
 	return err
 }
 
-func (ch *channel) modify(attr *verbs.QPAttr, mask verbs.QPMask) error {
-	ch.modifying.Lock()
-	defer ch.modifying.Unlock()
-	return ch.qp.Modify(attr, mask)
+func (qp *deviceQP) modify(attr *verbs.QPAttr, mask verbs.QPMask) error {
+	qp.modifying.Lock()
+	defer qp.modifying.Unlock()
+	return qp.Modify(attr, mask)
 }
 
 // flush has the device give up on every request.
-func (ch *channel) flush() error {
-	return ch.modify(&verbs.QPAttr{State: verbs.QPError}, verbs.QPMaskState)
+func (qp *deviceQP) flush() error {
+	return qp.modify(&verbs.QPAttr{State: verbs.QPError}, verbs.QPMaskState)
 }
 
 // hasFailed reports whether the device has given up by itself.
-func (ch *channel) hasFailed() bool {
-	ch.modifying.Lock()
-	defer ch.modifying.Unlock()
-	attr, err := ch.qp.Query(verbs.QPMaskState)
+func (qp *deviceQP) hasFailed() bool {
+	qp.modifying.Lock()
+	defer qp.modifying.Unlock()
+	attr, err := qp.Query(verbs.QPMaskState)
 	return err == nil && attr.State == verbs.QPError
 }
 
-// offer returns what the peer needs to know of the channel.
-func (ch *channel) offer(terms wv.Terms) verbs.Offer {
+// offer returns what the peer needs to know of the queue pair.
+func (qp *deviceQP) offer(terms wv.Terms) verbs.Offer {
 	const mostRetries = 7
-	rnrRetries, _ := ch.pair.rnrPolicy(terms.Tuning)
+	rnrRetries, _ := qp.pair.rnrPolicy(terms.Tuning)
 	return verbs.Offer{
-		QPNumber: ch.number, HasSRQ: ch.pair.shared != nil,
+		QPNumber: qp.Number, HasSRQ: qp.pair.shared != nil,
 		Inbound: uint8(terms.Inbound), Outbound: uint8(terms.Outbound),
 		Retries: uint8(cmp.Or(terms.Tuning.RetryCount, mostRetries)), RNRRetries: rnrRetries, PrivateData: terms.PrivateData,
 	}
 }
 
-// aim points the channel at the peer of id. On iWARP the driver does that itself.
-func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
+// aim points the queue pair at the peer of id. On iWARP the driver does that itself.
+func (qp *deviceQP) aim(id *verbs.ID, terms wv.Terms) error {
 	states := []verbs.QPState{verbs.QPInit, verbs.QPReadyToReceive, verbs.QPReadyToSend}
-	if ch.pair.device.traits.iwarp {
+	if qp.pair.device.traits.iwarp {
 		states = states[:2]
 	}
-	ch.pair.shared.admit(ch)
+	qp.pair.shared.admit(qp.pair)
 	for _, state := range states {
 		attr, mask, err := id.QPAttr(state)
 		if err != nil {
@@ -125,41 +121,41 @@ func (ch *channel) aim(id *verbs.ID, terms wv.Terms) error {
 		}
 		// On iWARP the kernel would allow nothing yet.
 		attr.Access = verbs.AccessRemoteWrite
-		if terms.Inbound > 0 || ch.pair.device.traits.iwarp {
+		if terms.Inbound > 0 || qp.pair.device.traits.iwarp {
 			attr.Access |= verbs.AccessRemoteRead
 		}
-		if terms.Inbound > 0 && ch.pair.device.info.AdapterFlags&nd.AdapterAtomics != 0 {
+		if terms.Inbound > 0 && qp.pair.device.info.AdapterFlags&nd.AdapterAtomics != 0 {
 			attr.Access |= verbs.AccessRemoteAtomic
 		}
 		attr.InboundReads, attr.OutboundReads = uint8(terms.Inbound), uint8(terms.Outbound)
-		_, attr.RNRTimer = ch.pair.rnrPolicy(terms.Tuning)
+		_, attr.RNRTimer = qp.pair.rnrPolicy(terms.Tuning)
 		tuneQueuePair(attr, terms.Tuning)
 		if mask&verbs.QPMaskRoute != 0 {
 			capRate(&attr.Route, terms.Rate)
-			if ch.pair.device.traits.needsGRH {
+			if qp.pair.device.traits.needsGRH {
 				makeGlobal(&attr.Route, id.PeerGID)
 			}
 			if index := attr.Route.GIDIndex; attr.Route.Global {
-				ch.source.Store(&index)
+				qp.source.Store(&index)
 			}
 		}
-		if err := ch.modify(attr, mask); err != nil {
-			return ch.pair.device.cannot("point the queue pair at its peer", err)
+		if err := qp.modify(attr, mask); err != nil {
+			return qp.pair.device.cannot("point the queue pair at its peer", err)
 		}
 	}
-	ch.receiving.Store(true)
-	ch.logRoute()
+	qp.receiving.Store(true)
+	qp.logRoute()
 	return nil
 }
 
-func (ch *channel) notice(event verbs.EventType) {
-	q := ch.pair
+func (qp *deviceQP) notice(event verbs.EventType) {
+	q := qp.pair
 	if event == verbs.EventLastReceive {
-		ch.receiving.Store(false)
+		qp.receiving.Store(false)
 	}
-	q.lock.Lock()
-	defer q.lock.Unlock()
-	if q.channel != ch {
+	q.Lock.Lock()
+	defer q.Lock.Unlock()
+	if q.qp != qp {
 		return
 	}
 	switch event {
@@ -168,10 +164,10 @@ func (ch *channel) notice(event verbs.EventType) {
 			q.device.work.Go(e.noteFirstPacket)
 		}
 	case verbs.EventLastReceive:
-		q.sawFlush()
+		q.Flushed()
 	case verbs.EventQPFatal, verbs.EventQPRequestError, verbs.EventQPAccessError:
 		if !q.dialing {
-			q.end(certain, q.device.explainEvent(event))
+			q.End(hardware.Certain, q.device.explainEvent(event))
 		}
 	}
 }

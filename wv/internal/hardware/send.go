@@ -1,0 +1,130 @@
+package hardware
+
+import (
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
+)
+
+// maxSignalInterval bounds how many silent successes one completion reports.
+const maxSignalInterval = 256
+
+// sendState is what a queue pair knows of its initiator queue beyond the cursors.
+type sendState struct {
+	// The requests before covered have, or come before, a completion that is due or has come.
+	covered        uint64
+	signalInterval uint64 // a silent request is signalled after so many, if there is hidden room
+	// The unsignalled requests before confirmed have succeeded. It stops at the first fault.
+	confirmed uint64
+	faulted   bool
+
+	held       bool // something waits for a completion, so the completion queue has a demand
+	awaitsRoom bool // the queue pair is in the line for hidden room
+
+	markerWanted, markerDue bool
+}
+
+// CanStart reports whether the initiator queue has a request for the device.
+func (q *QueuePair) CanStart() bool { return q.Sends.Started != q.Sends.Posted && !q.HasEnded() }
+
+// Start moves Started past r, which the driver then posts with that ID, signalled if
+// IsSignalled. A tracked request is signalled even if it is silent. If that has to wait for
+// hidden room, Start reports false, and the driver calls Hold.
+func (q *QueuePair) Start(r *wv.Request, isTracked bool) (id WorkID, ok bool) {
+	number := q.Sends.Started
+	r.Mark = signalled
+	if isTracked {
+		r.Mark = signalled | tracked
+	}
+	switch {
+	case r.Flags&nd.OpSilentSuccess == 0:
+		q.covered = number + 1
+	case !isTracked && number+1-q.covered < q.signalInterval:
+		r.Mark = 0
+	default:
+		return q.startHidden(r)
+	}
+	q.Sends.Started = number + 1
+	return newID(initiatorQueue, number), true
+}
+
+func (q *QueuePair) startHidden(r *wv.Request) (id WorkID, ok bool) {
+	number, isTracked := q.Sends.Started, r.Mark&tracked != 0
+	switch {
+	case q.sendCQ.room.take(q, isTracked):
+		r.Mark, q.covered = r.Mark|hidden, number+1
+	case isTracked:
+		return 0, false
+	default:
+		r.Mark = 0
+	}
+	q.Sends.Started++
+	return newID(initiatorQueue, number), true
+}
+
+// IsSignalled reports whether a request that has just been started needs a completion.
+func IsSignalled(r *wv.Request) bool { return r.Mark != 0 }
+
+// Withdraw undoes the last count calls of Start, for requests that the device has refused.
+func (q *QueuePair) Withdraw(count int) {
+	w := q.Sends
+	for range count {
+		w.Started--
+		q.returnRoom(w.At(w.Started))
+	}
+	q.covered = w.Done
+}
+
+func (q *QueuePair) returnRoom(r *wv.Request) {
+	if r.Mark&hidden != 0 {
+		q.sendCQ.room.give()
+	}
+}
+
+// Hold says that the next request cannot start yet. The driver's PostSend is then called
+// after each of the queue pair's completions, which are delivered without a poll.
+func (q *QueuePair) Hold() { q.setHeld(true) }
+
+func (q *QueuePair) setHeld(held bool) {
+	if held && !q.held {
+		q.sendCQ.addDemands(+1)
+	} else if !held && q.held {
+		q.sendCQ.addDemands(-1)
+	}
+	q.held = held
+}
+
+// Resume posts what was held, as far as it can go now.
+func (q *QueuePair) Resume() {
+	if !q.drained {
+		q.postWantedMarker()
+		q.driver.PostSend()
+		q.setHeld(q.markerWanted || q.CanStart())
+	}
+}
+
+func (q *QueuePair) completeSend(c *Completion) {
+	number := c.ID.numberFrom(q.Sends.Done)
+	if number >= q.Sends.Started {
+		return
+	}
+	r := q.Sends.At(number)
+	q.returnRoom(r)
+	q.confirm(number)
+	if c.Status != 0 {
+		q.faulted, q.covered = true, max(q.covered, number+1)
+		q.completeFailure(r, c)
+		return
+	}
+	if r.Mark&tracked != 0 {
+		q.driver.Succeeded(r)
+	}
+	r.Mark = succeeded
+}
+
+// confirm notes a completion of the request with that number. The unsignalled requests
+// before it have succeeded, or they would have had completions of their own by now.
+func (q *QueuePair) confirm(number uint64) {
+	if !q.faulted {
+		q.confirmed = max(q.confirmed, number)
+	}
+}
