@@ -23,20 +23,22 @@ type witness struct {
 	cause error
 }
 
-func (w *witness) Failed(cause error)      { w.cause = cause }
-func (w *witness) CompleteRun(*wv.Request) {}
+func (w *witness) Failed(cause error) { w.cause = cause }
 
 func newWitness(t *testing.T, d wv.Device, cq wv.CompletionQueue) *witness {
 	w := &witness{bystander: bystander{drained: make(chan struct{})}}
 	var err error
+	receives := new(wv.WorkQueue)
+	receives.Init(1, 1)
 	w.pair, err = d.CreateQueuePair(wv.QueuePairConfig{
-		ReceiveCQ: cq, InitiatorCQ: cq, Lock: &w.lock, Owner: w,
+		ReceiveCQ: cq, InitiatorCQ: cq, Lock: &w.lock, Owner: w, Sends: new(wv.WorkQueue), Receives: receives,
 		ReceiveDepth: 1, InitiatorDepth: 1, MaxReceiveSge: 1, MaxInitiatorSge: 1,
 	})
 	must(t, err)
 	w.lock.Lock()
 	defer w.lock.Unlock()
-	w.pair.PostReceive(&wv.Request{Op: wv.OpReceive})
+	receives.Posted++
+	w.pair.PostReceive()
 	return w
 }
 
@@ -82,7 +84,7 @@ func TestARemovalIsBlamedBeforeItsEventIsRead(t *testing.T) {
 	for _, w := range []*witness{client, server} {
 		for !isClosed(w.drained) {
 			must(t, ctx.Err())
-			cq.Poll()
+			cq.Poll(nil)
 			time.Sleep(time.Millisecond)
 		}
 		if !errors.Is(w.cause, nd.DeviceRemoved) {
