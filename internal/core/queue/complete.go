@@ -5,30 +5,17 @@ import "github.com/netdirect-go/netdirect/wv"
 // owner is a Pair as its provider sees it. The provider holds the pair's lock.
 type owner Pair
 
-var noPoll wv.Poll
-
 // Completed implements wv.QueuePairOwner.
 func (o *owner) Completed(poll *wv.Poll) {
 	if o.windows.outstanding > 0 && o.windows.finish(&o.sends) {
 		(*Pair)(o).end(o.windows.malformed)
 	}
-	if poll == nil {
-		poll = &noPoll
-	}
 	// Initiator requests go first, so that a Send's result precedes that of its answer.
-	if w := &o.sends; w.reported != w.Done {
-		if poll.QueueID != w.cq.id || w.Done-w.reported > w.cq.directRoom.Load() || !w.retire(poll, w.Done) {
-			w.cq.announce(w)
-		}
-		w.reported = w.Done
+	if oldest := o.sends.oldest(); oldest != o.sends.Done {
+		o.sends.report(poll, oldest)
 	}
-	if w := &o.receives; w.reported != w.Done {
-		if poll.QueueID != w.cq.id || w.Done-w.reported > w.cq.directRoom.Load() || !w.retire(poll, w.Done) {
-			w.cq.announce(w)
-		} else if w.srq != nil {
-			w.srq.noteTaken(w.Done - w.reported)
-		}
-		w.reported = w.Done
+	if oldest := o.receives.oldest(); oldest != o.receives.Done {
+		o.receives.report(poll, oldest)
 	}
 }
 

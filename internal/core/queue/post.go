@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"sync/atomic"
-
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
@@ -18,8 +16,8 @@ func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, 
 	p.mu.Lock()
 	w := &p.sends
 	// These few tests pass only what admit would, which has all the rules and the errors.
-	usual := &p.usual[op%wv.Opcodes]
-	if flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge || w.depth <= w.next-atomic.LoadUint64(&w.Retired) {
+	usual, used := &p.usual[op%wv.Opcodes], w.next-w.oldest()
+	if flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge || used >= w.depth {
 		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err
@@ -35,7 +33,7 @@ func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, 
 		if p.copyInline(r, sges) > p.config.InlineSize {
 			return p.refuseLength(r)
 		}
-	} else if setSGEs(r, sges) > p.config.MaxTransferLength {
+	} else if r.SetSGEs(sges) > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
 	w.next++
@@ -106,7 +104,7 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	}
 	p.mu.Lock()
 	w := &p.receives
-	if len(sges) >= p.usual[wv.OpReceive].tooManySge || w.depth <= w.next-atomic.LoadUint64(&w.Retired) {
+	if used := w.next - w.oldest(); len(sges) >= p.usual[wv.OpReceive].tooManySge || used >= w.depth {
 		if err := p.admitReceive(len(sges), lengthOf(sges)); err != nil {
 			p.mu.Unlock()
 			return err
@@ -114,7 +112,7 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	}
 	r := w.At(w.next)
 	r.RequestContext = context
-	if setSGEs(r, sges) > p.config.MaxTransferLength {
+	if r.SetSGEs(sges) > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
 	w.next++

@@ -84,7 +84,7 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	s.mu.Lock()
 	last := len(s.free) - 1
 	if s.refusal != nil || s.accepted-s.taken.Load() >= int64(s.depth) || len(sges) > s.maxSge ||
-		setSGEs(s.free[last], sges) > s.adapter.Info.MaxTransferLength {
+		s.free[last].SetSGEs(sges) > s.adapter.Info.MaxTransferLength {
 		err := s.refuse(len(sges), lengthOf(sges))
 		s.mu.Unlock()
 		return err

@@ -48,7 +48,10 @@ func (l *link) Ready() bool {
 		return true
 	}
 	polls := l.idlePolls.Add(1)
-	return (polls%pollsPerAckLook == 0 || off&xAckLook != 0) && (l.owesAck() || l.hasAwaitedAcks(polls%pollsPerTakenLook == 0))
+	if polls%pollsPerAckLook == 0 && l.owesAck() {
+		return true
+	}
+	return (polls%pollsPerAckLook == 1 || off&xAckLook != 0) && l.hasAwaitedAcks(polls%pollsPerTakenLook == pollsPerTakenLook-pollsPerAckLook+1)
 }
 
 // Sleep implements soft.Link. Each side publishes and then looks at the other's word, so at
@@ -92,7 +95,9 @@ func (l *link) peerSleepsFor(published events) bool {
 var wakePacket = []byte{byte(packetWake)}
 
 func (l *link) wakePeer() {
-	if l.peer.asleep.Swap(0) != 0 {
+	if l.peer.farewell.Load() != 0 {
+		l.noticeFarewell()
+	} else if l.peer.asleep.Swap(0) != 0 {
 		_ = sendPacket(l.fd, wakePacket, -1) // a full socket wakes it too
 	}
 }

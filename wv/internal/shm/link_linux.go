@@ -152,6 +152,7 @@ func (l *link) End(end soft.End) {
 	l.finalSent, l.finalReceived = l.DirectTraffic()
 	l.isOver = true
 	l.mine.farewell.Store(uint64(f))
+	l.mine.asleep.Store(uint32(newRequests | newResponses)) // so that the peer looks at that when it next sends
 	l.watch.Remove()
 	if len(loans) == 0 {
 		l.release()

@@ -74,6 +74,7 @@ func (l *link) finishPoll(moved bool) bool {
 		l.peerEnded(farewell(l.peer.farewell.Load()))
 	} else if (l.Requester.HasWaiting() || l.Responder.HasResponses()) && !l.Ending.Begun() {
 		l.Transmit(false)
+		l.transmitResponses()
 		moved = moved || l.budget < transmitBudget
 	}
 	return moved

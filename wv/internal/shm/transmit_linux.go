@@ -17,10 +17,6 @@ func (l *link) Transmit(bool) {
 		cpu.WillWrite(&w.ring[w.produced%ringSize], likelySize(w.lastSize))
 	}
 	l.budget = transmitBudget
-	if l.peer.farewell.Load() != 0 {
-		l.noticeFarewell()
-		return
-	}
 	before := w.produced
 	for l.Requester.HasWaiting() {
 		r := l.Requester.Waiting()
@@ -43,9 +39,6 @@ func (l *link) Transmit(bool) {
 		if l.peerSleepsFor(newRequests) {
 			l.wakePeer()
 		}
-	}
-	if l.Responder.HasResponses() {
-		l.transmitResponses()
 	}
 }
 

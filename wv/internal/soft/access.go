@@ -41,8 +41,8 @@ type checkedRegion struct {
 
 // covers is false for an empty list, as of a request that moves no data.
 func (c *checkedRegion) covers(list []wv.SGE) bool {
-	for _, sge := range list {
-		if sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
+	for i := len(list) - 1; i >= 0; i-- {
+		if sge := &list[i]; sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
 			return false
 		}
 	}

@@ -59,10 +59,13 @@ func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
 		if q == nil {
 			break
 		}
-		if q.link.Ready() || q.again.Load() {
-			moved = q.pollPass(poll) || moved
-		} else if q.requester.hasProgressed.Load() != 0 {
-			moved = q.pollResults(poll) || moved
+		if !q.link.Ready() && !q.again.Load() {
+			moved = q.requester.hasProgressed.Load() != 0 && q.reportPosts(poll) || moved
+		} else if q.mu.TryLock() { // or else another caller is at it
+			if q.polled.Load() && q.pass(poll) {
+				moved = true
+			}
+			q.mu.Unlock()
 		}
 	}
 	if moved { // The look would delay the results, so it is put off for a while.

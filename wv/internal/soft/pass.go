@@ -8,9 +8,10 @@ func (q *QueuePair) PostSend() {
 	q.guard.enter()
 	q.link.Transmit(true)
 	q.guard.leave()
-	// On a polled pair, the next poll reports what is done, together with what follows.
-	if q.ending.begun || !q.polled.Load() {
-		q.endPass(nil)
+	if q.ending.begun {
+		q.finish()
+	} else if !q.polled.Load() { // or else the next poll reports what is done, together with what follows
+		q.report(nil)
 		q.sleepUnlessPolled(true)
 	}
 }
@@ -37,43 +38,31 @@ func (q *QueuePair) pass(poll *wv.Poll) (moved bool) {
 	if !q.receiver.queue.SkipPostReceive && !q.receiver.isWaiting {
 		q.receiver.stopWaiting()
 	}
-	q.endPass(poll)
+	if moved {
+		q.active.Store(1)
+	}
+	if q.ending.begun {
+		q.finish()
+	} else {
+		q.report(poll)
+	}
 	return moved
 }
 
-// pollPass is the turn of a polled pair whose link is ready.
-func (q *QueuePair) pollPass(poll *wv.Poll) (moved bool) {
-	if !q.mu.TryLock() { // another caller is at it
-		return false
-	}
-	if q.polled.Load() {
-		if moved = q.pass(poll); moved {
-			q.active.Store(1)
-		}
-	}
-	q.mu.Unlock()
-	return moved
-}
-
-// pollResults is that of one whose posts have completed requests.
-func (q *QueuePair) pollResults(poll *wv.Poll) (moved bool) {
+// reportPosts gives a poll the results of the requests that their posts have completed.
+func (q *QueuePair) reportPosts(poll *wv.Poll) (moved bool) {
 	if !q.mu.TryLock() {
 		return false
 	}
 	if moved = q.polled.Load(); moved {
 		q.active.Store(1)
-		q.endPass(poll)
+		q.report(poll)
 	}
 	q.mu.Unlock()
 	return moved
 }
 
-// endPass carries out any end, or else reports what is done.
-func (q *QueuePair) endPass(poll *wv.Poll) {
-	if q.ending.begun {
-		q.finish()
-		return
-	}
+func (q *QueuePair) report(poll *wv.Poll) {
 	q.requester.hasProgressed.Store(0)
 	q.owner.Completed(poll)
 }
@@ -95,7 +84,6 @@ func (q *QueuePair) Serve(before func()) {
 	}
 	moved := q.pass(nil)
 	if moved && q.state == linked {
-		q.active.Store(1)
 		if !q.polled.Load() && !q.startPolling() {
 			for _, c := range q.cqs {
 				c.expectEvents()

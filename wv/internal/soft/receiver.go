@@ -66,11 +66,11 @@ func (v *Receiver) check(r *wv.Request, length int) bool {
 
 // Filled completes r, which holds all of a Send.
 func (v *Receiver) Filled(r *wv.Request, solicited bool) {
-	r.SetReceived(v.Offset, solicited)
-	v.received.Count(v.Offset)
+	length := v.Offset
 	v.Offset = 0
-	v.queue.Done++
-	v.queue.Started = v.queue.Done
+	r.SetReceived(length, solicited)
+	v.received.Count(length)
+	v.advance()
 }
 
 // HasReceive reports whether there is a Receive for a Write with immediate data. It is
@@ -88,8 +88,12 @@ func (v *Receiver) Immediate(immediate uint32, length int, solicited bool) {
 	r := v.queue.At(v.queue.Done)
 	r.SetReceived(length, solicited)
 	r.SetImmediate(immediate)
-	v.queue.Done++
-	v.queue.Started = v.queue.Done
+	v.advance()
+}
+
+func (v *Receiver) advance() {
+	q := v.queue
+	q.Started, q.Done = q.Done+1, q.Done+1
 }
 
 // obtain is for a message that finds the queue empty. It takes a shared Receive, or else
