@@ -23,11 +23,11 @@ import (
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) FetchAndAdd(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, add uint64, flags nd.OpFlags) error {
-	return q.inner().Atomic(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: add})
+	return q.inner().TransferWith(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, wv.Operands{Value: add})
 }
 
 // CompareAndSwap is like [QueuePair.FetchAndAdd], but sets the word to swap if it equals
 // compare. The request succeeds either way: it has swapped if the old value is compare.
 func (q *QueuePair) CompareAndSwap(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, compare, swap uint64, flags nd.OpFlags) error {
-	return q.inner().Atomic(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: swap, Compare: compare})
+	return q.inner().TransferWith(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, wv.Operands{Value: swap, Compare: compare})
 }

@@ -62,14 +62,6 @@ func (op Opcode) String() string {
 	return op.ResultType().String()
 }
 
-// An SGE is a part of a request's memory, as verbs describes it. It does not keep
-// that memory alive: the region does, for as long as Key works.
-type SGE struct {
-	Address uint64
-	Length  uint32
-	Key     Key
-}
-
 // Operands are the values of an atomic.
 type Operands struct {
 	Value   uint64 // to add, or to swap in

@@ -3,8 +3,6 @@ package wv
 import (
 	"math/bits"
 	"unsafe"
-
-	"github.com/netdirect-go/netdirect/nd"
 )
 
 // A WorkQueue is the initiator queue or the receive queue of a queue pair, whose lock
@@ -58,18 +56,6 @@ func (q *WorkQueue) Index(number uint64) int { return int(number & q.mask) }
 func (q *WorkQueue) At(number uint64) *Request {
 	// The mask is the bounds check, and the data path comes here several times for each request.
 	return (*Request)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(q.slots)), uintptr(number&q.mask)*unsafe.Sizeof(Request{})))
-}
-
-// SetSGEs copies SGEs to a request that has room for them, and returns their length.
-func (r *Request) SetSGEs(sges []nd.SGE) (length int) {
-	r.SGList = r.SGList[:len(sges)]
-	to := unsafe.Pointer(unsafe.SliceData(r.SGList))
-	for i, from := range sges {
-		*(*SGE)(unsafe.Add(to, uintptr(i)*unsafe.Sizeof(SGE{}))) = SGE{uint64(uintptr(unsafe.Pointer(unsafe.SliceData(from.Buffer)))), uint32(len(from.Buffer)), Key(from.MemoryRegionToken)}
-		length += len(from.Buffer)
-	}
-	r.Length = length
-	return length
 }
 
 // IsFull is for the receive queue of a queue pair with a shared receive queue. It reports

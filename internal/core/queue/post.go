@@ -2,14 +2,13 @@ package queue
 
 import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
-	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Post posts an initiator request that moves data. Operands is nil unless op has any.
-func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands *wv.Operands) error {
+// Transfer posts a Send, Read or Write.
+func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
 	if p == nil {
 		return errMissing(op)
 	}
@@ -26,14 +25,11 @@ func (p *Pair) Post(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, 
 	r := w.At(w.next)
 	r.Op, r.RequestType, r.RequestContext = op, usual.resultType, context
 	r.Flags, r.RemoteAddress, r.RemoteKey = flags, address, memory.Key(token)
-	if operands != nil {
-		r.Value, r.Compare = operands.Value, operands.Compare
-	}
 	if flags&nd.OpInline != 0 {
 		if p.copyInline(r, sges) > p.config.InlineSize {
 			return p.refuseLength(r)
 		}
-	} else if r.SetSGEs(sges) > p.config.MaxTransferLength {
+	} else if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
 	w.next++
@@ -76,27 +72,6 @@ func (p *Pair) copyInline(r *wv.Request, sges []nd.SGE) int {
 	return r.Length
 }
 
-// Atomic posts a FetchAndAdd or a CompareAndSwap.
-func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands *wv.Operands) error {
-	if len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize || address%wv.AtomicSize != 0 {
-		return p.refuseAtomic(op, sges, address)
-	}
-	return p.Post(op, context, sges, flags, address, token, operands)
-}
-
-func (p *Pair) refuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
-	switch {
-	case p == nil || p.adapter == nil:
-		return errMissing(op)
-	case p.checkSupport(op) != nil:
-		return p.Refuse(op, p.checkSupport(op))
-	case len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize:
-		return p.Refuse(op, fault.New(nd.InvalidBufferSize,
-			"the old value needs one SGE of %d bytes, and there are %d with %d bytes in all", wv.AtomicSize, len(sges), lengthOf(sges)))
-	}
-	return p.Refuse(op, fault.New(nd.InvalidParameter4, "the remote address %#x is not aligned to %d bytes", address, wv.AtomicSize))
-}
-
 // Receive posts a Receive.
 func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	if p == nil {
@@ -112,7 +87,7 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 	}
 	r := w.At(w.next)
 	r.RequestContext = context
-	if r.SetSGEs(sges) > p.config.MaxTransferLength {
+	if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
 	w.next++

@@ -83,8 +83,7 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	}
 	s.mu.Lock()
 	last := len(s.free) - 1
-	if s.refusal != nil || s.accepted-s.taken.Load() >= int64(s.depth) || len(sges) > s.maxSge ||
-		s.free[last].SetSGEs(sges) > s.adapter.Info.MaxTransferLength {
+	if s.refusal != nil || s.accepted-s.taken.Load() >= int64(s.depth) || len(sges) > s.maxSge || !s.fill(s.free[last], sges) {
 		err := s.refuse(len(sges), lengthOf(sges))
 		s.mu.Unlock()
 		return err
@@ -99,6 +98,12 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	}
 	s.mu.Unlock()
 	return err
+}
+
+// fill reports whether the Receive is short enough.
+func (s *SharedReceiveQueue) fill(r *wv.Request, sges []nd.SGE) bool {
+	r.Length = r.SetSGEs(sges)
+	return r.Length <= s.adapter.Info.MaxTransferLength
 }
 
 func (s *SharedReceiveQueue) refuse(count, length int) error {

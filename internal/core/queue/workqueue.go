@@ -57,17 +57,21 @@ func (w *workQueue) report(poll *wv.Poll, oldest uint64) {
 // for their results, and returns how far it got. A free slot holds no context, so that the
 // garbage collector may have that.
 func (w *workQueue) retire(poll *wv.Poll, number, end uint64) uint64 {
+	results, count := poll.Results, poll.Count
 	for ; number != end; number++ {
 		r := w.At(number)
 		if !isSilent(r) {
-			if uint(poll.Count) >= uint(len(poll.Results)) {
+			if uint(count) >= uint(len(results)) {
 				break
 			}
-			poll.Results[poll.Count] = r.Result
-			poll.Count++
+			result := &results[count]
+			result.Status, result.BytesTransferred, result.RequestType, result.Immediate = r.Status, r.BytesTransferred, r.RequestType, r.Immediate
+			result.QueuePairContext, result.RequestContext = r.QueuePairContext, r.RequestContext
+			count++
 		}
 		r.RequestContext = nil
 	}
+	poll.Count = count
 	cpu.Publish(&w.Retired, number)
 	return number
 }

@@ -19,7 +19,7 @@ func (l *link) compose(b *batch) bool {
 	}
 	for more := true; more && b.size < batchSize && b.hasRoom(); {
 		switch {
-		case l.Requester.Offset > 0:
+		case l.tx.offset > 0:
 			more = l.addRequest(b)
 		case l.Responder.Offset > 0:
 			more = l.addResponse(b)
@@ -35,7 +35,7 @@ func (l *link) compose(b *batch) bool {
 
 // addRequest adds the next frame of a request, and reports whether there was one.
 func (l *link) addRequest(b *batch) bool {
-	s := l.Requester
+	s := &l.Requester
 	if !s.HasWaiting() || l.Ending.Begun() {
 		return false
 	}
@@ -45,27 +45,26 @@ func (l *link) addRequest(b *batch) bool {
 		return false
 	case r.Op.IsAtomic():
 		l.addAtomic(b, r)
-	case !l.addFrame(b, r, &s.Offset):
+	case !l.addFrame(b, r):
 		return true
 	case r.Op == wv.OpWriteWithImmediate:
 		l.addImmediate(b, r)
 	}
 	s.Started(r, l.tx.written+uint64(b.size))
-	l.tx.requestIsNext = false
+	l.tx.offset, l.tx.requestIsNext = 0, false
 	return true
 }
 
-// addFrame adds the frame of r that starts at offset, advances that, and reports whether
-// the frame is the last.
-func (l *link) addFrame(b *batch, r *wv.Request, offset *int) bool {
-	s := l.nextSegment(r, *offset)
+// addFrame adds the next frame of r, and reports whether that is its last.
+func (l *link) addFrame(b *batch, r *wv.Request) bool {
+	s := l.nextSegment(r, l.tx.offset)
 	f := frame{endsSend: s.control.last() && s.control.op().isSend()}
 	header := s.put(b.free())
 	sum := l.checksum(0, b.free()[:header])
 	b.grow(header)
-	for end := *offset + s.payload; *offset < end; {
-		piece := sglist.Piece(r.SGList, *offset, end-*offset)
-		*offset += len(piece)
+	for end := l.tx.offset + s.payload; l.tx.offset < end; {
+		piece := sglist.Piece(r.SGList, l.tx.offset, end-l.tx.offset)
+		l.tx.offset += len(piece)
 		if len(piece) >= borrowSize && off&xBorrow == 0 {
 			b.borrow(piece)
 			f.borrower = r
@@ -82,7 +81,7 @@ func (l *link) addFrame(b *batch, r *wv.Request, offset *int) bool {
 // is always copied. The program may be changing that, and the kernel's copy could split a
 // word, or differ from the bytes that our CRC covers.
 func (l *link) addResponse(b *batch) bool {
-	p := l.Responder
+	p := &l.Responder
 	// A refusal ends the connection, so the frames before it must be written first.
 	if !p.HasResponses() || l.Ending.Begun() || p.Oldest().Refusal != soft.Accepted && len(b.frames) > 0 {
 		return false

@@ -48,32 +48,30 @@ func (l *link) check(s *segment) (code terminateCode, violated bool) {
 	case op == opReadRequest && s.number != l.rx.reads+1, op.isSend() && s.number != l.rx.sends+1:
 		return codeBadNumber, true
 	case op.isSend():
-		return codeBadOffset, s.offset != uint64(l.Receiver.Offset)
+		return codeBadOffset, s.offset != l.Receiver.Offset()
 	case s.offset != 0:
 		return codeBadOffset, true
 	}
 	return codeTooLong, s.payload > 0 || !c.last() // a Read Request is one bare header
 }
 
-// A sink is the Receive or Read that a payload goes to, and how much of it is filled.
-type sink struct {
-	*wv.Request
-	offset *int
-}
-
-func (s sink) fill(data []byte) {
-	sglist.Scatter(data, s.SGList, *s.offset, 0)
-	*s.offset += len(data)
-}
-
-// sink returns where the rest of the payload of a Send or a response goes. Its request is
-// nil if the connection has ended, or the Send must wait for a Receive.
-func (l *link) sink() sink {
+// sink returns the Receive or Read for the rest of a payload. It is nil if the connection has
+// ended, or a Send must wait for a Receive.
+func (l *link) sink() *wv.Request {
 	s, placed := &l.rx.segment, l.rx.placed
 	if s.control.op() == opReadResponse {
-		return sink{l.Requester.NextResponse(s.offset+uint64(placed), s.payload-placed, s.control.last()), &l.Requester.ResponseOffset}
+		return l.Requester.NextResponse(s.offset+uint64(placed), s.payload-placed, s.control.last())
 	}
-	return sink{l.Receiver.Next(s.payload - placed), &l.Receiver.Offset}
+	return l.Receiver.Next(s.payload - placed)
+}
+
+// notePlaced reports that length bytes of the payload are in the sink, and that the message goes on.
+func (l *link) notePlaced(sink *wv.Request, length int) {
+	if l.rx.placed += length; sink.Op == wv.OpReceive {
+		l.Receiver.Placed(sink, length)
+	} else {
+		l.Requester.Placed(sink, length)
+	}
 }
 
 // deliver acts on a checked segment, given the part of its payload that is not
@@ -103,11 +101,13 @@ func (l *link) deliver(rest []byte) bool {
 		}
 	default:
 		sink := l.sink()
-		if sink.Request == nil {
+		if sink == nil {
 			return false
 		}
-		if sink.fill(rest); s.control.last() {
-			l.finishMessage(op, sink.Request)
+		if sglist.Scatter(rest, sink.SGList, 0); s.control.last() {
+			l.finishMessage(op, sink, len(rest))
+		} else {
+			l.notePlaced(sink, len(rest))
 		}
 	}
 	if !r.heard {
@@ -135,15 +135,15 @@ func (l *link) placeWrite(payload []byte) bool {
 	return true
 }
 
-func (l *link) finishMessage(op opcode, r *wv.Request) {
+func (l *link) finishMessage(op opcode, r *wv.Request, length int) {
 	if op == opReadResponse {
 		l.rx.responses++
-		l.Requester.Answered()
+		l.Requester.Answered(r)
 		return
 	}
 	if (op == opSendInvalidate || op == opSendSolicitedInvalidate) && !l.Responder.Invalidate(l.rx.segment.key) {
 		return
 	}
 	l.rx.sends++
-	l.Receiver.Filled(r, op >= opSendSolicited)
+	l.Receiver.Filled(r, length, op >= opSendSolicited)
 }

@@ -12,7 +12,7 @@ import (
 
 // End implements soft.Link.
 func (l *link) End(end soft.End) {
-	l.handshake.Abort(l.Ending)
+	l.handshake.Abort(&l.Ending)
 	l.silence.Stop()
 	l.abandoned.Stop()
 	var farewell []byte

@@ -162,6 +162,6 @@ func (l *link) placeOldValue(response []byte) bool {
 	binary.NativeEndian.PutUint64(sglist.Bytes(&sink.SGList[0]), binary.BigEndian.Uint64(response[4:]))
 	l.rx.atomicResponses++
 	l.rx.responses++
-	l.Requester.Answered()
+	l.Requester.Answered(sink)
 	return true
 }

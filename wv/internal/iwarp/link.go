@@ -60,7 +60,7 @@ type link struct {
 }
 
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, mode linkMode) (_ *link, err error) {
-	l := &link{Parts: pair.Parts(), linkMode: mode, pair: pair, device: d, handshake: soft.NewHandshake(), closed: make(chan struct{})}
+	l := &link{linkMode: mode, pair: pair, device: d, handshake: soft.NewHandshake(), closed: make(chan struct{})}
 	fired := func() { l.socket.fired() }
 	if l.socket, err = newSocket(d.poller, conn, func() { pair.Serve(fired) }); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
@@ -112,14 +113,14 @@ func (l *link) fill() (n int, more bool) {
 	r := &l.rx
 	var store [soft.MaxSge + 1][]byte
 	pieces, direct := store[:0], 0
-	var sink sink
+	var sink *wv.Request
 	if r.direct && r.placed < r.segment.payload-1 {
-		if sink = l.sink(); sink.Request == nil {
+		if sink = l.sink(); sink == nil {
 			return 0, false
 		}
 		direct = r.segment.payload - 1 - r.placed
 		for at := 0; at < direct; at += len(pieces[len(pieces)-1]) {
-			pieces = append(pieces, sglist.Piece(sink.SGList, *sink.offset+at, direct-at))
+			pieces = append(pieces, sglist.Piece(sink.SGList, at, direct-at))
 		}
 	}
 	room := r.room()
@@ -143,14 +144,12 @@ func (l *link) fill() (n int, more bool) {
 	}
 	l.burst.posts = 0
 	l.noteTransfer()
-	for left := min(n, direct); left > 0; {
-		piece := sglist.Piece(sink.SGList, *sink.offset, left)
-		left -= len(piece)
-		*sink.offset += len(piece)
-		if l.crc {
-			r.sum = crc32.Update(r.sum, castagnoli, piece)
+	if placed := min(n, direct); placed > 0 {
+		for left := placed; left > 0; pieces = pieces[1:] {
+			piece := pieces[0][:min(len(pieces[0]), left)]
+			r.sum, left = l.checksum(r.sum, piece), left-len(piece)
 		}
-		r.placed += len(piece)
+		l.notePlaced(sink, placed)
 	}
 	r.end += max(n-direct, 0)
 	return n, n == direct+len(room)
@@ -261,11 +260,12 @@ func mayPlaceEarly(c control) bool {
 func (l *link) beginDirect(staged []byte, header int) bool {
 	r := &l.rx
 	sink := l.sink()
-	if sink.Request == nil {
+	if sink == nil {
 		return false
 	}
-	sink.fill(staged[header:])
-	r.direct, r.placed = true, len(staged)-header
+	sglist.Scatter(staged[header:], sink.SGList, 0)
+	l.notePlaced(sink, len(staged)-header)
+	r.direct = true
 	r.count(bodySize(staged))
 	if l.crc {
 		r.sum = crc32.Checksum(staged, castagnoli)

@@ -24,6 +24,6 @@ func (l *link) signalReady(op wv.Opcode) error {
 }
 
 func (l *link) addSignal(b *batch) {
-	l.addFrame(b, &l.signal.request, new(int))
+	l.addFrame(b, &l.signal.request)
 	l.signal.isDue, l.signal.isUnanswered = false, l.signal.request.Op == wv.OpRead
 }

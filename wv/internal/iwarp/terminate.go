@@ -224,7 +224,7 @@ func (l *link) culprit(offender *segment) *wv.Request {
 	if offender == nil {
 		return nil
 	}
-	op, r := offender.control.op(), l.Requester.InTransit()
+	op, r := offender.control.op(), l.Requester.InTransit(l.tx.offset > 0)
 	switch {
 	case op == opReadRequest && offender.read.sinkKey != 0: // siw misquotes the number
 		return l.Requester.OutstandingRead(readsBetween(sinkKey(l.rx.responses+1), offender.read.sinkKey))

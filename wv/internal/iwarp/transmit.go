@@ -30,6 +30,7 @@ type transmitter struct {
 	atomicResponses uint32
 	hasExtended     bool // has sent a message of RFC 7306
 	sendsDone       uint32
+	offset          int    // how much of the next request is in frames
 	requestIsNext   bool   // whole requests and responses take turns
 	written         uint64 // bytes that the socket has taken
 }

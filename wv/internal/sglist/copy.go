@@ -30,7 +30,8 @@ const (
 	SharedSource
 )
 
-const wordSize = 8
+// WordSize is the size of the words that move whole.
+const WordSize = 8
 
 // Bytes returns the memory of an SGE.
 func Bytes(sge *wv.SGE) []byte {
@@ -51,56 +52,57 @@ func Piece(list []wv.SGE, offset, limit int) []byte {
 // WholeWords shortens a fragment that starts at an address, so that it does not end
 // within a word. Its length is at least that of a word.
 func WholeWords(address uint64, length int) int {
-	return length - int((address+uint64(length))%wordSize)
+	return length - int((address+uint64(length))%WordSize)
 }
 
-// Gather fills dst with the bytes of list from offset on, of which there must be enough.
-func Gather(dst []byte, list []wv.SGE, offset int, mode Mode) {
-	gather(unsafe.SliceData(dst), len(dst), unsafe.SliceData(list), offset, mode)
+// Gather fills dst with the first bytes of list, of which there must be enough.
+func Gather(dst []byte, list []wv.SGE, mode Mode) {
+	gather(unsafe.SliceData(dst), len(dst), unsafe.SliceData(list), mode)
 }
 
 // Scatter is Gather in the other direction.
-func Scatter(src []byte, list []wv.SGE, offset int, mode Mode) {
-	scatter(unsafe.SliceData(src), len(src), unsafe.SliceData(list), offset, mode)
+func Scatter(src []byte, list []wv.SGE, mode Mode) {
+	scatter(unsafe.SliceData(src), len(src), unsafe.SliceData(list), mode)
+}
+
+// Skip takes the first count bytes off the memory of r, so that the next copy starts after them.
+func Skip(r *wv.Request, count int) {
+	r.Length -= count
+	for i := 0; count > 0; i++ {
+		sge := &r.SGList[i]
+		part := min(count, int(sge.Length))
+		sge.Address, sge.Length, count = sge.Address+uint64(part), sge.Length-uint32(part), count-part
+	}
 }
 
 // Copy copies all of src to the start of dst, which is not on a stack.
 func Copy(dst, src []byte, mode Mode) {
 	sge := wv.SGE{Address: cpu.Address(dst), Length: uint32(len(src))}
-	scatter(unsafe.SliceData(src), len(src), &sge, 0, mode)
+	scatter(unsafe.SliceData(src), len(src), &sge, mode)
 }
 
-// Write is Gather straight to a peer's memory. A word of that moves whole even if two SGEs share it.
-func Write(target []byte, list []wv.SGE, offset int) {
-	for at := splitWord(target, list, offset); at >= 0; at = splitWord(target, list, offset) {
-		var word [wordSize]byte
-		Gather(target[:at], list, offset, 0)
-		Gather(word[:], list, offset+at, 0)
-		cpu.Publish(cpu.Word(target[at:]), binary.NativeEndian.Uint64(word[:]))
-		target, offset = target[at+wordSize:], offset+at+wordSize
-	}
-	Gather(target, list, offset, 0)
-}
-
-// Read is Write in the other direction.
-func Read(source []byte, list []wv.SGE, offset int) {
-	for at := splitWord(source, list, offset); at >= 0; at = splitWord(source, list, offset) {
-		var word [wordSize]byte
-		Scatter(source[:at], list, offset, SharedSource)
-		binary.NativeEndian.PutUint64(word[:], *cpu.Word(source[at:]))
-		Scatter(word[:], list, offset+at, 0)
-		source, offset = source[at+wordSize:], offset+at+wordSize
-	}
-	Scatter(source, list, offset, SharedSource)
-}
-
-// splitWord returns where the first aligned word of flat starts that two SGEs share, or -1.
-func splitWord(flat []byte, list []wv.SGE, offset int) int {
-	for i := 1; i < len(list); i++ {
-		offset -= int(list[i-1].Length) // so list[i] starts at -offset in flat
-		if at := WholeWords(cpu.Address(flat), -offset); at != -offset && uint(at) < uint(max(len(flat)-wordSize+1, 0)) {
-			return at
+// UpToSplitWord is for a copy of size bytes between list and a peer's memory at an address. It
+// returns how many come before the first word of that memory which two SGEs share.
+func UpToSplitWord(list []wv.SGE, address uint64, size int) int {
+	for i, border := 1, 0; i < len(list); i++ {
+		border += int(list[i-1].Length)
+		if start := WholeWords(address, border); start != border && start >= 0 && start+WordSize <= size {
+			return start
 		}
 	}
-	return -1
+	return size
+}
+
+// GatherWord is Gather for such a word.
+func GatherWord(dst []byte, list []wv.SGE) {
+	var word [WordSize]byte
+	Gather(word[:], list, 0)
+	cpu.Publish(cpu.Word(dst), binary.NativeEndian.Uint64(word[:]))
+}
+
+// ScatterWord is Scatter for one.
+func ScatterWord(src []byte, list []wv.SGE) {
+	var word [WordSize]byte
+	binary.NativeEndian.PutUint64(word[:], *cpu.Word(src))
+	Scatter(word[:], list, 0)
 }

@@ -10,12 +10,10 @@ import (
 
 var hasAVX2 = cpu.X86.HasAVX2
 
-var _, _ = gatherInGo, scatterInGo // the assembly jumps to these without it
-
 // These take pointers for slices, because each word of an argument goes through the stack.
 
 //go:noescape
-func gather(dst *byte, size int, list *wv.SGE, offset int, mode Mode)
+func gather(dst *byte, size int, list *wv.SGE, mode Mode)
 
 //go:noescape
-func scatter(src *byte, size int, list *wv.SGE, offset int, mode Mode)
+func scatter(src *byte, size int, list *wv.SGE, mode Mode)

@@ -35,180 +35,178 @@
 	MOVE FIRST, (DI)           \
 	MOVE LAST, -SIZE(DI)(CX*1)
 
-// WALK copies R10 bytes from SI to DI in mode R11. It takes PIECE, which is one of those
-// two, from the SGEs at R8, from offset R9 on.
+// WALK copies R10 bytes from SI to DI. It takes PIECE, which is one of those two, from
+// the SGEs at R8.
 //
 // A piece of CX bytes that is not aligned at both ends is "ragged": it moves in units of
 // 1 or 4 bytes up to the first word, and after the last, of which R9 then keeps the count.
 // Of a run of words, the last moves last and only once. Every wider move starts a
 // multiple of 8 bytes into the run, so none splits a word.
-#define WALK(PIECE) \
-	TESTQ   R10, R10                    \
-	JZ      return                      \
-sge:                                    \
-	MOVQ    (R8), PIECE                 \
-	MOVL    8(R8), CX                   \
-	ADDQ    $SGE_SIZE, R8               \
-	ADDQ    R9, PIECE                   \
-	SUBQ    R9, CX                      \
-	JLE     skip                        \
-	CMPQ    CX, R10                     \
-	CMOVQGT R10, CX                     \
-	SUBQ    CX, R10                     \
-	XORL    R9, R9                      \
-	MOVL    SI, AX                      \
-	ORL     DI, AX                      \
-	ORL     CX, AX                      \
-	TESTB   $7, AX                      \
-	JNZ     ragged                      \
-words:                                  \
-	SUBQ    $8, CX                      \
-	JNZ     from8                       \
-last:                                   \
-	MOVQ    (SI)(CX*1), AX              \
-	MOVQ    AX, (DI)(CX*1)              \
-	MOVQ    R9, AX                      \
-	ORQ     R10, AX                     \
-	JNZ     more                        \
-return:                                 \
-	RET                                 \
-more:                                   \
-	LEAQ    8(SI)(CX*1), SI             \
-	LEAQ    8(DI)(CX*1), DI             \
-	MOVQ    R9, CX                      \
-	XORL    R9, R9                      \
-	TESTQ   CX, CX                      \
-	JZ      sge                         \
-ragged:                                 \
-	MOVL    DI, AX                      \
-	TESTB   $const_SharedSource, R11    \
-	CMOVLNE SI, AX                      \
-unit:                                   \
-	TESTB   $3, AX                      \
-	JNZ     byte                        \
-	CMPQ    CX, $4                      \
-	JB      byte                        \
-	TESTB   $4, AX                      \
-	JNZ     half                        \
-	CMPQ    CX, $8                      \
-	JB      half                        \
-	MOVL    CX, R9                      \
-	ANDL    $7, R9                      \
-	SUBQ    R9, CX                      \
-	JMP     words                       \
-half:                                   \
-	MOVL    (SI), BX                    \
-	MOVL    BX, (DI)                    \
-	MOVL    $4, BX                      \
-	JMP     step                        \
-byte:                                   \
-	MOVBLZX (SI), BX                    \
-	MOVB    BX, (DI)                    \
-	MOVL    $1, BX                      \
-step:                                   \
-	ADDQ    BX, SI                      \
-	ADDQ    BX, DI                      \
-	ADDL    BX, AX                      \
-	SUBQ    BX, CX                      \
-	JNZ     unit                        \
-	TESTQ   R10, R10                    \
-	JNZ     sge                         \
-	RET                                 \
-skip:                                   \
-	MOVQ    CX, R9                      \
-	NEGQ    R9                          \
-	JMP     sge                         \
-from8:                                  \
-	CMPQ    CX, $64                     \
-	JA      above64                     \
-	CMPQ    CX, $16                     \
-	JA      above16                     \
-	ENDS(MOVQ, 8, AX, BX)               \
-	JMP     last                        \
-above16:                                \
-	CMPQ    CX, $32                     \
-	JA      above32                     \
-	ENDS(VMOVDQU, 16, X0, X1)           \
-	JMP     last                        \
-above32:                                \
-	ENDS(VMOVDQU, 32, Y0, Y1)           \
-	VZEROUPPER                          \
-	JMP     last                        \
-above64:                                \
-	VMOVDQU (SI), Y0                    \
-	VMOVDQU 32(SI), Y1                  \
-	VMOVDQU Y0, (DI)                    \
-	VMOVDQU Y1, 32(DI)                  \
-	CMPQ    CX, $128                    \
-	JBE     last64                      \
-	MOVQ    DI, AX                      \
-	ORQ     $-64, AX                    \
-	NEGQ    AX                          \
-	ANDL    $-8, AX                     \
-	LEAQ    -128(CX), DX                \
-	CMPQ    AX, DX                      \
-	JGE     last128                     \
-	TESTB   $(const_Prefetch|const_Uncached), R11 \
-	JNZ     remote                      \
-local:                                  \
-	BLOCK(VMOVDQU)                      \
-	CMPQ    AX, DX                      \
-	JL      local                       \
-last128:                                \
-	VMOVDQU -128(SI)(CX*1), Y0          \
-	VMOVDQU -96(SI)(CX*1), Y1           \
-	VMOVDQU Y0, -128(DI)(CX*1)          \
-	VMOVDQU Y1, -96(DI)(CX*1)           \
-last64:                                 \
-	VMOVDQU -64(SI)(CX*1), Y0           \
-	VMOVDQU -32(SI)(CX*1), Y1           \
-	VMOVDQU Y0, -64(DI)(CX*1)           \
-	VMOVDQU Y1, -32(DI)(CX*1)           \
-	VZEROUPPER                          \
-	JMP     last                        \
-remote:                                 \
-	TESTB   $const_Uncached, R11        \
-	JZ      prefetching                 \
-	TESTB   $7, DI                      \
-	JZ      uncached                    \
-prefetching:                            \
-	FETCH                               \
-	BLOCK(VMOVDQU)                      \
-	CMPQ    AX, DX                      \
-	JL      prefetching                 \
-	JMP     last128                     \
-uncached:                               \
-	FETCH                               \
-	BLOCK(VMOVNTDQ)                     \
-	CMPQ    AX, DX                      \
-	JL      uncached                    \
-	SFENCE                              \
+#define WALK(PIECE, MODE) \
+	TESTQ   R10, R10                        \
+	JZ      return                          \
+sge:                                        \
+	MOVQ    (R8), PIECE                     \
+	MOVL    8(R8), CX                       \
+	CMPQ    CX, R10                         \
+	CMOVQGT R10, CX                         \
+	SUBQ    CX, R10                         \
+	XORL    R9, R9                          \
+	MOVL    SI, AX                          \
+	ORL     DI, AX                          \
+	ORL     CX, AX                          \
+	TESTB   $7, AX                          \
+	JNZ     ragged                          \
+words:                                      \
+	SUBQ    $8, CX                          \
+	JNZ     wide                            \
+last:                                       \
+	MOVQ    (SI)(CX*1), AX                  \
+	MOVQ    AX, (DI)(CX*1)                  \
+	MOVQ    R9, AX                          \
+	ORQ     R10, AX                         \
+	JNZ     more                            \
+return:                                     \
+	RET                                     \
+more:                                       \
+	LEAQ    8(SI)(CX*1), SI                 \
+	LEAQ    8(DI)(CX*1), DI                 \
+	MOVQ    R9, CX                          \
+	XORL    R9, R9                          \
+	TESTQ   CX, CX                          \
+	JZ      next                            \
+ragged:                                     \
+	MOVL    DI, AX                          \
+	TESTB   $const_SharedSource, MODE       \
+	CMOVLNE SI, AX                          \
+unit:                                       \
+	TESTB   $3, AX                          \
+	JNZ     byte                            \
+	CMPQ    CX, $4                          \
+	JB      byte                            \
+	TESTB   $4, AX                          \
+	JNZ     half                            \
+	CMPQ    CX, $8                          \
+	JB      half                            \
+	MOVL    CX, R9                          \
+	ANDL    $7, R9                          \
+	SUBQ    R9, CX                          \
+	JMP     words                           \
+half:                                       \
+	MOVL    (SI), BX                        \
+	MOVL    BX, (DI)                        \
+	MOVL    $4, BX                          \
+	JMP     step                            \
+byte:                                       \
+	MOVBLZX (SI), BX                        \
+	MOVB    BX, (DI)                        \
+	MOVL    $1, BX                          \
+step:                                       \
+	ADDQ    BX, SI                          \
+	ADDQ    BX, DI                          \
+	ADDL    BX, AX                          \
+	SUBQ    BX, CX                          \
+	JNZ     unit                            \
+	TESTQ   R10, R10                        \
+	JZ      return                          \
+next:                                       \
+	ADDQ    $SGE_SIZE, R8                   \
+	JMP     sge                             \
+narrow:                                     \
+	XORL    DX, DX                          \
+word:                                       \
+	MOVQ    (SI)(DX*1), AX                  \
+	MOVQ    AX, (DI)(DX*1)                  \
+	ADDQ    $8, DX                          \
+	CMPQ    DX, CX                          \
+	JB      word                            \
+	JMP     last                            \
+wide:                                       \
+	JL      next                            \
+	CMPB    ·hasAVX2(SB), $0                \
+	JE      narrow                          \
+	CMPQ    CX, $64                         \
+	JA      above64                         \
+	CMPQ    CX, $16                         \
+	JA      above16                         \
+	ENDS(MOVQ, 8, AX, BX)                   \
+	JMP     last                            \
+above16:                                    \
+	CMPQ    CX, $32                         \
+	JA      above32                         \
+	ENDS(VMOVDQU, 16, X0, X1)               \
+	JMP     last                            \
+above32:                                    \
+	ENDS(VMOVDQU, 32, Y0, Y1)               \
+	VZEROUPPER                              \
+	JMP     last                            \
+above64:                                    \
+	VMOVDQU (SI), Y0                        \
+	VMOVDQU 32(SI), Y1                      \
+	VMOVDQU Y0, (DI)                        \
+	VMOVDQU Y1, 32(DI)                      \
+	CMPQ    CX, $128                        \
+	JBE     last64                          \
+	CMPQ    CX, $256                        \
+	JA      above256                        \
+	VMOVDQU 64(SI), Y0                      \
+	VMOVDQU 96(SI), Y1                      \
+	VMOVDQU Y0, 64(DI)                      \
+	VMOVDQU Y1, 96(DI)                      \
+	JMP     last128                         \
+above256:                                   \
+	MOVQ    DI, AX                          \
+	ORQ     $-64, AX                        \
+	NEGQ    AX                              \
+	ANDL    $-8, AX                         \
+	LEAQ    -128(CX), DX                    \
+	TESTB   $(const_Prefetch|const_Uncached), MODE \
+	JNZ     remote                          \
+local:                                      \
+	BLOCK(VMOVDQU)                          \
+	CMPQ    AX, DX                          \
+	JL      local                           \
+last128:                                    \
+	VMOVDQU -128(SI)(CX*1), Y0              \
+	VMOVDQU -96(SI)(CX*1), Y1               \
+	VMOVDQU Y0, -128(DI)(CX*1)              \
+	VMOVDQU Y1, -96(DI)(CX*1)               \
+last64:                                     \
+	VMOVDQU -64(SI)(CX*1), Y0               \
+	VMOVDQU -32(SI)(CX*1), Y1               \
+	VMOVDQU Y0, -64(DI)(CX*1)               \
+	VMOVDQU Y1, -32(DI)(CX*1)               \
+	VZEROUPPER                              \
+	JMP     last                            \
+remote:                                     \
+	TESTB   $const_Uncached, MODE           \
+	JZ      prefetching                     \
+	TESTB   $7, DI                          \
+	JZ      uncached                        \
+prefetching:                                \
+	FETCH                                   \
+	BLOCK(VMOVDQU)                          \
+	CMPQ    AX, DX                          \
+	JL      prefetching                     \
+	JMP     last128                         \
+uncached:                                   \
+	FETCH                                   \
+	BLOCK(VMOVNTDQ)                         \
+	CMPQ    AX, DX                          \
+	JL      uncached                        \
+	SFENCE                                  \
 	JMP     last128
 
-// func gather(dst *byte, size int, list *wv.SGE, offset int, mode Mode)
-TEXT ·gather(SB), NOSPLIT, $0-33
-	CMPB    ·hasAVX2(SB), $0
-	JE      portable
-	MOVQ    dst+0(FP), DI
-	MOVQ    size+8(FP), R10
-	MOVQ    list+16(FP), R8
-	MOVQ    offset+24(FP), R9
-	MOVBLZX mode+32(FP), R11
-	WALK(SI)
+// func gather(dst *byte, size int, list *wv.SGE, mode Mode)
+TEXT ·gather(SB), NOSPLIT, $0-25
+	MOVQ dst+0(FP), DI
+	MOVQ size+8(FP), R10
+	MOVQ list+16(FP), R8
+	WALK(SI, mode+24(FP))
 
-portable:
-	JMP ·gatherInGo(SB)
-
-// func scatter(src *byte, size int, list *wv.SGE, offset int, mode Mode)
-TEXT ·scatter(SB), NOSPLIT, $0-33
-	CMPB    ·hasAVX2(SB), $0
-	JE      portable
-	MOVQ    src+0(FP), SI
-	MOVQ    size+8(FP), R10
-	MOVQ    list+16(FP), R8
-	MOVQ    offset+24(FP), R9
-	MOVBLZX mode+32(FP), R11
-	WALK(DI)
-
-portable:
-	JMP ·scatterInGo(SB)
+// func scatter(src *byte, size int, list *wv.SGE, mode Mode)
+TEXT ·scatter(SB), NOSPLIT, $0-25
+	MOVQ src+0(FP), SI
+	MOVQ size+8(FP), R10
+	MOVQ list+16(FP), R8
+	WALK(DI, mode+24(FP))

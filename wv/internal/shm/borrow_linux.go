@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -19,7 +20,6 @@ const directChunk = 1 << 20
 
 type borrower struct {
 	borrowed []*borrowing
-	copied   int // how much of the current request has been copied directly
 
 	// What DirectTraffic was at the end, after which the area is gone.
 	isOver                   bool
@@ -35,6 +35,11 @@ type borrowing struct {
 	address, size uint64         // of the block, at the peer
 	memory        []byte
 	allows        [wv.Opcodes]bool
+}
+
+// bytes returns a part of the block, which the caller has found to be within it.
+func (b *borrowing) bytes(offset uint64, size int) []byte {
+	return (*[directChunk]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.memory)), offset))[:size:size]
 }
 
 func (b *borrowing) isLive() bool { return b.current.Load() == b.serial }
@@ -66,7 +71,6 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 			return false
 		}
 		unmapLoan(b.memory)
-		l.copied = 0 // a request whose loan has gone starts over
 		return true
 	})
 }
@@ -90,7 +94,7 @@ func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
 // copies itself. What no loan allows goes through the ring, for the peer to serve or refuse.
 func (l *link) copyOrPut(r *wv.Request) bool {
 	b, offset := l.loanFor(r)
-	if b == nil || l.Requester.Offset > 0 { // a request that began in the ring must finish there
+	if b == nil {
 		return l.putRequest(r)
 	}
 	// It must not overtake the requests in the ring, of which the peer may yet refuse one.
@@ -98,15 +102,14 @@ func (l *link) copyOrPut(r *wv.Request) bool {
 		w.awaitAll()
 		return false
 	}
-	offset += uint64(l.copied)
-	size := r.Length - l.copied
+	size := r.Length
 	if size > directChunk {
 		size = sglist.WholeWords(offset, directChunk)
 	}
+	size = sglist.UpToSplitWord(r.SGList, offset, size)
 	if !l.spend(size) {
 		return false
 	}
-	remote := b.memory[offset:][:size]
 
 	cpu.Publish(&l.mine.chunk, 1+offset)
 	atomic.StoreUint64(&l.mine.copying, b.mark)
@@ -114,13 +117,13 @@ func (l *link) copyOrPut(r *wv.Request) bool {
 	if !b.isLive() {
 		return l.dropLoan(b)
 	}
-	tally := &l.mine.direct[1]
-	switch r.Op {
-	case wv.OpWrite:
-		tally = &l.mine.direct[0]
-		sglist.Write(remote, r.SGList, l.copied)
-	case wv.OpRead:
-		sglist.Read(remote, r.SGList, l.copied)
+	switch remote := b.bytes(offset, size); {
+	case size == 0:
+		size = copySplitWord(r, b.bytes(offset, sglist.WordSize))
+	case r.Op == wv.OpWrite:
+		sglist.Gather(remote, r.SGList, 0)
+	case r.Op == wv.OpRead:
+		sglist.Scatter(remote, r.SGList, sglist.SharedSource)
 	default:
 		a := soft.Atomic{Op: r.Op, Operands: r.Operands}
 		binary.NativeEndian.PutUint64(sglist.Bytes(&r.SGList[0]), a.Apply(remote))
@@ -136,12 +139,27 @@ func (l *link) copyOrPut(r *wv.Request) bool {
 	}
 	cpu.Publish(&l.mine.copying, 0)
 
-	if l.copied += len(remote); l.copied == r.Length {
-		l.copied = 0
-		tally.Count(r.Length)
+	tally := &l.mine.direct[0]
+	if r.Op.Fetches() {
+		tally = &l.mine.direct[1]
+	}
+	if tally.Bytes += uint64(size); size == r.Length {
+		tally.Messages++
 		l.Requester.Performed(r)
+	} else {
+		sglist.Skip(r, size)
+		r.RemoteAddress += uint64(size)
 	}
 	return true
+}
+
+func copySplitWord(r *wv.Request, remote []byte) (size int) {
+	if r.Op == wv.OpWrite {
+		sglist.GatherWord(remote, r.SGList)
+	} else {
+		sglist.ScatterWord(remote, r.SGList)
+	}
+	return len(remote)
 }
 
 // dropLoan ends a copy whose loan has gone. The request then goes another way.

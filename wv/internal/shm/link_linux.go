@@ -32,7 +32,11 @@ type link struct {
 	hasCaughtUp, replyDue cpu.Hint
 	budget                int // what the present Transmit may still move
 	fence                 atomic.Uint32
-	stores                storeChoice
+	partial               struct { // the last request that took more than one record
+		request uint64
+		sent    int
+	}
+	stores storeChoice
 
 	fetches, answered uint32 // count the peer's Reads and atomics, and the answers to ours
 
@@ -54,7 +58,7 @@ type link struct {
 // newLink takes over conn.
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, r role) (_ *link, err error) {
 	l := &link{
-		Parts: pair.Parts(), pair: pair, area: shared, mine: &shared.sides[r], peer: &shared.sides[1-r],
+		pair: pair, area: shared, mine: &shared.sides[r], peer: &shared.sides[1-r],
 		handshake: soft.NewHandshake(), awaitsReady: r == acceptorRole,
 	}
 	for _, s := range [...]stream{requests, responses} {
@@ -119,7 +123,7 @@ func (l *link) peerEnded(f farewell) {
 	if f&ofReadFlag != 0 {
 		culprit = l.Requester.OutstandingRead(f.number() - (l.answered + 1))
 	} else if f.refusal() != soft.LocalFault {
-		culprit = l.Requester.InTransit()
+		culprit = l.Requester.InTransit(l.sentOfRequest() > 0)
 	}
 	switch {
 	case f == 0:
@@ -142,7 +146,7 @@ func (l *link) End(end soft.End) {
 	cpu.Publish(&l.mine.copying, 0)
 
 	l.trim.Stop()
-	l.handshake.Abort(l.Ending)
+	l.handshake.Abort(&l.Ending)
 	f := endedFlag | farewell(end.Refusal)<<refusalShift
 	if end.Read != nil {
 		f |= ofReadFlag | farewell(end.Read.Number)

@@ -115,17 +115,16 @@ func (l *link) consume(r *reader) {
 				l.misplaced(h)
 				return
 			}
-			v := l.Receiver
-			receive := v.Oldest()
-			if !v.Fits(receive, h.length()) {
-				if receive = v.Next(h.length()); receive == nil {
+			receive := l.OldestReceive()
+			if !l.Fits(receive, h.length()) {
+				if receive = l.Receiver.Next(h.length()); receive == nil {
 					return
 				}
 			}
-			offset := v.Offset
-			v.Offset += h.length()
-			if sglist.Scatter(rec.bytes(start, h.length()), receive.SGList, offset, h.copyMode()); h.isLast() {
-				v.Filled(receive, h&solicitedFlag != 0)
+			if sglist.Scatter(rec.bytes(start, h.length()), receive.SGList, h.copyMode()); h.isLast() {
+				l.Receiver.Filled(receive, h.length(), h&solicitedFlag != 0)
+			} else {
+				l.Receiver.Placed(receive, h.length())
 			}
 		} else if size = l.takeOther(r, h, rec); size == 0 {
 			return
@@ -199,15 +198,16 @@ func (l *link) serve(h header, rec *record, data []byte) bool {
 }
 
 func (l *link) placeResponse(h header, data []byte) bool {
-	s := l.Requester
-	r := s.NextResponse(uint64(s.ResponseOffset), len(data), h.isLast())
+	s := &l.Requester
+	r := s.NextResponse(s.ResponseOffset(), len(data), h.isLast())
 	if r == nil {
 		return false
 	}
-	sglist.Scatter(data, r.SGList, s.ResponseOffset, h.copyMode())
-	if s.ResponseOffset += len(data); h.isLast() {
+	if sglist.Scatter(data, r.SGList, h.copyMode()); h.isLast() {
 		l.answered++
-		s.Answered()
+		s.Answered(r)
+	} else {
+		s.Placed(r, len(data))
 	}
 	return true
 }

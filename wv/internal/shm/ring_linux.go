@@ -114,14 +114,14 @@ var parameterSizes = [16]uint8{
 	kindFetchAndAdd: targetSize + 16, kindCompareAndSwap: targetSize + 16,
 }
 
-// putParameters is for a fragment that starts at offset in r, which is no Send.
-func (r *record) putParameters(request *wv.Request, offset int) {
-	le.PutUint64(r.body[:], request.RemoteAddress+uint64(offset))
+// putParameters is for what is left of a request that is no Send, after sent bytes.
+func (r *record) putParameters(request *wv.Request, sent int) {
+	le.PutUint64(r.body[:], request.RemoteAddress)
 	le.PutUint32(r.body[8:], uint32(request.RemoteKey))
-	le.PutUint32(r.body[12:], uint32(request.Length-offset))
+	le.PutUint32(r.body[12:], uint32(request.Length))
 	if request.Op == wv.OpWriteWithImmediate {
 		le.PutUint32(r.body[targetSize:], uint32(request.Value))
-		le.PutUint32(r.body[targetSize+4:], uint32(request.Length))
+		le.PutUint32(r.body[targetSize+4:], uint32(sent+request.Length))
 	} else if request.Op.IsAtomic() {
 		le.PutUint64(r.body[targetSize:], request.Value)
 		le.PutUint64(r.body[targetSize+8:], request.Compare)

@@ -31,19 +31,19 @@ func (c *storeChoice) mayBypassCache() bool {
 }
 
 // fill copies the next bytes of a long message to a fragment, and does not pass them.
-func (c *storeChoice) fill(data []byte, list []wv.SGE, offset int, mode sglist.Mode) {
+func (c *storeChoice) fill(data []byte, list []wv.SGE, mode sglist.Mode) {
 	if len(data) < minTimedMessage && c.mayBypassCache() { // what the ring's end or the message has left
-		sglist.Gather(data, list, offset, mode)
+		sglist.Gather(data, list, mode)
 		return
 	}
 	switch c.fragments % timingInterval {
 	case 0:
-		c.cached = [...]time.Duration{timeCopy(data, list, offset, mode), c.cached[0]}
+		c.cached = [...]time.Duration{timeCopy(data, list, mode), c.cached[0]}
 	case 1:
-		c.uncached = [...]time.Duration{timeCopy(data, list, offset, mode|sglist.Uncached), c.uncached[0]}
+		c.uncached = [...]time.Duration{timeCopy(data, list, mode|sglist.Uncached), c.uncached[0]}
 		c.choose()
 	default:
-		sglist.Gather(data, list, offset, mode|c.mode)
+		sglist.Gather(data, list, mode|c.mode)
 	}
 	c.fragments++
 }
@@ -56,8 +56,8 @@ func (c *storeChoice) choose() {
 	}
 }
 
-func timeCopy(data []byte, list []wv.SGE, offset int, mode sglist.Mode) time.Duration {
+func timeCopy(data []byte, list []wv.SGE, mode sglist.Mode) time.Duration {
 	start := spin.Now()
-	sglist.Gather(data, list, offset, mode)
+	sglist.Gather(data, list, mode)
 	return (spin.Now() - start) << 20 / time.Duration(len(data))
 }

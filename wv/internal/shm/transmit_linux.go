@@ -19,8 +19,8 @@ func (l *link) Transmit(bool) {
 	l.budget = transmitBudget
 	before := w.produced
 	for l.Requester.HasWaiting() {
-		r := l.Requester.Waiting()
-		if !l.Requester.IsCleared(r) {
+		r := l.WaitingRequest()
+		if !l.IsCleared(r) {
 			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
 				w.awaitAll()
 				break
@@ -57,11 +57,11 @@ func (l *link) spend(bytes int) bool {
 func (l *link) putRequest(r *wv.Request) bool {
 	w, format := &l.writers[requests], &formats[r.Op%wv.Opcodes]
 	h := format.header | header(r.Flags&nd.OpSendAndSolicitEvent)*(solicitedFlag/header(nd.OpSendAndSolicitEvent))
-	length := (r.Length - l.Requester.Offset) & format.lengthMask
+	length := r.Length & format.lengthMask
 	start, size := layOut(format.dataOffset, length)
 	next := w.produced + size
 	if next > w.planned {
-		if h, length, next = l.plan(w, h, message{r.RemoteAddress, r.Length, l.Requester.Offset}, length, size); next == 0 {
+		if h, length, next = l.plan(w, h, l.messageOf(r), length, size); next == 0 {
 			return false
 		}
 	}
@@ -69,12 +69,12 @@ func (l *link) putRequest(r *wv.Request) bool {
 	rec := w.claim(next)
 	w.lastSize = start + uint64(length)
 	if r.Op != wv.OpSend {
-		rec.putParameters(r, l.Requester.Offset)
+		rec.putParameters(r, l.sentOfRequest())
 	}
 	if r.Length < minTimedMessage || off&xStores != 0 {
-		sglist.Gather(rec.bytes(start, length), r.SGList, l.Requester.Offset, 0)
+		sglist.Gather(rec.bytes(start, length), r.SGList, 0)
 	} else {
-		l.stores.fill(rec.bytes(start, length), r.SGList, l.Requester.Offset, 0)
+		l.stores.fill(rec.bytes(start, length), r.SGList, 0)
 	}
 	if off&xLone == 0 && !w.hasUnacked() && h.isLast() {
 		h |= loneFlag
@@ -90,7 +90,8 @@ func (l *link) putRequest(r *wv.Request) bool {
 		}
 		l.Requester.Started(r, next)
 	} else {
-		l.Requester.Offset += h.length()
+		l.partial.request, l.partial.sent = l.Requester.Number(), l.sentOfRequest()+h.length()
+		l.Requester.Sent(r, h.length())
 		l.announce(newRequests) // the peer can start on this fragment
 	}
 	if off&xWriteAhead == 0 && w.prefetched < w.produced+w.lastSize+lineSize {
@@ -99,8 +100,24 @@ func (l *link) putRequest(r *wv.Request) bool {
 	return true
 }
 
+// sentOfRequest returns how much of the next request is in the ring already.
+func (l *link) sentOfRequest() int {
+	if l.partial.request != l.Requester.Number() {
+		return 0
+	}
+	return l.partial.sent
+}
+
+func (l *link) messageOf(r *wv.Request) message {
+	sent := l.sentOfRequest()
+	if r.Op == wv.OpSend {
+		return message{0, sent + r.Length, sent}
+	}
+	return message{r.RemoteAddress - uint64(sent), sent + r.Length, sent}
+}
+
 func (l *link) transmitResponses() {
-	w, p := &l.writers[responses], l.Responder
+	w, p := &l.writers[responses], &l.Responder
 	for p.HasResponses() && !l.Ending.Begun() {
 		rest, ok := p.NextResponse()
 		if !ok {
@@ -116,7 +133,7 @@ func (l *link) transmitResponses() {
 		if len(rest) < minTimedMessage || off&xStores != 0 {
 			sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource)
 		} else {
-			l.stores.fill(rec.bytes(start, length), []wv.SGE{{Address: cpu.Address(rest), Length: uint32(length)}}, 0, sglist.SharedSource)
+			l.stores.fill(rec.bytes(start, length), []wv.SGE{{Address: cpu.Address(rest), Length: uint32(length)}}, sglist.SharedSource)
 		}
 		rec.publish(h|header(length)<<lengthShift|tagOf(w.produced), &l.readers[requests])
 		w.produced = next

@@ -16,7 +16,7 @@ type access struct {
 	lock  *sync.Mutex
 	// checked has, for each kind of request, the region that last allowed one. It is
 	// empty unless the table lists this access among its users.
-	checked  [wv.Opcodes]checkedRegion
+	checked  [wv.Opcodes]wv.Span
 	isListed bool
 	nextUser *access
 	last     toucher // who is to blame for a fault
@@ -32,23 +32,6 @@ const (
 	peersRequest
 )
 
-// A checkedRegion spares the usual check of a token the lookup.
-type checkedRegion struct {
-	start, end uint64
-	key        wv.Key
-	_          [12]byte
-}
-
-// covers is false for an empty list, as of a request that moves no data.
-func (c *checkedRegion) covers(list []wv.SGE) bool {
-	for i := len(list) - 1; i >= 0; i-- {
-		if sge := &list[i]; sge.Key != c.key || sge.Address < c.start || sge.Address+uint64(sge.Length) > c.end {
-			return false
-		}
-	}
-	return len(list) > 0
-}
-
 // find returns the grant of a key that works, or nil.
 func (a *access) find(key wv.Key) *grant {
 	if !a.isListed {
@@ -59,7 +42,7 @@ func (a *access) find(key wv.Key) *grant {
 
 // invalidSGE returns the first SGE of r that its token does not cover, or nil.
 func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
-	if r.Flags&nd.OpInline != 0 {
+	if r.Flags&nd.OpInline != 0 || a.checked[r.Op%wv.Opcodes].Covers(r.SGList) {
 		return nil
 	}
 	need := localRead
@@ -73,7 +56,7 @@ func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 				return sge
 			}
 			start := cpu.Address(g.buffer)
-			a.checked[r.Op%wv.Opcodes] = checkedRegion{start: start, end: start + uint64(len(g.buffer)), key: sge.Key}
+			a.checked[r.Op%wv.Opcodes] = wv.Span{Start: start, End: start + uint64(len(g.buffer)), Key: sge.Key}
 		}
 	}
 	return nil

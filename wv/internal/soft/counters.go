@@ -28,13 +28,16 @@ type traffic struct {
 func (t *traffic) add(q *QueuePair) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	t.sent = t.sent.Plus(q.requester.sent).Plus(q.responder.sent)
-	t.received = t.received.Plus(q.requester.received).Plus(q.receiver.received).Plus(q.responder.received)
+	if q.link == nil {
+		return
+	}
+	t.sent = t.sent.Plus(q.parts.Requester.sent).Plus(q.parts.Responder.sent)
+	t.received = t.received.Plus(q.parts.Requester.received).Plus(q.parts.Receiver.received).Plus(q.parts.Responder.received)
 	if link, ok := q.link.(LendingLink); ok {
 		sent, received := link.DirectTraffic()
 		t.sent, t.received = t.sent.Plus(sent), t.received.Plus(received)
 	}
-	if cause := q.ending.cause; cause != nil && nd.StatusOf(cause) != nd.ConnectionDisconnected {
+	if cause := q.parts.Ending.cause; cause != nil && nd.StatusOf(cause) != nd.ConnectionDisconnected {
 		t.errors++
 	}
 }

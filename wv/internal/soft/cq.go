@@ -60,7 +60,7 @@ func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
 			break
 		}
 		if !q.link.Ready() && !q.again.Load() {
-			moved = q.requester.hasProgressed.Load() != 0 && q.reportPosts(poll) || moved
+			moved = q.parts.Requester.hasProgressed.Load() != 0 && q.reportPosts(poll) || moved
 		} else if q.mu.TryLock() { // or else another caller is at it
 			if q.polled.Load() && q.pass(poll) {
 				moved = true

@@ -54,10 +54,7 @@ func (e *Ending) Refuse(refusal Refusal, detail string, args ...any) {
 func (e *Ending) Refused(refusal Refusal, culprit *wv.Request, detail string) {
 	facts, over := refusal.facts(), ""
 	if culprit != nil {
-		over = fmt.Sprintf(" over a %v of %d bytes", culprit.Op, culprit.Length)
-		if culprit.Op != wv.OpSend {
-			over += fmt.Sprintf(" at %#x", culprit.RemoteAddress)
-		}
+		over = fmt.Sprintf(" over a %v", culprit.Op)
 	}
 	e.begin(End{ByPeer: true}, fault.New(facts.there, "the peer ended the connection%s: %s%s", over, facts.reason, detail), culprit)
 }

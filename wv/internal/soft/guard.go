@@ -43,15 +43,15 @@ const stayMapped = "keep it mapped, with its rights and its file's length, until
 
 // Faulted ends the connection because the memory that was checked last cannot be used.
 func (q *QueuePair) Faulted() {
-	switch sends, receives := q.requester.queue, q.receiver.queue; q.access.last {
+	switch sends, receives := q.sends, q.receives; q.parts.access.last {
 	case nextRequest:
-		q.ending.Faulted(sends.At(sends.Started))
+		q.parts.Ending.Faulted(sends.At(sends.Started))
 	case oldestRead:
-		q.ending.Faulted(sends.At(q.requester.oldestRead))
+		q.parts.Ending.Faulted(sends.At(q.parts.Requester.oldestRead))
 	case nextReceive:
-		q.ending.Faulted(receives.At(receives.Done))
+		q.parts.Ending.Faulted(receives.At(receives.Done))
 	case peersRequest:
-		q.responder.refuse(Unmapped, "; "+stayMapped)
+		q.parts.Responder.refuse(Unmapped, "; "+stayMapped)
 	}
 }
 

@@ -3,6 +3,8 @@ package soft
 // A Link moves the messages of one queue pair. No method blocks, and all but Ready run
 // under the queue pair's lock.
 type Link interface {
+	parts() *Parts // from embedding them
+
 	// Transmit sends a bounded amount of what is waiting. If a post is calling, the link
 	// may hold its request back until the next call. It must then be Ready soon.
 	Transmit(isPost bool)
@@ -30,13 +32,4 @@ type LendingLink interface {
 	DirectTraffic() (sent, received Tally)
 	// AwaitRecall follows End, and returns once the peer can copy no more. No lock is held.
 	AwaitRecall()
-}
-
-// Parts are what a link works on, under the queue pair's lock. A method of theirs that
-// returns nil or false has begun the Ending, unless it says otherwise.
-type Parts struct {
-	Requester *Requester // this side's initiator requests
-	Receiver  *Receiver  // its Receives
-	Responder *Responder // the peer's Reads, Writes and atomics
-	Ending    *Ending
 }

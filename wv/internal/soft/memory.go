@@ -128,7 +128,7 @@ func (s *windowWork) run(r *wv.Request) (done bool) {
 	w, _ := r.Window.(*window)
 	switch r.Op {
 	case wv.OpBind:
-		w.bind(&s.pair.access)
+		w.bind(&s.pair.parts.access)
 	case wv.OpInvalidate:
 		return !s.recalling && s.invalidate(w)
 	}

@@ -1,7 +1,6 @@
 package soft
 
 import (
-	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -32,26 +31,20 @@ type QueuePair struct {
 	active    cpu.Hint    // has moved data since the watchdog last looked
 
 	mu    *sync.Mutex // the owner's; guards the rest
-	link  Link        // set once, before the pair is first polled
 	state pairState
 	guard guard
+	// The link and its parts are set once, before the pair is first polled.
+	link  Link
+	parts *Parts
 
-	access    access
-	requester Requester
-	receiver  Receiver
-	responder Responder
-	ending    Ending
+	sends, receives *wv.WorkQueue
+	srq             *sharedReceiveQueue // may be nil
 }
 
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d}
-	q.access = access{table: &d.keys, lock: q.mu}
-	q.ending.sends = config.Sends
-	q.requester = Requester{queue: config.Sends, access: &q.access, ending: &q.ending, windows: windowWork{pair: q}}
-	q.receiver = Receiver{queue: config.Receives, access: &q.access, pair: q}
-	q.receiver.srq, _ = config.SRQ.(*sharedReceiveQueue)
-	q.responder = Responder{access: &q.access, ending: &q.ending}
+	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, sends: config.Sends, receives: config.Receives}
+	q.srq, _ = config.SRQ.(*sharedReceiveQueue)
 	config.Receives.SkipPostReceive = true
 	q.initGuard()
 
@@ -76,9 +69,6 @@ func Of(pair wv.QueuePair) *QueuePair {
 	return q
 }
 
-// Parts returns the parts for the pair's link.
-func (q *QueuePair) Parts() Parts { return Parts{&q.requester, &q.receiver, &q.responder, &q.ending} }
-
 // Attach gives the pair its link and its terms. Start runs under the lock,
 // and returns the link unless it fails.
 func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
@@ -91,11 +81,8 @@ func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
 	if err != nil {
 		return err
 	}
-	q.link, q.state = link, linked
-	q.requester.readLimit = terms.Outbound
-	q.receiver.patience = cmp.Or(terms.Tuning.ReceiveWait, defaultReceiveWait)
-	q.responder.limit = terms.Inbound
-	q.responder.due = make([]Response, terms.Inbound+1) // one more, for iWARP's ready signal
+	q.link, q.parts, q.state = link, link.parts(), linked
+	q.parts.init(q, terms)
 	q.noteRecent()
 	link.Sleep()
 	return nil
@@ -103,11 +90,16 @@ func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
 
 // Stop implements wv.QueuePair.
 func (q *QueuePair) Stop() {
-	if q.state == linked && !q.guard.isEntered && q.requester.HasWaiting() {
+	switch {
+	case q.state == unlinked:
+		q.state = ended
+		q.owner.Drained()
+	case q.state == ended:
+	case q.guard.isEntered: // The pass will finish.
+		q.parts.Ending.begin(End{}, nil, nil)
+	default:
 		q.flush()
-	}
-	q.ending.begin(End{}, nil, nil)
-	if !q.guard.isEntered { // or else the pass will
+		q.parts.Ending.begin(End{}, nil, nil)
 		q.finish()
 	}
 }
@@ -116,7 +108,9 @@ func (q *QueuePair) Stop() {
 func (q *QueuePair) flush() {
 	defer q.guard.recoverFault()
 	q.guard.enter()
-	q.link.Transmit(false)
+	if q.parts.Requester.HasWaiting() {
+		q.link.Transmit(false)
+	}
 	q.guard.leave()
 }
 
@@ -130,12 +124,10 @@ func (q *QueuePair) finish() {
 	for _, c := range q.cqs {
 		c.recent.CompareAndSwap(q, nil)
 	}
-	e := &q.ending
-	if q.link != nil {
-		q.link.End(e.end)
-	}
-	q.receiver.stopWaiting()
-	q.receiver.timer.Stop()
+	e := &q.parts.Ending
+	q.link.End(e.end)
+	q.parts.Receiver.stopWaiting()
+	q.parts.Receiver.timer.Stop()
 	if e.cause != nil {
 		if e.culprit != nil {
 			e.culprit.Fail(nd.StatusOf(e.cause))

@@ -8,7 +8,7 @@ func (q *QueuePair) PostSend() {
 	q.guard.enter()
 	q.link.Transmit(true)
 	q.guard.leave()
-	if q.ending.begun {
+	if q.parts.Ending.begun {
 		q.finish()
 	} else if !q.polled.Load() { // or else the next poll reports what is done, together with what follows
 		q.report(nil)
@@ -18,7 +18,7 @@ func (q *QueuePair) PostSend() {
 
 // PostReceive implements wv.QueuePair. It is called only while a Send waits.
 func (q *QueuePair) PostReceive() {
-	q.receiver.waitingSince = 0
+	q.parts.Receiver.waitingSince = 0
 	q.requestPass()
 }
 
@@ -31,17 +31,17 @@ func (q *QueuePair) pass(poll *wv.Poll) (moved bool) {
 	if q.again.Load() {
 		q.again.Store(false)
 	}
-	q.receiver.isWaiting = false
+	q.parts.Receiver.isWaiting = false
 	q.guard.enter()
 	moved = q.link.Poll()
 	q.guard.leave()
-	if !q.receiver.queue.SkipPostReceive && !q.receiver.isWaiting {
-		q.receiver.stopWaiting()
+	if !q.receives.SkipPostReceive && !q.parts.Receiver.isWaiting {
+		q.parts.Receiver.stopWaiting()
 	}
 	if moved {
 		q.active.Store(1)
 	}
-	if q.ending.begun {
+	if q.parts.Ending.begun {
 		q.finish()
 	} else {
 		q.report(poll)
@@ -63,7 +63,7 @@ func (q *QueuePair) reportPosts(poll *wv.Poll) (moved bool) {
 }
 
 func (q *QueuePair) report(poll *wv.Poll) {
-	q.requester.hasProgressed.Store(0)
+	q.parts.Requester.hasProgressed.Store(0)
 	q.owner.Completed(poll)
 }
 
@@ -78,7 +78,7 @@ func (q *QueuePair) Serve(before func()) {
 	if before != nil {
 		before()
 	}
-	if q.ending.begun {
+	if q.parts.Ending.begun {
 		q.finish()
 		return
 	}

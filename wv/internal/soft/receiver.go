@@ -5,17 +5,17 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
 // A Receiver finds the Receive for each Send of the peer's, and moves the cursors of their queue.
 type Receiver struct {
-	// Offset is how much of the arriving Send has been placed. The link advances it.
-	Offset int
-
 	queue    *wv.WorkQueue
 	access   *access
+	ending   *Ending
 	pair     *QueuePair
 	srq      *sharedReceiveQueue // may be nil
+	placed   int                 // of the arriving Send
 	received Tally
 
 	isWaiting    bool
@@ -29,45 +29,39 @@ type Receiver struct {
 // of the peer's. It gets a pass when a Receive is posted, and must offer the Send again in each.
 func (v *Receiver) IsWaiting() bool { return v.isWaiting }
 
-// Oldest returns the slot of the oldest Receive, if there is one. The link may fill that
-// with length more bytes if it Fits, and must otherwise ask Next.
-func (v *Receiver) Oldest() *wv.Request {
-	v.access.last = nextReceive
-	return v.queue.At(v.queue.Done)
-}
+// Offset returns how much of the arriving Send has been placed.
+func (v *Receiver) Offset() uint64 { return uint64(v.placed) }
 
-// Fits is a quick test that Next would return r.
-func (v *Receiver) Fits(r *wv.Request, length int) bool {
-	return v.queue.Done != v.queue.Posted && v.Offset+length <= r.Length && v.access.checked[wv.OpReceive].covers(r.SGList)
-}
-
-// Next returns the Receive for the arriving Send, with its memory checked and room for
-// length more bytes. It also returns nil if the Send IsWaiting.
+// Next returns the Receive for the arriving Send, with its memory checked and room for length
+// more bytes, where its SGEs start. It also returns nil if the Send IsWaiting.
 func (v *Receiver) Next(length int) *wv.Request {
 	if v.queue.Done == v.queue.Posted && !v.obtain() {
 		return nil
 	}
-	if r := v.Oldest(); v.Fits(r, length) || v.check(r, length) {
-		return r
-	}
-	return nil
-}
-
-func (v *Receiver) check(r *wv.Request, length int) bool {
-	ending := &v.pair.ending
+	v.access.last = nextReceive
+	r := v.queue.At(v.queue.Done)
 	if err := v.access.check(r); err != nil {
-		ending.Fail(r, err)
-	} else if length > r.Length-v.Offset {
-		ending.Refuse(TooLong, "at least %d bytes arrived for a Receive of %d", v.Offset+length, r.Length)
-		ending.culprit = r
+		v.ending.Fail(r, err)
+		return nil
 	}
-	return !ending.Begun()
+	if length > r.Length {
+		v.ending.Refuse(TooLong, "at least %d bytes arrived for a Receive of %d", v.placed+length, v.placed+r.Length)
+		v.ending.culprit = r
+		return nil
+	}
+	return r
 }
 
-// Filled completes r, which holds all of a Send.
-func (v *Receiver) Filled(r *wv.Request, solicited bool) {
-	length := v.Offset
-	v.Offset = 0
+// Placed reports that length bytes of the Send are in r, and that more will follow.
+func (v *Receiver) Placed(r *wv.Request, length int) {
+	sglist.Skip(r, length)
+	v.placed += length
+}
+
+// Filled reports that the last length bytes of the Send are in r.
+func (v *Receiver) Filled(r *wv.Request, length int, solicited bool) {
+	length += v.placed
+	v.placed = 0
 	r.SetReceived(length, solicited)
 	v.received.Count(length)
 	v.advance()
@@ -76,8 +70,8 @@ func (v *Receiver) Filled(r *wv.Request, solicited bool) {
 // HasReceive reports whether there is a Receive for a Write with immediate data. It is
 // also false if that IsWaiting.
 func (v *Receiver) HasReceive() bool {
-	if v.Offset > 0 {
-		v.pair.ending.Refuse(Malformed, "immediate data arrived in the middle of a Send")
+	if v.placed > 0 {
+		v.ending.Refuse(Malformed, "immediate data arrived in the middle of a Send")
 		return false
 	}
 	return v.queue.Done != v.queue.Posted || v.obtain()
@@ -109,7 +103,7 @@ func (v *Receiver) obtain() bool {
 	}
 	v.isWaiting, v.queue.SkipPostReceive = true, false
 	if v.pair.device.Options.Strict {
-		v.pair.ending.Refuse(NoReceive, "strict mode allows no wait")
+		v.ending.Refuse(NoReceive, "strict mode allows no wait")
 	} else if v.srq == nil {
 		v.limitWait()
 	}
@@ -124,7 +118,7 @@ func (v *Receiver) limitWait() {
 	if left := v.patience - (now - v.waitingSince); left > 0 {
 		v.timer.Start(v.pair, left, func() {}) // its pass comes back here
 	} else {
-		v.pair.ending.Refuse(NoReceive, "it waited %v", v.patience)
+		v.ending.Refuse(NoReceive, "it waited %v", v.patience)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
 // unanswered is the Mark of a Read that awaits its response. Here an atomic counts as a Read.
@@ -14,11 +15,6 @@ const unanswered = math.MaxUint64
 // A Requester hands a link the initiator requests in their order, and moves the cursors of
 // their queue. A request that has started is done once the acknowledgements reach its Mark.
 type Requester struct {
-	// Offset is how much of the next request the link has taken. The link advances it.
-	Offset int
-	// ResponseOffset is likewise how much of the answer to the oldest Read it has placed.
-	ResponseOffset int
-
 	queue  *wv.WorkQueue
 	access *access
 	ending *Ending
@@ -28,6 +24,7 @@ type Requester struct {
 
 	reads, readLimit int
 	oldestRead       uint64 // its number, while reads is above 0
+	answered         int    // how much of its answer has been placed
 
 	windows        windowWork
 	sent, received Tally
@@ -36,21 +33,12 @@ type Requester struct {
 // HasWaiting reports whether a request has yet to start.
 func (s *Requester) HasWaiting() bool { return s.queue.Started != s.queue.Posted }
 
+// Number returns that of the next request to start.
+func (s *Requester) Number() uint64 { return s.queue.Started }
+
 // Posted returns how many requests have been posted, and the last of them.
 func (s *Requester) Posted() (count uint64, last *wv.Request) {
 	return s.queue.Posted, s.queue.At(s.queue.Posted - 1)
-}
-
-// Waiting follows HasWaiting, and returns the oldest such request. The link may transmit
-// that if it IsCleared, and must otherwise ask Next.
-func (s *Requester) Waiting() *wv.Request {
-	s.access.last = nextRequest
-	return s.queue.At(s.queue.Started)
-}
-
-// IsCleared is a quick test that Next would return r.
-func (s *Requester) IsCleared(r *wv.Request) bool {
-	return s.reads == 0 && (r.Flags&nd.OpInline != 0 || s.access.checked[r.Op%wv.Opcodes].covers(r.SGList))
 }
 
 // Next returns the request to transmit, with its memory checked. It is the same one until Started
@@ -59,14 +47,15 @@ func (s *Requester) IsCleared(r *wv.Request) bool {
 // A request that moves no data, or has invalid memory, waits for all of those, so that grants
 // change and failures come in their turn.
 func (s *Requester) Next() *wv.Request {
+	s.access.last = nextRequest
 	for q := s.queue; s.HasWaiting() && !s.ending.Begun(); q.Started, q.Done = q.Started+1, q.Done+1 {
-		r := s.Waiting()
+		r := q.At(q.Started)
 		switch {
 		case s.reads > 0 && (r.Flags&nd.OpReadFence != 0 || r.Op.Fetches() && s.reads >= s.readLimit):
 			return nil
 		case r.Op.MovesData() && s.access.invalidSGE(r) == nil:
 			return r
-		case q.Done != q.Started && s.Offset == 0:
+		case q.Done != q.Started:
 			return nil
 		case r.Op.MovesData():
 			s.Recheck(r)
@@ -88,6 +77,14 @@ func (s *Requester) Recheck(r *wv.Request) bool {
 	return err == nil
 }
 
+// Sent reports that the link has sent the first length bytes of r, and takes them off it.
+// A link may instead keep its own offset.
+func (s *Requester) Sent(r *wv.Request, length int) {
+	s.sent.Bytes += uint64(length)
+	sglist.Skip(r, length)
+	r.RemoteAddress += uint64(length)
+}
+
 // Started reports that the link has taken all of r. A Send or Write is done once mark is
 // Acknowledged. Marks count whatever the link likes, from 1 up.
 func (s *Requester) Started(r *wv.Request, mark uint64) {
@@ -99,7 +96,7 @@ func (s *Requester) Started(r *wv.Request, mark uint64) {
 	} else {
 		s.sent.Count(r.Length)
 	}
-	r.Mark, s.Offset = mark, 0
+	r.Mark = mark
 	s.queue.Started++
 }
 
@@ -124,15 +121,16 @@ func (s *Requester) Acknowledged(mark uint64) {
 }
 
 // InTransit returns the oldest request that the link has begun, and that is
-// neither Acknowledged nor awaits a response. It is nil if there is none.
-func (s *Requester) InTransit() *wv.Request {
+// neither Acknowledged nor awaits a response. It is nil if there is none. The link says
+// whether it has sent a part of the next request.
+func (s *Requester) InTransit(isMidMessage bool) *wv.Request {
 	q := s.queue
 	for number := q.Done; number != q.Started; number++ {
 		if r := q.At(number); r.Mark > s.acked && r.Mark != unanswered {
 			return r
 		}
 	}
-	if s.Offset > 0 {
+	if isMidMessage {
 		return q.At(q.Started)
 	}
 	return nil
@@ -159,28 +157,36 @@ func (s *Requester) readAfter(number uint64) uint64 {
 	return number
 }
 
+// ResponseOffset returns how much of the answer to the oldest Read has been placed.
+func (s *Requester) ResponseOffset() uint64 { return uint64(s.answered) }
+
 // NextResponse returns the oldest Read, with its memory checked, if length bytes of its
-// answer belong at offset, and last says truly whether they end it.
+// answer belong at offset, and last says truly whether they end it. Its SGEs start there.
 func (s *Requester) NextResponse(offset uint64, length int, last bool) *wv.Request {
 	s.access.last = oldestRead
-	switch r, done := s.OutstandingRead(0), s.ResponseOffset; {
+	switch r := s.OutstandingRead(0); {
 	case r == nil:
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived, and there is none", length)
-	case r.Length == 0 && length > 0:
+	case s.answered+r.Length == 0 && length > 0:
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for an empty Read, as from Linux's siw while it is sending; read one byte instead", length)
-	case offset != uint64(done) || length > r.Length-done || last && length < r.Length-done:
-		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, r.Length, done)
-	case s.access.checked[r.Op%wv.Opcodes].covers(r.SGList) || s.Recheck(r):
+	case offset != s.ResponseOffset() || length > r.Length || last && length < r.Length:
+		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, s.answered+r.Length, s.answered)
+	case s.Recheck(r):
 		return r
 	}
 	return nil
 }
 
-// Answered completes the oldest Read.
-func (s *Requester) Answered() {
-	r := s.queue.At(s.oldestRead)
-	s.received.Count(r.Length)
-	r.Mark, s.ResponseOffset = 0, 0
+// Placed reports that length bytes of the answer are in r, and that more will follow.
+func (s *Requester) Placed(r *wv.Request, length int) {
+	sglist.Skip(r, length)
+	s.answered += length
+}
+
+// Answered reports that the rest of the answer is in r.
+func (s *Requester) Answered(r *wv.Request) {
+	s.received.Count(s.answered + r.Length)
+	r.Mark, s.answered = 0, 0
 	if s.reads--; s.reads > 0 {
 		s.oldestRead = s.readAfter(s.oldestRead)
 	}
