@@ -38,7 +38,6 @@ type Completion struct {
 const (
 	signalled = 1 << iota // the device owes a completion
 	hidden                // the request is silent, so that completion takes hidden room
-	tracked               // the driver wants to hear of its success
 	succeeded
 	failed
 )

@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"math"
 	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -16,7 +17,7 @@ type QPDriver interface {
 	// PostMarker posts a signalled Write of no bytes, and reports whether the device took
 	// it. A refusal ends a queue pair that has not begun to end.
 	PostMarker(id WorkID) bool
-	// Succeeded follows the success of a request that was started as tracked.
+	// Succeeded follows the success of a signalled initiator request, other than a Send or Write.
 	Succeeded(request *wv.Request)
 	// Explain returns why a request has failed, or nil if the device has only flushed it.
 	Explain(request *wv.Request, c *Completion) error
@@ -54,6 +55,9 @@ func (q *QueuePair) Init(driver QPDriver, config *wv.QueuePairConfig) {
 		q.shared = srq.sharedQueue()
 	}
 	q.signalInterval = uint64(min(max(1, config.InitiatorDepth/2), maxSignalInterval))
+	for op := range q.SignalFrom {
+		q.SignalFrom[op] = math.MaxInt
+	}
 }
 
 // Use changes to the device's queue pair of route, and posts the outstanding Receives there.
@@ -66,16 +70,16 @@ func (q *QueuePair) Use(route *Route) {
 	q.driver.PostReceive()
 }
 
-// NextReceive returns the oldest Receive that the device lacks, or nil. Once the device
-// has taken it, the driver moves Started.
+// CanReceive reports whether the receive queue has a request for the device.
+func (q *QueuePair) CanReceive() bool {
+	return q.Receives.Started != q.Receives.Posted && !q.HasEnded()
+}
+
+// NextReceive returns that request. Once the device has taken it, the driver moves Started.
 func (q *QueuePair) NextReceive() (*wv.Request, WorkID) {
-	w := q.Receives
-	if w.Started == w.Posted || q.HasEnded() {
-		return nil, 0
-	}
-	r := w.At(w.Started)
+	r := q.Receives.At(q.Receives.Started)
 	r.Mark = signalled
-	return r, newID(receiveQueue, w.Started)
+	return r, newID(receiveQueue, q.Receives.Started)
 }
 
 // complete takes completions, and reports false if they are too late for q. No lock of q's is held.

@@ -10,6 +10,10 @@ const maxSignalInterval = 256
 
 // sendState is what a queue pair knows of its initiator queue beyond the cursors.
 type sendState struct {
+	// SignalFrom is the length from which even a silent request must be signalled, by
+	// opcode. The driver may lower it after Init.
+	SignalFrom [wv.Opcodes]int
+
 	// The requests before covered have, or come before, a completion that is due or has come.
 	covered        uint64
 	signalInterval uint64 // a silent request is signalled after so many, if there is hidden room
@@ -26,40 +30,36 @@ type sendState struct {
 // CanStart reports whether the initiator queue has a request for the device.
 func (q *QueuePair) CanStart() bool { return q.Sends.Started != q.Sends.Posted && !q.HasEnded() }
 
-// Start moves Started past r, which the driver then posts with that ID, signalled if
-// IsSignalled. A tracked request is signalled even if it is silent. If that has to wait for
-// hidden room, Start reports false, and the driver calls Hold.
-func (q *QueuePair) Start(r *wv.Request, isTracked bool) (id WorkID, ok bool) {
-	number := q.Sends.Started
-	r.Mark = signalled
-	if isTracked {
-		r.Mark = signalled | tracked
+// Start moves Started past r, which the driver then posts with the ID from StartedID, and
+// signalled if IsSignalled. If r is silent and should be signalled all the same, Start
+// reports false and leaves it to StartHidden. The two are apart so that this one is inlined.
+func (q *QueuePair) Start(r *wv.Request) bool {
+	next := q.Sends.Started + 1
+	if r.Flags&nd.OpSilentSuccess == 0 {
+		r.Mark, q.covered = signalled, next
+	} else if r.Mark = 0; next-q.covered >= q.signalInterval || r.Length >= q.SignalFrom[r.Op%wv.Opcodes] {
+		return false
 	}
-	switch {
-	case r.Flags&nd.OpSilentSuccess == 0:
-		q.covered = number + 1
-	case !isTracked && number+1-q.covered < q.signalInterval:
-		r.Mark = 0
-	default:
-		return q.startHidden(r)
-	}
-	q.Sends.Started = number + 1
-	return newID(initiatorQueue, number), true
+	q.Sends.Started = next
+	return true
 }
 
-func (q *QueuePair) startHidden(r *wv.Request) (id WorkID, ok bool) {
-	number, isTracked := q.Sends.Started, r.Mark&tracked != 0
-	switch {
-	case q.sendCQ.room.take(q, isTracked):
-		r.Mark, q.covered = r.Mark|hidden, number+1
-	case isTracked:
-		return 0, false
-	default:
-		r.Mark = 0
+// StartHidden starts r with a hidden completion if there is room for that. If there is
+// none and r cannot do without, it reports false, and r is held.
+func (q *QueuePair) StartHidden(r *wv.Request) bool {
+	needed := r.Length >= q.SignalFrom[r.Op]
+	if q.sendCQ.room.take(q, needed) {
+		r.Mark, q.covered = signalled|hidden, q.Sends.Started+1
+	} else if needed {
+		q.Hold()
+		return false
 	}
 	q.Sends.Started++
-	return newID(initiatorQueue, number), true
+	return true
 }
+
+// StartedID returns the ID of the request that was started last.
+func (q *QueuePair) StartedID() WorkID { return newID(initiatorQueue, q.Sends.Started-1) }
 
 // IsSignalled reports whether a request that has just been started needs a completion.
 func IsSignalled(r *wv.Request) bool { return r.Mark != 0 }
@@ -115,7 +115,7 @@ func (q *QueuePair) completeSend(c *Completion) {
 		q.completeFailure(r, c)
 		return
 	}
-	if r.Mark&tracked != 0 {
+	if r.Op != wv.OpSend && r.Op != wv.OpWrite {
 		q.driver.Succeeded(r)
 	}
 	r.Mark = succeeded

@@ -28,6 +28,12 @@ func (bystander) Failed(error)           {}
 func (bystander) Awaited() nd.NotifyType { return nd.NotifyErrors }
 func (b bystander) Drained()             { close(b.drained) }
 
+func newWorkQueue() *wv.WorkQueue {
+	w := new(wv.WorkQueue)
+	w.Init(1, 1)
+	return w
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -74,7 +80,7 @@ func TestAQueuePairCanHaveEveryLimitAndNoMoreInline(t *testing.T) {
 		must(t, err)
 		owner := bystander{drained: make(chan struct{})}
 		config := wv.QueuePairConfig{
-			ReceiveCQ: cq, InitiatorCQ: cq, Lock: new(sync.Mutex), Owner: owner, Sends: new(wv.WorkQueue), Receives: new(wv.WorkQueue),
+			ReceiveCQ: cq, InitiatorCQ: cq, Lock: new(sync.Mutex), Owner: owner, Sends: newWorkQueue(), Receives: newWorkQueue(),
 			ReceiveDepth: info.MaxReceiveQueueDepth, InitiatorDepth: info.MaxInitiatorQueueDepth,
 			MaxReceiveSge: info.MaxReceiveSge, MaxInitiatorSge: info.MaxInitiatorSge, InlineSize: info.MaxInlineDataSize + 1,
 		}

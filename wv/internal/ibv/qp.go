@@ -14,8 +14,7 @@ type queuePair struct {
 	sendCQ, receiveCQ *completionQueue
 	shared            *sharedQueue // may be nil
 	size              verbs.QPSize
-	inline            *byte           // where the owner keeps inline data
-	trackFrom         [wv.Opcodes]int // the length from which even a silent request is signalled
+	inline            *byte // where the owner keeps inline data
 
 	// Lock guards the rest.
 	qp       *deviceQP
@@ -45,7 +44,7 @@ func (d *device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error
 
 func newQueuePair(d *device, config *wv.QueuePairConfig) *queuePair {
 	q := &queuePair{
-		device: d, inline: config.InlineRoom, trackFrom: d.traits.trackFrom(),
+		device: d, inline: config.InlineRoom,
 		sendCQ: config.InitiatorCQ.(*completionQueue), receiveCQ: config.ReceiveCQ.(*completionQueue),
 		size: verbs.QPSize{
 			SendDepth: uint32(config.InitiatorDepth + hardware.MarkerSlots),
@@ -57,6 +56,7 @@ func newQueuePair(d *device, config *wv.QueuePairConfig) *queuePair {
 		q.size.ReceiveDepth, q.size.ReceiveSGE = uint32(max(1, config.ReceiveDepth)), uint32(max(1, config.MaxReceiveSge))
 	}
 	q.Init(q, config)
+	d.traits.requireSignals(&q.SignalFrom)
 	return q
 }
 
@@ -67,11 +67,12 @@ func (q *queuePair) use(qp *deviceQP) {
 	if q.device.traits.software() {
 		q.sender.UseDoorbellCommand()
 	}
+	qp.pins.Pin(&q.Sends.At(0).SGList[:1][0]) // and with it the SGEs of every slot
 	if q.inline != nil {
 		qp.pins.Pin(q.inline)
 	}
 	if q.shared == nil {
-		q.receiver = qp.NewReceiver(&qp.pins, int(q.size.ReceiveSGE))
+		q.receiver = qp.NewReceiver(&qp.pins, q.device.traits.minReceiveSGE(), int(q.size.ReceiveSGE))
 	}
 	q.Use(qp.completions)
 }

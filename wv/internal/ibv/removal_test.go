@@ -28,10 +28,9 @@ func (w *witness) Failed(cause error) { w.cause = cause }
 func newWitness(t *testing.T, d wv.Device, cq wv.CompletionQueue) *witness {
 	w := &witness{bystander: bystander{drained: make(chan struct{})}}
 	var err error
-	receives := new(wv.WorkQueue)
-	receives.Init(1, 1)
+	receives := newWorkQueue()
 	w.pair, err = d.CreateQueuePair(wv.QueuePairConfig{
-		ReceiveCQ: cq, InitiatorCQ: cq, Lock: &w.lock, Owner: w, Sends: new(wv.WorkQueue), Receives: receives,
+		ReceiveCQ: cq, InitiatorCQ: cq, Lock: &w.lock, Owner: w, Sends: newWorkQueue(), Receives: receives,
 		ReceiveDepth: 1, InitiatorDepth: 1, MaxReceiveSge: 1, MaxInitiatorSge: 1,
 	})
 	must(t, err)

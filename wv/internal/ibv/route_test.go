@@ -98,7 +98,7 @@ func connectToItself(t *testing.T, d *device, terms wv.Terms) (*connector, [2]*q
 		owner, lock := bystander{drained: make(chan struct{})}, new(sync.Mutex)
 		q, err := d.CreateQueuePair(wv.QueuePairConfig{
 			ReceiveCQ: cq, InitiatorCQ: cq, ReceiveDepth: 1, InitiatorDepth: 1,
-			Sends: new(wv.WorkQueue), Receives: new(wv.WorkQueue), Lock: lock, Owner: owner,
+			Sends: newWorkQueue(), Receives: newWorkQueue(), Lock: lock, Owner: owner,
 		})
 		closeLater(q, err)
 		t.Cleanup(func() {

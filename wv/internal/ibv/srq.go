@@ -34,7 +34,7 @@ func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (w
 		return nil, d.cannot(fmt.Sprintf("create a shared receive queue of depth %d with %d SGEs", config.Depth, maxSge), err)
 	}
 	s := &sharedQueue{device: d, owner: config.Owner, srq: srq, capacity: capacity}
-	s.receiver = srq.NewReceiver(&s.pins, maxSge)
+	s.receiver = srq.NewReceiver(&s.pins, d.traits.minReceiveSGE(), maxSge)
 	if d.traits.rxe {
 		s.losses = newLossTracker(config.Depth, s.Repost)
 	}
@@ -49,7 +49,7 @@ func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (w
 }
 
 func (s *sharedQueue) PostShared(request *wv.Request, id hardware.WorkID) error {
-	if outcome := s.device.postReceive(s.receiver, request, id); outcome != verbs.Posted {
+	if outcome := s.receiver.Post(uint64(id), request.SGList); outcome != verbs.Posted {
 		return s.device.cannot("post a shared Receive", outcome.Err())
 	}
 	if s.losses != nil {

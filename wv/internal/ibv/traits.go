@@ -3,7 +3,6 @@
 package ibv
 
 import (
-	"math"
 	"os"
 
 	"github.com/netdirect-go/netdirect/nd"
@@ -44,6 +43,14 @@ func (t traits) batchLimit() int {
 	return maxBatch
 }
 
+// minReceiveSGE returns the fewest SGEs that the device takes in a Receive.
+func (t traits) minReceiveSGE() int {
+	if t.siw {
+		return 1
+	}
+	return 0
+}
+
 // countsReads reports whether Reads have to be held back at their limit, which
 // other devices do by themselves.
 func (t traits) countsReads() bool { return t.iwarp || t.readRingBytes > 0 }
@@ -62,18 +69,15 @@ func (t traits) readLimit(agreed, sges int) int {
 // failed Send, and siw through every Receive.
 func (t traits) armsForSolicited() bool { return !t.iwarp && !t.rxe }
 
-// trackFrom returns, for each opcode, the length from which even a silent request is signalled.
-func (t traits) trackFrom() (lengths [wv.Opcodes]int) {
-	for op := range wv.Opcode(wv.Opcodes) {
-		switch {
-		case op == wv.OpBind, op == wv.OpInvalidate, op == wv.OpRead && t.countsReads():
-		case t.siw:
-			// It lends the pages of a long unsignalled request to TCP, which may still read
-			// them after a later request has completed and the program has reused them.
-			lengths[op] = os.Getpagesize()
-		default:
-			lengths[op] = math.MaxInt
-		}
+// requireSignals lowers the lengths from which even a silent request is signalled.
+func (t traits) requireSignals(from *[wv.Opcodes]int) {
+	from[wv.OpBind], from[wv.OpInvalidate] = 0, 0
+	if t.countsReads() {
+		from[wv.OpRead] = 0
 	}
-	return lengths
+	if t.siw {
+		// It lends the pages of a long unsignalled request to TCP, which may still read
+		// them after a later request has completed and the program has reused them.
+		from[wv.OpSend], from[wv.OpWrite] = os.Getpagesize(), os.Getpagesize()
+	}
 }

@@ -12,7 +12,8 @@ import (
 const vendorFlags = nd.OpReadFence | nd.OpSendAndSolicitEvent | nd.OpAllowRead | nd.OpAllowWrite | nd.OpInline
 
 func (q *queuePair) PostReceive() {
-	for r, id := q.NextReceive(); r != nil; r, id = q.NextReceive() {
+	for q.CanReceive() {
+		r, id := q.NextReceive()
 		sges, count := q.sges.stage(r)
 		if status := q.object.call(ndabi.QPReceive, uintptr(id), sges, count); status.Failed() {
 			q.refused(r, status)
@@ -25,12 +26,14 @@ func (q *queuePair) PostReceive() {
 func (q *queuePair) PostSend() {
 	for q.CanStart() {
 		r := q.Sends.At(q.Sends.Started)
-		id, _ := q.Start(r, false)
+		if !q.Start(r) && !q.StartHidden(r) {
+			return
+		}
 		flags := r.Flags & vendorFlags
 		if !hardware.IsSignalled(r) {
 			flags |= nd.OpSilentSuccess
 		}
-		if status := q.call(r, uintptr(id), flags); status.Failed() {
+		if status := q.call(r, uintptr(q.StartedID()), flags); status.Failed() {
 			q.Withdraw(1)
 			q.refused(r, status)
 		}

@@ -5,16 +5,19 @@ package verbs
 import (
 	"runtime"
 	"syscall"
+	"unsafe"
+
+	"github.com/netdirect-go/netdirect/wv"
 )
 
 // The types here post and poll with one call into C and no allocation. Each
-// holds the arrays that C reads and fills, linked ahead of time, and serves one
+// holds the arrays that C reads and fills, and serves one
 // goroutine at a time. A constructor adds those to pins, which the caller
 // unpins after the last use.
 
 // A Sender posts batches of work requests to a send queue.
 type Sender struct {
-	Batch   []SendSlot // each as its last use left it
+	batch   []SendSlot
 	post    preparedCall
 	refused uintptr
 	ring    preparedCall // its function is 0 unless the doorbell is a command
@@ -23,55 +26,85 @@ type Sender struct {
 // A SendSlot is a work request with room for its SGEs.
 type SendSlot struct {
 	SendWR
-	SGEs []SGE
+	room []SGE
+	link *uintptr // where C finds its address
 }
 
 // NewSender prepares for batches of up to size requests.
 func (qp *QP) NewSender(pins *runtime.Pinner, size, maxSGE int) *Sender {
-	s, sges := &Sender{Batch: make([]SendSlot, size)}, make([]SGE, size*maxSGE)
+	s, sges := &Sender{batch: make([]SendSlot, size)}, make([]SGE, size*maxSGE)
 	pins.Pin(s)
-	pins.Pin(&s.Batch[0])
+	pins.Pin(&s.batch[0])
 	pins.Pin(&sges[0])
-	for i := range s.Batch {
-		slot := &s.Batch[i]
-		slot.SGEs, slot.sges = sges[i*maxSGE:][:maxSGE], addressOf(&sges[i*maxSGE])
-		if i > 0 {
-			s.Batch[i-1].next = addressOf(slot)
-		}
+	s.post = preparedCall{qp.context.postSend, [3]uintptr{addressOf(qp), 0, addressOf(&s.refused)}}
+	link := &s.post.args[1]
+	for i := range s.batch {
+		slot := &s.batch[i]
+		slot.room, slot.link = sges[i*maxSGE:][:maxSGE], link
+		link = &slot.next
 	}
-	s.post = preparedCall{qp.context.postSend, [3]uintptr{addressOf(qp), addressOf(&s.Batch[0]), addressOf(&s.refused)}}
 	return s
 }
 
-// Post posts the first count requests of the batch.
-func (s *Sender) Post(count int) Outcome {
-	last := &s.Batch[count-1]
-	next := last.next
-	last.next = 0
-	code := s.post.run()
-	last.next = next
-	if code != 0 && s.ringAgain(code) {
-		return Posted
-	}
-	return Outcome(code)
+// Size returns the most requests in a batch.
+func (s *Sender) Size() int { return len(s.batch) }
+
+// Append ends the batch with its request number index, which is as its last use left it.
+func (s *Sender) Append(index int) *SendSlot {
+	slot := &s.batch[index]
+	*slot.link, slot.next = addressOf(slot), 0
+	return slot
 }
+
+// UseSGEs has the library read list in place, which must be pinned. It reports false if
+// the list or one of its SGEs is empty, and CopySGEs must follow.
+func (s *SendSlot) UseSGEs(list []wv.SGE) bool {
+	for i := range list {
+		if list[i].Length == 0 {
+			return false
+		}
+	}
+	s.sges, s.SGECount = addressOf(unsafe.SliceData(list)), int32(len(list))
+	return len(list) > 0
+}
+
+// CopySGEs gives the request a copy of list.
+func (s *SendSlot) CopySGEs(list []wv.SGE) {
+	s.sges, s.SGECount = addressOf(&s.room[0]), copySGEs(s.room, list)
+}
+
+// copySGEs leaves out empty SGEs, which some devices read as 2 GiB, and returns the count of the others.
+func copySGEs(to []SGE, from []wv.SGE) (count int32) {
+	to[0] = SGE{} // irdma reads the first whatever the count
+	for _, sge := range from {
+		if sge.Length > 0 {
+			to[count] = SGE{Address: sge.Address, Length: sge.Length, Key: uint32(sge.Key)}
+			count++
+		}
+	}
+	return count
+}
+
+// Post posts the batch. After a failure, the caller tries RingAgain.
+func (s *Sender) Post() Outcome { return Outcome(s.post.run()) }
 
 // UseDoorbellCommand is for rxe and siw. Their libraries fill the queue and then
 // announce that with a write, which the kernel refuses once the process has changed its
-// credentials; see EventChannel. Post then repeats the announcement as an ioctl.
+// credentials; see EventChannel. RingAgain then repeats the announcement as an ioctl.
 func (s *Sender) UseDoorbellCommand() {
 	s.ring = preparedCall{ibv.postByCommand, [3]uintptr{s.post.args[0], 0, addressOf(&s.refused)}}
 }
 
-func (s *Sender) ringAgain(code int32) bool {
-	wasForbidden := code == int32(syscall.EACCES) || code == -1 // siw passes on write's result
+// RingAgain reports whether a Post that has failed is made good.
+func (s *Sender) RingAgain(failure Outcome) bool {
+	wasForbidden := failure == Outcome(syscall.EACCES) || failure == -1 // siw passes on write's result
 	return wasForbidden && s.refused == 0 && s.ring.function != 0 && s.ring.run() == 0
 }
 
 // Taken returns how many requests a Post that failed is known to have posted.
 func (s *Sender) Taken() int {
-	for i := range s.Batch {
-		if addressOf(&s.Batch[i]) == s.refused {
+	for i := range s.batch {
+		if addressOf(&s.batch[i]) == s.refused {
 			return i
 		}
 	}
@@ -92,31 +125,32 @@ type Receiver struct {
 	post    preparedCall
 	refused uintptr
 	wr      receiveWR
-	SGEs    []SGE // for the next Post
+	room    []SGE
+	minSGE  int32 // a Receive without any gets an empty one
 }
 
 // NewReceiver prepares to post to the queue pair.
-func (qp *QP) NewReceiver(pins *runtime.Pinner, maxSGE int) *Receiver {
-	return newReceiver(pins, qp.context.postReceive, HandleOf(qp), maxSGE)
+func (qp *QP) NewReceiver(pins *runtime.Pinner, minSGE, maxSGE int) *Receiver {
+	return newReceiver(pins, qp.context.postReceive, HandleOf(qp), minSGE, maxSGE)
 }
 
 // NewReceiver prepares to post to the queue.
-func (s *SRQ) NewReceiver(pins *runtime.Pinner, maxSGE int) *Receiver {
-	return newReceiver(pins, s.context.postSRQ, HandleOf(s), maxSGE)
+func (s *SRQ) NewReceiver(pins *runtime.Pinner, minSGE, maxSGE int) *Receiver {
+	return newReceiver(pins, s.context.postSRQ, HandleOf(s), minSGE, maxSGE)
 }
 
-func newReceiver(pins *runtime.Pinner, post function, queue Handle, maxSGE int) *Receiver {
-	r := &Receiver{SGEs: make([]SGE, maxSGE)}
+func newReceiver(pins *runtime.Pinner, post function, queue Handle, minSGE, maxSGE int) *Receiver {
+	r := &Receiver{room: make([]SGE, maxSGE), minSGE: int32(minSGE)}
 	pins.Pin(r)
-	pins.Pin(&r.SGEs[0])
-	r.wr.sges = addressOf(&r.SGEs[0])
+	pins.Pin(&r.room[0])
+	r.wr.sges = addressOf(&r.room[0])
 	r.post = preparedCall{post, [3]uintptr{uintptr(queue), addressOf(&r.wr), addressOf(&r.refused)}}
 	return r
 }
 
-// Post posts a Receive into the first sgeCount of the SGEs.
-func (r *Receiver) Post(id uint64, sgeCount int) Outcome {
-	r.wr.id, r.wr.sgeCount = id, int32(sgeCount)
+// Post posts a Receive.
+func (r *Receiver) Post(id uint64, list []wv.SGE) Outcome {
+	r.wr.id, r.wr.sgeCount = id, max(r.minSGE, copySGEs(r.room, list))
 	return Outcome(r.post.run())
 }
 

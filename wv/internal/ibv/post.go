@@ -32,7 +32,7 @@ func (q *queuePair) PostSend() {
 	count := 0
 	for q.CanStart() {
 		r := q.Sends.At(q.Sends.Started)
-		if count == len(q.sender.Batch) || count > 0 && r.Window != nil {
+		if count > 0 && (count == q.sender.Size() || r.Window != nil) {
 			q.post(count)
 			count = 0
 			continue
@@ -41,39 +41,65 @@ func (q *queuePair) PostSend() {
 			q.Hold()
 			break
 		}
-		id, ok := q.Start(r, r.Length >= q.trackFrom[r.Op%wv.Opcodes])
-		if !ok {
-			q.Hold()
-			break
+		if !q.Start(r) {
+			if !q.StartHidden(r) {
+				break
+			}
 		}
-		wr := &q.sender.Batch[count]
+		wr := q.sender.Append(count)
 		count++
-		wr.ID, wr.Flags = uint64(id), wireFlags[r.Flags%nd.OpFlags(len(wireFlags))]
+		wr.ID, wr.Flags = uint64(q.StartedID()), wireFlags[r.Flags%nd.OpFlags(len(wireFlags))]
 		if hardware.IsSignalled(r) {
 			wr.Flags |= verbs.SendSignaled
 		}
-		wr.RemoteAddress, wr.RemoteKey, wr.SGECount = r.RemoteAddress, uint32(r.RemoteKey), int32(copySGEs(wr.SGEs, r.SGList))
-		switch r.Op {
-		case wv.OpSend:
+		if !wr.UseSGEs(r.SGList) {
+			wr.CopySGEs(r.SGList)
+		}
+		if r.Op == wv.OpSend {
 			wr.Opcode = verbs.OpSend
-		case wv.OpWrite:
-			wr.Opcode = verbs.OpWrite
-		case wv.OpRead:
-			q.describeRead(wr)
-		case wv.OpFetchAndAdd:
-			wr.SetAtomic(verbs.OpFetchAndAdd, r.Value, 0)
-		case wv.OpCompareAndSwap:
-			wr.SetAtomic(verbs.OpCompareAndSwap, r.Compare, r.Value)
-		case wv.OpWriteWithImmediate:
-			wr.SetImmediate(uint32(r.Value))
-		case wv.OpNop:
-			describeEmptyWrite(wr)
-		default:
-			q.postWindow(wr, r)
+			continue
+		}
+		wr.Opcode, wr.RemoteAddress, wr.RemoteKey = verbs.OpWrite, r.RemoteAddress, uint32(r.RemoteKey)
+		if r.Op != wv.OpWrite && q.describe(wr, r) {
 			count = 0
 		}
 	}
-	q.post(count)
+	if count > 0 { // This is post, which is too long to be inlined.
+		if outcome := q.sender.Post(); outcome != verbs.Posted {
+			q.recoverPost(count, outcome)
+		}
+	}
+}
+
+// describe turns wr from a Write into another request, and reports whether it has posted that too.
+func (q *queuePair) describe(wr *verbs.SendSlot, r *wv.Request) (posted bool) {
+	switch r.Op {
+	case wv.OpRead:
+		q.describeRead(wr)
+	case wv.OpFetchAndAdd:
+		wr.SetAtomic(verbs.OpFetchAndAdd, r.Value, 0)
+	case wv.OpCompareAndSwap:
+		wr.SetAtomic(verbs.OpCompareAndSwap, r.Compare, r.Value)
+	case wv.OpWriteWithImmediate:
+		wr.SetImmediate(uint32(r.Value))
+	case wv.OpNop:
+		describeEmptyWrite(wr)
+	default:
+		q.postWindow(wr, r)
+		return true
+	}
+	return false
+}
+
+func (q *queuePair) PostReceive() {
+	for q.CanReceive() {
+		r, id := q.NextReceive()
+		if outcome := q.receiver.Post(uint64(id), r.SGList); outcome != verbs.Posted {
+			q.refused(outcome)
+			return
+		}
+		q.Receives.Started++
+	}
 }
 
 // mustWait reports whether r has to wait for the peer's first message, or for earlier Reads.
@@ -104,7 +130,7 @@ func (q *queuePair) describeRead(wr *verbs.SendSlot) {
 
 func describeEmptyWrite(wr *verbs.SendSlot) {
 	wr.Opcode, wr.RemoteAddress, wr.RemoteKey = verbs.OpWrite, 0, hardware.EmptyWriteKey
-	wr.SGECount = int32(copySGEs(wr.SGEs, nil))
+	wr.CopySGEs(nil)
 }
 
 // postWindow posts a Bind or Invalidate, which is the batch's only request.
@@ -121,30 +147,34 @@ func (q *queuePair) postWindow(wr *verbs.SendSlot, r *wv.Request) {
 	q.post(1)
 }
 
-// post hands the device the first count requests of the batch.
+// post hands the device the batch, which has count requests.
 func (q *queuePair) post(count int) {
-	if count == 0 {
-		return
+	if outcome := q.sender.Post(); outcome != verbs.Posted {
+		q.recoverPost(count, outcome)
 	}
-	if outcome := q.sender.Post(count); outcome != verbs.Posted {
+}
+
+func (q *queuePair) recoverPost(count int, failure verbs.Outcome) {
+	if !q.sender.RingAgain(failure) {
 		q.Withdraw(count - q.sender.Taken())
-		q.refused(outcome)
+		q.refused(failure)
 	}
 }
 
 func (q *queuePair) PostMarker(id hardware.WorkID) bool {
-	wr := &q.sender.Batch[0]
+	wr := q.sender.Append(0)
 	describeEmptyWrite(wr)
 	wr.ID, wr.Flags = uint64(id), verbs.SendSignaled
-	outcome := q.sender.Post(1)
-	if outcome != verbs.Posted && !q.HasEnded() {
+	outcome := q.sender.Post()
+	posted := outcome == verbs.Posted || q.sender.RingAgain(outcome)
+	if !posted && !q.HasEnded() {
 		q.refused(outcome)
 	}
-	return outcome == verbs.Posted
+	return posted
 }
 
 func (q *queuePair) Succeeded(r *wv.Request) {
-	if r.Op == wv.OpRead {
+	if r.Op == wv.OpRead && q.reads > 0 {
 		q.reads--
 	} else if r.Op == wv.OpInvalidate {
 		r.Window.(*window).invalidated()
