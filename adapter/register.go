@@ -34,6 +34,7 @@ func (a *Adapter) CreateRegistrationCache(config mr.CacheConfig) (*mr.Cache, err
 	if config.Limit < 0 {
 		return nil, fault.In(op, fault.New(nd.InvalidParameter, "Limit is %d, below the minimum of 0", config.Limit))
 	}
-	created, err := memory.NewCache(a.inner, cmp.Or(config.Limit, defaultCacheLimit))
+	config.Limit = cmp.Or(config.Limit, defaultCacheLimit)
+	created, err := memory.NewCache(a.inner, memory.CacheConfig(config))
 	return (*mr.Cache)(created), fault.In(op, err)
 }

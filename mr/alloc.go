@@ -13,7 +13,7 @@ func Address(buffer []byte) uint64 { return cpu.Address(buffer) }
 
 // Alloc returns size zeroed bytes, page-aligned and off the Go heap, which stay
 // until [Free]. On the shm provider a peer that is granted all of them Reads and
-// Writes them with one direct copy.
+// Writes them with one direct copy; [CheckDirectAccess] tells what prevents that.
 //
 // Pages take memory only once they are touched, or registered with a device. Such a
 // registration first turns them into huge pages, if Linux has some to spare.
@@ -23,6 +23,14 @@ func Alloc(size int) ([]byte, error) {
 	}
 	buffer, err := sharedmem.Alloc(size)
 	return buffer, fault.In("Alloc", err)
+}
+
+// CheckDirectAccess returns nil if a peer on the shm provider, granted exactly buffer by
+// a region or window, can Read and Write it with one direct copy. Otherwise it returns
+// [nd.NotSupported] with the reason and the remedy. Such a buffer works all the same,
+// but its data is copied twice.
+func CheckDirectAccess(buffer []byte) error {
+	return fault.In("CheckDirectAccess", sharedmem.CheckLendable(buffer))
 }
 
 // Free releases a buffer from [Alloc]; touching it afterwards crashes the

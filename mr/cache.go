@@ -8,10 +8,16 @@ import (
 
 // CacheConfig describes a registration cache.
 type CacheConfig struct {
-	// Limit is how many bytes stay registered, each buffer counting with the whole
-	// pages that it touches. Only regions in use can take the cache beyond it, until
-	// they are released. Zero means 256 MiB.
+	// Limit is how many bytes the cache keeps, and zero means 256 MiB. A buffer counts
+	// with the whole pages that it touches, and one on Go's heap with at least the size
+	// of its allocation, all of which it keeps alive. Only regions in use can take the
+	// cache beyond the limit, until they are released.
 	Limit int
+	// KeepForeignMemory also keeps memory that is neither on Go's heap nor from [Alloc],
+	// such as that of mmap or C's malloc. The program then promises to call [Cache.Evict]
+	// before it unmaps, remaps, frees or discards any of it. Otherwise a device would
+	// go on using the old pages, and report success.
+	KeepForeignMemory bool
 }
 
 // CacheStats is what a registration cache holds, and what it has done so far.
@@ -24,15 +30,16 @@ type CacheStats struct {
 // registering takes a device far longer than a small transfer. It evicts the least
 // recently used first. An adapter creates it. Its methods are safe for concurrent use.
 //
-// A registration is stale once other pages are at its address. A cache never serves one:
+// It takes any buffer, but keeps a region after its last Release only where that
+// cannot change a result:
 //
-//   - It keeps Go memory alive until it evicts it, so the address is not reused.
-//   - [Free] evicts memory from [Alloc].
-//   - For any other memory, such as that of mmap or C's malloc, the program must call
-//     [Cache.Evict] before it unmaps, remaps, frees or discards any of it.
+//   - The region has no remote right, and no window is bound to it.
+//   - The buffer is from [Alloc], and so [Free] evicts it. Or it is on Go's heap, in an
+//     allocation without pointers, which the cache keeps alive until it evicts it.
+//     For other memory, see [CacheConfig].
 //
-// Remote rights last until the eviction. To end a peer's access sooner, call Evict,
-// or acquire the buffer without them and bind a window.
+// On a device, all caches together keep at most half of the limit on locked memory.
+// They give up what is not in use when a Register or a Create method runs short.
 type Cache memory.Cache
 
 const cacheName = "registration cache"
@@ -46,16 +53,15 @@ func (c *Cache) Config() CacheConfig {
 	if c.isMissing() {
 		return CacheConfig{}
 	}
-	return CacheConfig{Limit: c.inner().Limit()}
+	return CacheConfig(c.inner().Config())
 }
 
-// Acquire returns a region that has exactly these rights and holds buffer, perhaps as
-// a part of a larger one. It stays registered until [Cache.Release], which must follow
-// each Acquire. Callers share the region, so its Deregister and Close fail.
+// Acquire returns a region that has exactly these rights and holds buffer. With a remote
+// right it holds no more than that; otherwise buffer may be a part of a larger one.
+// It stays registered until [Cache.Release], which must follow each Acquire. Callers
+// share the region, so its Deregister and Close fail.
 //
-// A hit allocates nothing, waits for no registration, and takes the same steps in a
-// cache of any size. A miss is a [MemoryRegion.Register]; if that runs out of locked
-// memory, the cache evicts all that is not in use, and tries once more.
+// A hit allocates nothing and waits for no registration. A miss is a [MemoryRegion.Register].
 func (c *Cache) Acquire(buffer []byte, flags nd.MRFlags) (*MemoryRegion, error) {
 	const op = "Acquire"
 	if c.isMissing() {
@@ -69,7 +75,8 @@ func (c *Cache) Acquire(buffer []byte, flags nd.MRFlags) (*MemoryRegion, error) 
 }
 
 // Release ends one use of a region from Acquire. Call it once the requests that use
-// the region have their results, the peer is done with it, and no window is bound to it.
+// the region have their results, and the peer is done with it. Once the last Release
+// has returned, the region's remote token and its windows grant nothing.
 func (c *Cache) Release(region *MemoryRegion) error {
 	if c.isMissing() {
 		return fault.Missing("Release", cacheName)
@@ -77,9 +84,9 @@ func (c *Cache) Release(region *MemoryRegion) error {
 	return fault.In("Release", c.inner().Release(region.inner()))
 }
 
-// Evict deregisters every region of the cache that overlaps buffer, and so takes time
-// for each region in the cache. It fails with [nd.DeviceBusy] if any of them is in use:
-// that one is not served again, and is deregistered when it is released.
+// Evict deregisters every region of the cache that overlaps buffer. It fails with
+// [nd.DeviceBusy] if any of them is in use: that one is not served again, and is
+// deregistered when it is released.
 func (c *Cache) Evict(buffer []byte) error {
 	if c.isMissing() {
 		return fault.Missing("Evict", cacheName)

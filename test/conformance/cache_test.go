@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
+	"slices"
 	"testing"
+	"weak"
 
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
@@ -57,24 +60,26 @@ func TestCacheServesWhatItHoldsWithTheSameRights(t *testing.T) {
 			flags  nd.MRFlags
 			hit    bool
 		}{
-			{"the first use", whole, nd.MRAllowRemoteRead, false},
-			{"the second", whole, nd.MRAllowRemoteRead | nd.MRDoNotSecureVM, true},
-			{"its first byte", whole[:1], nd.MRAllowRemoteRead, true},
-			{"its last byte", whole[len(whole)-1:], nd.MRAllowRemoteRead, true},
-			{"a byte more before", data[99:40_000], nd.MRAllowRemoteRead, false},
-			{"a byte more after", data[100:40_001], nd.MRAllowRemoteRead, false},
+			{"the first use", whole, nd.MRAllowLocalWrite, false},
+			{"the second", whole, nd.MRAllowLocalWrite | nd.MRDoNotSecureVM, true},
+			{"its first byte", whole[:1], nd.MRAllowLocalWrite, true},
+			{"its last byte", whole[len(whole)-1:], nd.MRAllowLocalWrite, true},
+			{"a byte more before", data[99:40_000], nd.MRAllowLocalWrite, false},
+			{"a byte more after", data[100:40_001], nd.MRAllowLocalWrite, false},
 			{"fewer rights", whole, 0, false},
-			{"more rights", whole, nd.MRAllowRemoteRead | nd.MRAllowRemoteWrite, false},
+			{"more rights", whole, nd.MRRDMAReadSink, false},
 		} {
 			fixture.Equal(t, "a hit for "+c.name, isHit(t, cache, c.buffer, c.flags), c.hit)
 		}
 
-		part, sink := whole[20_000:20_100], client.Zeros(100)
-		region := acquire(t, cache, part, nd.MRAllowRemoteRead)
-		remote := region.Remote(part)
-		must(t, client.Read("read", sink.All(), remote.Address, remote.Token, 0))
-		client.Expect(done(opRead, "read"))
-		fixture.SameBytes(t, "what was read", sink.Bytes, part)
+		part, inbox := whole[20_000:20_100], client.Zeros(100)
+		region := acquire(t, cache, part, nd.MRAllowLocalWrite)
+		message := []nd.SGE{region.SGE(part)}
+		must(t, client.Receive("in", inbox.All()))
+		must(t, server.Send("out", message, 0))
+		server.Expect(sent("out"))
+		client.Expect(received("in", len(part)))
+		fixture.SameBytes(t, "the message", inbox.Bytes, part)
 
 		want(t, region.Close(), nd.InvalidDeviceRequest, "Release")
 		want(t, region.Deregister(), nd.InvalidDeviceRequest, "Release")
@@ -86,8 +91,84 @@ func TestCacheServesWhatItHoldsWithTheSameRights(t *testing.T) {
 
 		must(t, cache.Evict(part))
 		fixture.Equal(t, "the regions left", cache.Stats().Regions, 0)
-		must(t, client.Read("late", sink.All(), remote.Address, remote.Token, 0))
+		must(t, server.Send("late", message, 0))
+		server.Expect(failed(opSend, "late", nd.AccessViolation))
+	})
+}
+
+func TestCacheEndsRemoteAccessWithTheLastRelease(t *testing.T) {
+	eachAccess(t, func(t *testing.T, target fixture.Target, kind nd.RequestType) {
+		for _, byWindow := range []bool{false, true} {
+			client, server := fixture.Pair(t, target, qp.Config{})
+			cache, buffer, local := newCache(t, server.Node, 0), make([]byte, 64), client.Filled(1, 64)
+			flags := map[nd.RequestType]nd.MRFlags{opRead: nd.MRAllowRemoteRead, opWrite: nd.MRAllowRemoteWrite}[kind]
+			if byWindow {
+				flags = nd.MRAllowLocalWrite
+			}
+			first, second := acquire(t, cache, buffer, flags), acquire(t, cache, buffer, flags)
+			remote := first.Remote(buffer)
+			if byWindow {
+				remote = bind(t, server, fixture.Buffer{Bytes: buffer, Region: first}, 0, len(buffer), readWrite).Remote(buffer)
+			}
+			must(t, cache.Release(first))
+			must(t, access(client, kind, "in time", local.All(), remote.Address, remote.Token))
+			client.Expect(done(kind, "in time"))
+			arrive(t, client, server)
+
+			must(t, cache.Release(second))
+			reused := fixture.Pattern(2, len(buffer))
+			copy(buffer, reused)
+			must(t, access(client, kind, "late", local.All(), remote.Address, remote.Token))
+			expectRefusal(t, client, kind, nd.AccessViolation)
+			fixture.SameBytes(t, "the reused buffer", buffer, reused)
+		}
+	})
+}
+
+func TestCacheGrantsNoMoreThanWasAcquired(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		client, server := fixture.Pair(t, target, qp.Config{})
+		cache, whole := newCache(t, server.Node, 0), make([]byte, 64)
+		acquire(t, cache, whole, nd.MRAllowRemoteRead)
+		remote := acquire(t, cache, whole[:8], nd.MRAllowRemoteRead).Remote(whole[:8])
+		must(t, client.Read("beyond", client.Zeros(8).All(), remote.Address+8, remote.Token, 0))
 		expectRefusal(t, client, opRead, nd.AccessViolation)
+	})
+}
+
+func TestCacheLimitBoundsWhatItKeepsAlive(t *testing.T) {
+	const size, limit = 256 * kib, mib
+	type message struct {
+		header  [kib]byte
+		payload *[size]byte
+	}
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
+		for name, c := range map[string]struct {
+			partOf func(*[size]byte) []byte
+			kept   int
+		}{
+			"the first KiB": {func(b *[size]byte) []byte { return b[:kib:kib] }, limit},
+			"the last KiB":  {func(b *[size]byte) []byte { return b[size-kib:] }, limit},
+			"a header":      {func(b *[size]byte) []byte { return (&message{payload: b}).header[:] }, 0},
+		} {
+			cache := newCache(t, fixture.Open(t, target), limit/pageSize)
+			var dropped []weak.Pointer[[size]byte]
+			for range 3 * limit / size {
+				buffer := new([size]byte)
+				isHit(t, cache, c.partOf(buffer), 0)
+				dropped = append(dropped, weak.Make(buffer))
+			}
+			runtime.GC()
+			alive := slices.DeleteFunc(dropped, func(p weak.Pointer[[size]byte]) bool { return p.Value() == nil })
+			fixture.Equal(t, name+": the bytes alive", len(alive)*size, c.kept)
+			fixture.Equal(t, name+": the bytes counted", cache.Stats().Bytes, c.kept)
+		}
+
+		cache, whole := newCache(t, fixture.Open(t, target), limit/pageSize), make([]byte, size)
+		for offset := 0; offset < size; offset += size / 8 {
+			isHit(t, cache, whole[offset:][:kib], 0)
+		}
+		fixture.Equal(t, "the parts of one buffer", cache.Stats(), mr.CacheStats{Regions: 8, Bytes: size, Misses: 8})
 	})
 }
 
@@ -226,5 +307,21 @@ func BenchmarkCacheHit(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func BenchmarkCacheEvict(b *testing.B) {
+	for _, regions := range []int{3000, 30_000} {
+		cache, memory := newCache(b, fixture.Open(b, fixture.Targets()[0]), 2*regions), make([]byte, 64*regions)
+		for i := range regions {
+			isHit(b, cache, memory[64*i:][:64], 0)
+		}
+		b.Run(fmt.Sprintf("regions=%d", regions), func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				buffer := memory[i%regions*64:][:64]
+				must(b, cache.Evict(buffer))
+				isHit(b, cache, buffer, 0)
+			}
+		})
 	}
 }

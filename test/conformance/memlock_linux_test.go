@@ -10,7 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/internal/testenv"
+	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -35,13 +37,29 @@ func TestRegistrationBeyondTheLockedMemoryLimitNamesTheRemedy(t *testing.T) {
 		want(t, region.Register(make([]byte, 3*limit), 0), nd.InsufficientResources, "3145728", "1048576", "ulimit -l")
 		must(t, region.Register(make([]byte, limit/4), 0))
 		must(t, region.Close())
-
-		// A cache whose own limit is higher makes room.
-		cache := newCache(t, fixture.Open(t, fixture.DeviceTarget(address)), 0)
-		for range 4 {
-			isHit(t, cache, make([]byte, 3*limit/8), 0)
-		}
-		fixture.Equal(t, "the evictions", cache.Stats().Evictions, 2)
-		must(t, cache.Close())
+		checkCachesGiveWay(t, fixture.DeviceTarget(address), limit)
 	}
+}
+
+// checkCachesGiveWay fills caches whose own limits are above that on locked memory.
+func checkCachesGiveWay(t *testing.T, target fixture.Target, limit int) {
+	client, server := fixture.Pair(t, target, qp.Config{})
+	defer client.Adapter.Close()
+	defer server.Adapter.Close()
+	caches := []*mr.Cache{newCache(t, client.Node, 0), newCache(t, server.Node, 0)}
+	fill := func() {
+		for i := range 40 {
+			isHit(t, caches[i%2], make([]byte, limit/16), 0)
+		}
+		fixture.Equal(t, "the bytes kept", caches[0].Stats().Bytes+caches[1].Stats().Bytes, limit/2)
+	}
+
+	fill()
+	granted := server.Zeros(limit / 8) // On siw a window is a registration too.
+	bind(t, server, granted, 0, len(granted.Bytes), nd.OpAllowRead)
+	must(t, granted.Region.Close())
+
+	must(t, client.Register(make([]byte, 3*limit/4), 0).Region.Close())
+	fill()
+	isHit(t, caches[0], make([]byte, 7*limit/8), 0)
 }

@@ -112,6 +112,16 @@ func refuseCommands(t *testing.T) (restore func()) {
 	}
 }
 
+func TestADeviceEndsDirectAccessToAnAllocation(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		buffer, err := mr.Alloc(4096)
+		fixture.Must(t, err)
+		fixture.Must(t, fixture.Open(t, target).Register(buffer, 0).Region.Close())
+		fixture.Want(t, mr.CheckDirectAccess(buffer), nd.NotSupported, "RDMA device")
+		fixture.Must(t, mr.Free(buffer))
+	})
+}
+
 func TestAFailedDeregisterCanBeTriedAgain(t *testing.T) {
 	eachDevice(t, func(t *testing.T, target fixture.Target) {
 		buffer, err := mr.Alloc(4096)

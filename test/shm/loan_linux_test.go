@@ -82,6 +82,7 @@ func TestTakingBackAGrantThatAStoppedPeerHoldsMovesTheBuffer(t *testing.T) {
 			fixture.SameBytes(t, "the buffer", block, fixture.Pattern(1, blockSize))
 			block[5] = 1
 			fixture.Equal(t, "what the peer sees of a later store", memory[5], 0xee)
+			fixture.Want(t, mr.CheckDirectAccess(block), nd.NotSupported, "a peer stopped")
 		})
 	}
 }

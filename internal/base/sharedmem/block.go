@@ -3,37 +3,56 @@
 package sharedmem
 
 import (
-	"cmp"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/interval"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // A Block is one allocation.
 type Block struct {
-	data    []byte // what Alloc returned
-	regions int    // guarded by registry, as is cached
+	data    []byte                // what Alloc returned
+	node    interval.Node[*Block] // guarded by registry, as are regions and cached
+	regions int
 	cached  map[Evictor]struct{}
 
 	lending sync.Mutex
 	mapping mapping
 	loans   map[Loan]struct{}
-	pinned  bool
+	// obstacle is why the block cannot be lent, or nil. It changes under lending.
+	obstacle atomic.Pointer[obstacle]
+	logged   atomic.Bool // by LogIfNotLendable
 }
 
 var registry struct {
 	sync.Mutex
-	blocks []*Block // by address
+	blocks interval.Tree[*Block]
 }
 
-// find returns where a block that starts at address is or would go.
-func find(address uint64) (index int, found bool) {
-	return slices.BinarySearchFunc(registry.blocks, address, func(b *Block, address uint64) int {
-		return cmp.Compare(cpu.Address(b.data), address)
-	})
+// containing returns the block that holds buffer, or nil. The registry's lock is held.
+func containing(buffer []byte) *Block {
+	if node := registry.blocks.Containing(interval.Of(buffer)); node != nil {
+		return node.Value
+	}
+	return nil
+}
+
+// lookUp is containing, for a caller without the lock.
+func lookUp(buffer []byte) *Block {
+	registry.Lock()
+	defer registry.Unlock()
+	return containing(buffer)
+}
+
+// startingAt returns the block that starts at address, or nil. The registry's lock is held.
+func startingAt(address uint64) *Block {
+	if node := registry.blocks.Containing(interval.Range{Start: address, End: address + 1}); node != nil && node.Start == address {
+		return node.Value
+	}
+	return nil
 }
 
 // Alloc returns size zeroed bytes that start on a page.
@@ -44,10 +63,13 @@ func Alloc(size int) ([]byte, error) {
 		return nil, fault.Wrap(err, nd.NoMemory, "cannot map %d bytes", size)
 	}
 	b.data = data[:size:size]
+	if _, ok := b.mapping.file(); !ok {
+		b.obstacle.Store(&noFile)
+	}
 	registry.Lock()
 	defer registry.Unlock()
-	i, _ := find(cpu.Address(b.data))
-	registry.blocks = slices.Insert(registry.blocks, i, b)
+	b.node.Range, b.node.Value = interval.Of(b.data), b
+	registry.blocks.Add(&b.node)
 	return b.data, nil
 }
 
@@ -70,28 +92,15 @@ func Free(buffer []byte) error {
 func unlist(address uint64) (*Block, error) {
 	registry.Lock()
 	defer registry.Unlock()
-	i, found := find(address)
-	if !found {
+	b := startingAt(address)
+	if b == nil {
 		return nil, fault.New(nd.InvalidParameter, "the buffer at %#x is not the start of one from Alloc, or was freed already", address)
 	}
-	b := registry.blocks[i]
 	if b.regions > 0 {
 		return nil, fault.New(nd.DeviceBusy, "the buffer is still registered (regions: %d); call Deregister first, or Release if a cache gave the region", b.regions)
 	}
-	registry.blocks = slices.Delete(registry.blocks, i, i+1)
+	registry.blocks.Remove(&b.node)
 	return b, nil
-}
-
-// containing returns the block that holds buffer, or nil. The registry's lock is held.
-func containing(buffer []byte) *Block {
-	i, found := find(cpu.Address(buffer))
-	if !found {
-		i--
-	}
-	if i < 0 || !cpu.Contains(registry.blocks[i].data, buffer) {
-		return nil
-	}
-	return registry.blocks[i]
 }
 
 // Retain keeps the block that holds buffer from being freed until Release. It

@@ -38,8 +38,8 @@ func (b *Block) RemoveEvictor(e Evictor) {
 func evictors(address uint64) []Evictor {
 	registry.Lock()
 	defer registry.Unlock()
-	if i, found := find(address); found {
-		return slices.Collect(maps.Keys(registry.blocks[i].cached))
+	if b := startingAt(address); b != nil {
+		return slices.Collect(maps.Keys(b.cached))
 	}
 	return nil
 }

@@ -1,10 +1,6 @@
 package sharedmem
 
-import (
-	"time"
-
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
-)
+import "time"
 
 // patience is how long a borrower may take over one copy before it counts as stopped.
 const patience = 250 * time.Millisecond
@@ -27,10 +23,8 @@ func (e Extent) size() int { return e.End - e.Start }
 
 // Whole returns the block that buffer is all of, or nil. The caller has retained it.
 func Whole(buffer []byte) *Block {
-	registry.Lock()
-	defer registry.Unlock()
-	if i, found := find(cpu.Address(buffer)); found && len(registry.blocks[i].data) == len(buffer) {
-		return registry.blocks[i]
+	if b := lookUp(buffer); b != nil && len(b.data) == len(buffer) {
+		return b
 	}
 	return nil
 }
@@ -45,10 +39,10 @@ func (b *Block) Lend(offer func(fd int) Loan) {
 		return
 	}
 	defer b.lending.Unlock()
-	fd, ok := b.mapping.file()
-	if !ok || b.pinned {
+	if b.obstacle.Load() != nil {
 		return
 	}
+	fd, _ := b.mapping.file()
 	if b.loans == nil {
 		b.loans = map[Loan]struct{}{}
 	}
@@ -87,12 +81,10 @@ func (b *Block) Recall(loan Loan) {
 // a block's, which the caller has retained, it can never move after that, and so
 // is lent no more.
 func Pin(buffer []byte) (isInBlock bool) {
-	registry.Lock()
-	b := containing(buffer)
-	registry.Unlock()
+	b := lookUp(buffer)
 	if b != nil {
 		b.lending.Lock()
-		b.pinned = true
+		b.obstacle.Store(&pinned)
 		b.lending.Unlock()
 		b.recall(everyLoan)
 	}
@@ -107,6 +99,7 @@ func (b *Block) recall(selected func(Loan) bool) {
 	if exposed := b.settle(selected); len(exposed) > 0 {
 		// A mapping cannot be taken back, so these parts move away from it, and
 		// thereby from the other borrowers too.
+		b.obstacle.CompareAndSwap(nil, &moved)
 		b.mapping.move(append(exposed, b.settle(everyLoan)...))
 	}
 }

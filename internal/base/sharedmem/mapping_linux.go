@@ -12,9 +12,8 @@ const readWrite = unix.PROT_READ | unix.PROT_WRITE
 var pageSize = os.Getpagesize()
 
 type mapping struct {
-	pages  []byte
-	fd     int  // -1 without a file
-	shared bool // all pages are the file's
+	pages []byte
+	fd    int // -1 without a file
 }
 
 // NewFile returns an anonymous file of size bytes. Its size is sealed, so that
@@ -50,14 +49,13 @@ func (m *mapping) create(size int) (_ []byte, err error) {
 	if m.pages, err = mapAligned(size); err != nil {
 		return nil, err
 	}
-	if m.fd, err = NewFile("netdirect-alloc", size); err != nil {
+	if m.fd, err = openBlockFile(size); err != nil {
 		return m.pages, nil //nolint:nilerr // it only cannot be lent
 	}
 	if err = m.remap(m.whole(), unix.MAP_SHARED); err != nil {
 		_ = m.destroy()
 		return nil, err
 	}
-	m.shared = true
 	return m.pages, nil
 }
 
@@ -74,7 +72,7 @@ func (m *mapping) remap(e Extent, flags int) error {
 	return err
 }
 
-func (m *mapping) file() (fd int, ok bool) { return m.fd, m.shared }
+func (m *mapping) file() (fd int, ok bool) { return m.fd, m.fd >= 0 }
 
 // discard frees pages of the file, which a peer's stale mapping would keep.
 func (m *mapping) discard(e Extent) {
@@ -84,7 +82,7 @@ func (m *mapping) discard(e Extent) {
 func (m *mapping) destroy() error {
 	if m.fd >= 0 {
 		m.discard(m.whole())
-		_ = unix.Close(m.fd)
+		closeBlockFile(m.fd)
 	}
 	return unmap(m.pages)
 }

@@ -12,7 +12,6 @@ import (
 // move gives parts of a block pages that no other process has, while this one may be
 // using them. It is done once, since it ends the lending.
 func (m *mapping) move(exposed []Extent) {
-	m.shared = false
 	for _, e := range union(exposed) {
 		m.copyPages(e)
 	}

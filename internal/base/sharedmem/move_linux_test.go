@@ -7,7 +7,7 @@ import (
 
 func newMapping(t *testing.T, size int) *mapping {
 	m := new(mapping)
-	if _, err := m.create(size); err != nil || !m.shared {
+	if _, err := m.create(size); err != nil || m.fd < 0 {
 		t.Fatalf("got %v, want a shared mapping", err)
 	}
 	t.Cleanup(func() {

@@ -2,6 +2,8 @@
 
 package sharedmem
 
+var noFile obstacle = "only Linux has the shm provider"
+
 // unshared is the part of a mapping that only Linux has a use for.
 type unshared struct{}
 

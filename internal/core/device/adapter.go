@@ -109,8 +109,7 @@ func (a *Adapter) Use(f func() error) error {
 // object's Close calls Forget.
 func Create[C Child](a *Adapter, kind Kind, build func() (C, error)) (child C, err error) {
 	err = a.Use(func() error {
-		child, err = build()
-		if err != nil {
+		if err := RetryAfterReclaim(func() (err error) { child, err = build(); return err }); err != nil {
 			return err
 		}
 		a.mu.Lock()

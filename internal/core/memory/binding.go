@@ -2,6 +2,7 @@ package memory
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/wv"
@@ -16,7 +17,10 @@ type Binding struct {
 }
 
 // Bindings is the set of bindings on one queue pair or region.
-type Bindings struct{ set map[*Binding]struct{} }
+type Bindings struct {
+	set   map[*Binding]struct{}
+	count atomic.Int32 // the size of set, for readers without the lock
+}
 
 // RevokeAll ends every binding in the set, which belongs to h.
 func (s *Bindings) RevokeAll(h *device.Adapter) error {
@@ -54,13 +58,16 @@ func (b *Binding) link(pair, region *Bindings) {
 			s.set = map[*Binding]struct{}{}
 		}
 		s.set[b] = struct{}{}
+		s.count.Add(1)
 	}
 }
 
 func (b *Binding) unlink() {
 	if b.pair != nil {
-		delete(b.pair.set, b)
-		delete(b.region.set, b)
+		for _, s := range [...]*Bindings{b.pair, b.region} {
+			delete(s.set, b)
+			s.count.Add(-1)
+		}
 		b.pair, b.region = nil, nil
 	}
 }

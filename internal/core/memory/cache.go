@@ -2,17 +2,21 @@ package memory
 
 import (
 	"errors"
-	"os"
+	"math"
 	"sync"
 
-	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/addrspace"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/interval"
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 var errCached = fault.New(nd.InvalidDeviceRequest, "the region belongs to a registration cache; call the cache's Release instead")
+
+// remoteRights leaves out the bit that MRAllowRemoteWrite shares with MRAllowLocalWrite.
+const remoteRights = (nd.MRAllowRemoteRead | nd.MRAllowRemoteWrite | nd.MRAllowRemoteAtomic) &^ nd.MRAllowLocalWrite
 
 // A Cache is the inside of a registration cache. Its regions are its own children,
 // and not the adapter's.
@@ -21,15 +25,24 @@ type Cache struct {
 	// mu. A hit does not take it.
 	changing sync.Mutex
 
-	mu          sync.Mutex // guards the fields down to closed, and the entries' users
-	index       index      // the entries that may be served
-	inUse, idle entryList  // every entry is on one; idle has the least recently used first
-	stats       CacheStats
-	closed      bool
+	mu    sync.Mutex // guards the fields down to closed, and the entries' users
+	index index
+	// idle has the entries without users: first those that are not served any more,
+	// and then the least recently used.
+	idle   entryList
+	budget budget
+	stats  CacheStats // its Bytes leave out the budget's
+	closed bool
 
-	limit   int
+	config  CacheConfig
 	adapter *device.Adapter
 	closer  device.Closer
+}
+
+// CacheConfig is mr.CacheConfig.
+type CacheConfig struct {
+	Limit             int
+	KeepForeignMemory bool
 }
 
 // CacheStats is mr.CacheStats.
@@ -41,29 +54,23 @@ type CacheStats struct {
 // An entry is one registration of a cache.
 type entry struct {
 	span
-	region         Region
-	cache          *Cache
-	block          *sharedmem.Block // holds the buffer, if that came from Alloc
+	cost
+	isKept bool // it may stay after its last Release, and is in the budget
+	region Region
+	cache  *Cache
+	block  *sharedmem.Block // holds the buffer, if that came from Alloc
+
 	users          int
+	inAll, inKept  interval.Node[*entry]
 	previous, next *entry
 }
 
-// bytes is the size of the pages that s touches.
-func (s span) bytes() int {
-	mask := uint64(os.Getpagesize() - 1)
-	return int((s.end+mask)&^mask - s.start&^mask)
-}
-
-func spanOf(buffer []byte, flags nd.MRFlags) span {
-	return span{cpu.Address(buffer), cpu.Address(buffer) + uint64(len(buffer)), flags}
-}
-
 // NewCache makes an empty cache of h.
-func NewCache(h *device.Adapter, limit int) (*Cache, error) {
+func NewCache(h *device.Adapter, config CacheConfig) (*Cache, error) {
 	return device.Create(h, device.Region, func() (*Cache, error) {
-		c := &Cache{adapter: h, limit: limit, index: index{exact: map[span]*entry{}, buckets: map[chunk]bucket{}}}
-		c.inUse.init()
+		c := &Cache{adapter: h, config: config, index: newIndex(), budget: newBudget(config.Limit, h.Device)}
 		c.idle.init()
+		device.AddReclaimer(c)
 		return c, nil
 	})
 }
@@ -71,28 +78,34 @@ func NewCache(h *device.Adapter, limit int) (*Cache, error) {
 // Adapter returns the adapter that made c.
 func (c *Cache) Adapter() *device.Adapter { return c.adapter }
 
-// Limit returns the bytes that may stay registered.
-func (c *Cache) Limit() int { return c.limit }
+// Config returns what c was made with.
+func (c *Cache) Config() CacheConfig { return c.config }
 
 // Stats returns the present figures.
 func (c *Cache) Stats() CacheStats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.stats
+	stats := c.stats
+	stats.Bytes += c.budget.bytes
+	return stats
 }
 
 // Acquire begins a use of a region that holds buffer with flags, both of which are checked.
 func (c *Cache) Acquire(buffer []byte, flags nd.MRFlags) (*Region, error) {
-	wanted := spanOf(buffer, flags)
-	if region, err := c.use(wanted); region != nil || err != nil {
+	wanted := span{interval.Of(buffer), flags}
+	region, err := c.use(wanted)
+	if region != nil || err != nil {
 		return region, err
 	}
-	c.changing.Lock()
-	defer c.changing.Unlock()
-	if region, err := c.use(wanted); region != nil || err != nil { // another caller had the same miss
-		return region, err
-	}
-	return c.register(buffer, wanted)
+	err = device.RetryAfterReclaim(func() (err error) {
+		c.changing.Lock()
+		defer c.changing.Unlock()
+		if region, err = c.use(wanted); region == nil && err == nil { // unless another caller had the same miss
+			region, err = c.register(buffer, wanted)
+		}
+		return err
+	})
+	return region, err
 }
 
 // use returns nil and no error for a miss.
@@ -108,39 +121,46 @@ func (c *Cache) use(wanted span) (*Region, error) {
 	}
 	c.stats.Hits++
 	e.users++
-	c.inUse.moveToBack(e)
+	e.unlink()
 	return &e.region, nil
 }
 
 // register adds an entry that has one user. The lock changing is held.
 func (c *Cache) register(buffer []byte, wanted span) (*Region, error) {
-	if size := wanted.bytes(); size <= c.limit { // A larger one will not stay, so nothing need make way.
-		if err := c.shrink(c.limit - size); err != nil {
-			return nil, err
-		}
-	}
-	e := &entry{span: wanted, cache: c, users: 1}
+	e := &entry{span: wanted, cost: cost{pageBytes: pageBytesOf(wanted.Range)}, cache: c, users: 1}
 	e.region.adapter, e.region.cached = c.adapter, e
-	err := e.region.Register(buffer, wanted.flags)
-	if status := nd.StatusOf(err); status == nd.InsufficientResources || status == nd.NoMemory {
-		if err = c.shrink(0); err == nil {
-			err = e.region.Register(buffer, wanted.flags)
-		}
-	}
-	if err != nil {
+	if err := e.region.register(buffer, wanted.flags); err != nil {
 		return nil, err
 	}
 	e.block = e.region.block
 	e.block.AddEvictor(e)
 
+	var isLifetimeKnown bool
+	if addrspace.OnHeap(buffer) {
+		e.allocation, isLifetimeKnown = addrspace.PointerFreeAllocation(buffer)
+	} else {
+		isLifetimeKnown = e.block != nil || c.config.KeepForeignMemory
+	}
+	c.add(e, isLifetimeKnown && e.flags&remoteRights == 0, c.budget.currentPinLimit())
+	// A region that cannot be deregistered is no fault of this one, whose caller must get it.
+	if err := c.shrink(); err != nil {
+		c.adapter.Log.Warn("cannot evict from a registration cache", "error", err)
+	}
+	return &e.region, nil
+}
+
+func (c *Cache) add(e *entry, mayKeep bool, pinLimit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.budget.pinLimit = pinLimit
+	if e.isKept = mayKeep && c.budget.couldHold(e.cost); e.isKept {
+		c.budget.add(e.cost)
+	} else {
+		c.stats.Bytes += e.pageBytes
+	}
 	c.index.add(e)
-	c.inUse.moveToBack(e)
 	c.stats.Misses++
 	c.stats.Regions++
-	c.stats.Bytes += e.bytes()
-	return &e.region, nil
 }
 
 // Release ends a use of region, which may be nil.
@@ -154,7 +174,7 @@ func (c *Cache) Release(region *Region) error {
 	}
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	return c.shrink(c.limit)
+	return c.shrink()
 }
 
 func (c *Cache) endUse(e *entry) (mustShrink bool, _ error) {
@@ -170,85 +190,98 @@ func (c *Cache) endUse(e *entry) (mustShrink bool, _ error) {
 	if e.users > 0 {
 		return false, nil
 	}
-	if e.bytes() > c.limit {
-		c.index.remove(e)
-	}
-	if !c.index.has(e) {
-		c.idle.moveToFront(e)
+	if hasWindows := e.region.bindings.count.Load() > 0; hasWindows || !e.isKept || !c.index.serves(e) {
+		c.condemn(e)
 		return true, nil
 	}
 	c.idle.moveToBack(e)
-	return c.stats.Bytes > c.limit, nil
+	return c.budget.isExceeded(), nil
+}
+
+// condemn stops serving e. If it is not in use, the next shrink evicts it. The lock mu is held.
+func (c *Cache) condemn(e *entry) {
+	c.index.stopServing(e)
+	if e.users == 0 {
+		c.idle.moveToFront(e)
+	}
 }
 
 // shrink evicts idle entries: those that are not served any more, and then the oldest
-// until limit bytes are registered. The lock changing is held.
-func (c *Cache) shrink(limit int) error {
+// while the budget is exceeded. The lock changing is held.
+func (c *Cache) shrink() error {
+	return c.evictWhile(func(e *entry) bool { return !c.index.serves(e) || c.budget.isExceeded() })
+}
+
+func always(*entry) bool { return true }
+
+// evictWhile evicts the first idle entry for as long as mustGo, which runs under mu,
+// selects it. The lock changing is held.
+func (c *Cache) evictWhile(mustGo func(*entry) bool) error {
 	var errs []error
-	for e := c.forgetOldest(limit); e != nil; e = c.forgetOldest(limit) {
-		errs = append(errs, e.deregister())
+	for e := c.forgetFirst(mustGo); e != nil; e = c.forgetFirst(mustGo) {
+		errs = append(errs, e.region.tearDown())
+		e.block.RemoveEvictor(e) // Until now a Free must find e, and wait for the lock changing.
 	}
 	return errors.Join(errs...)
 }
 
-func (c *Cache) forgetOldest(limit int) *entry {
+// forgetFirst returns an entry that the caller must deregister, or nil.
+func (c *Cache) forgetFirst(mustGo func(*entry) bool) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.idle.front()
-	if e == nil || c.stats.Bytes <= limit && c.index.has(e) {
+	if e == nil || !mustGo(e) {
 		return nil
 	}
-	c.forget(e)
+	c.index.remove(e)
+	e.unlink()
+	if e.isKept {
+		c.budget.remove(e.cost)
+	} else {
+		c.stats.Bytes -= e.pageBytes
+	}
+	c.stats.Regions--
 	c.stats.Evictions++
 	return e
 }
 
-// forget drops e, which the caller must then deregister. The lock mu is held.
-func (c *Cache) forget(e *entry) {
-	c.index.remove(e)
-	e.unlink()
-	c.stats.Regions--
-	c.stats.Bytes -= e.bytes()
-}
-
-func (e *entry) deregister() error {
-	// Until the block is released, a Free must find e, and wait for the lock changing.
-	defer e.block.RemoveEvictor(e)
-	return e.region.tearDown()
-}
-
 // Evict implements sharedmem.Evictor.
 func (e *entry) Evict() {
-	_ = e.cache.evict(func() []*entry { return []*entry{e} }) // Free reports a block that is still registered.
+	c := e.cache
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	c.mu.Lock()
+	if c.index.serves(e) {
+		c.condemn(e)
+	}
+	c.mu.Unlock()
+	_ = c.shrink() // Free reports a block that is still registered.
 }
 
 // Evict evicts the entries that overlap buffer.
 func (c *Cache) Evict(buffer []byte) error {
-	gone := spanOf(buffer, 0)
-	overlaps := func(e *entry) bool { return len(buffer) > 0 && e.overlaps(gone) }
-	return c.evict(func() []*entry { return append(c.idle.filter(overlaps), c.inUse.filter(overlaps)...) })
-}
-
-// evict ends the serving of the entries that selected returns under the lock mu, and
-// deregisters the idle ones.
-func (c *Cache) evict(selected func() []*entry) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	c.mu.Lock()
 	busy := 0
-	for _, e := range selected() {
+	for _, e := range c.index.all.Overlapping(interval.Of(buffer)) {
+		c.condemn(e)
 		if e.users > 0 {
 			busy++
-		} else if c.index.has(e) {
-			c.idle.moveToFront(e)
 		}
-		c.index.remove(e)
 	}
 	c.mu.Unlock()
-	if err := c.shrink(c.limit); err != nil || busy == 0 {
+	if err := c.shrink(); err != nil || busy == 0 {
 		return err
 	}
 	return fault.New(nd.DeviceBusy, "regions that overlap the buffer are in use (%d); Release them before the memory goes", busy)
+}
+
+// Reclaim implements device.Reclaimer.
+func (c *Cache) Reclaim() {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	_ = c.evictWhile(always) // The caller reports that there is still no room.
 }
 
 // Failed implements device.Child. A cache has no waiters.
@@ -257,14 +290,15 @@ func (c *Cache) Failed(error) {}
 // Close deregisters every region.
 func (c *Cache) Close() error {
 	return c.closer.Do(c.adapter, c, func() error {
+		device.RemoveReclaimer(c)
 		c.changing.Lock()
 		defer c.changing.Unlock()
 		c.mu.Lock()
 		c.closed = true
-		for e := c.inUse.front(); e != nil; e = c.inUse.front() {
+		for _, e := range c.index.all.Overlapping(interval.Range{End: math.MaxUint64}) {
 			c.idle.moveToBack(e)
 		}
 		c.mu.Unlock()
-		return c.shrink(0)
+		return c.evictWhile(always)
 	})
 }

@@ -1,101 +1,71 @@
 package memory
 
 import (
-	"math/bits"
-	"slices"
-
+	"github.com/netdirect-go/netdirect/internal/base/interval"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // A span is a range of addresses, which is not empty, and the rights to it.
 type span struct {
-	start, end uint64
-	flags      nd.MRFlags
+	interval.Range
+	flags nd.MRFlags
 }
 
-func (s span) contains(part span) bool { return s.start <= part.start && part.end <= s.end }
-
-func (s span) overlaps(other span) bool { return s.start < other.end && other.start < s.end }
-
-// class is the logarithm of the least power of two that is not below the span's length.
-func (s span) class() int { return bits.Len64(s.end - s.start - 1) }
-
-// chunks returns the one or two chunks of its class that the span touches.
-func (s span) chunks() []chunk {
-	first, last := chunkAt(s.start, s.class(), s.flags), chunkAt(s.end-1, s.class(), s.flags)
-	return slices.Compact([]chunk{first, last})
-}
-
-// A chunk is an aligned range of addresses whose length is 2 to the power of class.
-type chunk struct {
-	number uint64
-	class  uint32
-	flags  nd.MRFlags
-}
-
-func chunkAt(address uint64, class int, flags nd.MRFlags) chunk {
-	return chunk{address >> class, uint32(class), flags}
-}
-
-// A bucket has the newest entries of a chunk's class that touch the chunk, and then
-// nils. Each is longer than half the chunk, so no more than three do unless they overlap.
-type bucket [4]*entry
-
-// An index finds an entry that contains a span, in a number of steps that does not
-// depend on how many there are. It always finds an equal span, and a larger one
-// unless many overlap there.
+// An index finds a cache's entries by their addresses.
 type index struct {
-	exact   map[span]*entry
-	buckets map[chunk]bucket
-	classes uint64 // has a bit for each class with entries
-	counts  [64]int
+	all    interval.Tree[*entry]
+	served map[span]*entry                       // those that Acquire may return
+	kept   map[nd.MRFlags]*interval.Tree[*entry] // those that it may also return for a part
 }
 
+func newIndex() index {
+	return index{served: map[span]*entry{}, kept: map[nd.MRFlags]*interval.Tree[*entry]{}}
+}
+
+// find returns an entry that may serve s, or nil. One that is not kept serves only its own
+// span. A part's user would otherwise prolong the registration of the rest, which its
+// owner may have unmapped, or may no longer want to grant.
 func (x *index) find(s span) *entry {
-	if e := x.exact[s]; e != nil {
+	if e := x.served[s]; e != nil {
 		return e
 	}
-	for classes := x.classes >> s.class() << s.class(); classes != 0; classes &= classes - 1 {
-		for _, e := range x.buckets[chunkAt(s.start, bits.TrailingZeros64(classes), s.flags)] {
-			if e != nil && e.contains(s) {
-				return e
-			}
+	if tree := x.kept[s.flags]; tree != nil {
+		if node := tree.Containing(s.Range); node != nil {
+			return node.Value
 		}
 	}
 	return nil
 }
 
-// add lists e, whose span is not listed.
+// add starts to serve e, whose span is not served.
 func (x *index) add(e *entry) {
-	x.exact[e.span] = e
-	for _, c := range e.chunks() {
-		b := x.buckets[c]
-		copy(b[1:], b[:])
-		b[0] = e
-		x.buckets[c] = b
+	e.inAll = interval.Node[*entry]{Range: e.Range, Value: e}
+	e.inKept = e.inAll
+	x.all.Add(&e.inAll)
+	x.served[e.span] = e
+	if e.isKept {
+		if x.kept[e.flags] == nil {
+			x.kept[e.flags] = new(interval.Tree[*entry])
+		}
+		x.kept[e.flags].Add(&e.inKept)
 	}
-	x.counts[e.class()]++
-	x.classes |= 1 << e.class()
 }
 
-func (x *index) has(e *entry) bool { return x.exact[e.span] == e }
+func (x *index) serves(e *entry) bool { return x.served[e.span] == e }
 
-// remove undoes add, and does nothing if that is undone already.
-func (x *index) remove(e *entry) {
-	if !x.has(e) {
+// stopServing hides e from find, if it is not hidden already.
+func (x *index) stopServing(e *entry) {
+	if !x.serves(e) {
 		return
 	}
-	delete(x.exact, e.span)
-	for _, c := range e.chunks() {
-		b := x.buckets[c]
-		if rest := slices.DeleteFunc(b[:], func(other *entry) bool { return other == e || other == nil }); len(rest) > 0 {
-			x.buckets[c] = b
-		} else {
-			delete(x.buckets, c)
-		}
+	delete(x.served, e.span)
+	if e.isKept {
+		x.kept[e.flags].Remove(&e.inKept)
 	}
-	x.counts[e.class()]--
-	if x.counts[e.class()] == 0 {
-		x.classes &^= 1 << e.class()
-	}
+}
+
+// remove undoes add.
+func (x *index) remove(e *entry) {
+	x.stopServing(e)
+	x.all.Remove(&e.inAll)
 }

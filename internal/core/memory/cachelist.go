@@ -24,15 +24,6 @@ func (l *entryList) moveToBack(e *entry) {
 	e.linkAfter(l.root.previous)
 }
 
-func (l *entryList) filter(selected func(*entry) bool) (entries []*entry) {
-	for e := l.root.next; e != &l.root; e = e.next {
-		if selected(e) {
-			entries = append(entries, e)
-		}
-	}
-	return entries
-}
-
 func (e *entry) linkAfter(previous *entry) {
 	e.previous, e.next = previous, previous.next
 	previous.next, e.next.previous = e, e

@@ -59,6 +59,10 @@ func (r *Region) RemoteToken() nd.RemoteToken { return nd.RemoteToken(r.remote.L
 
 // Register registers buffer with flags, both of which are checked.
 func (r *Region) Register(buffer []byte, flags nd.MRFlags) error {
+	return device.RetryAfterReclaim(func() error { return r.register(buffer, flags) })
+}
+
+func (r *Region) register(buffer []byte, flags nd.MRFlags) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {

@@ -13,7 +13,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/sysfs"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
@@ -27,7 +26,7 @@ type region struct {
 }
 
 func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
-	if sharedmem.Pin(buffer) && len(buffer) >= sharedmem.HugePageSize && canPin(len(buffer)) {
+	if sharedmem.Pin(buffer) && len(buffer) >= sharedmem.HugePageSize && d.canPin(len(buffer)) {
 		sharedmem.UseHugePages(buffer) // A card then caches fewer translations.
 	}
 	r, err := d.register(buffer, d.accessFor(flags))
@@ -35,18 +34,6 @@ func (d *device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
 		return nil, err
 	}
 	return r, nil
-}
-
-// canPin reports whether the limit on locked memory leaves room for size bytes. If it
-// does not, nothing should commit the pages of a registration that is going to fail.
-func canPin(size int) bool {
-	var capabilities [2]unix.CapUserData
-	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]) == nil &&
-		capabilities[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0 {
-		return true
-	}
-	var limit unix.Rlimit
-	return unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil && uint64(size)+uint64(sysfs.System.PinnedBytes()) <= limit.Cur
 }
 
 func (d *device) accessFor(flags nd.MRFlags) verbs.Access {

@@ -36,6 +36,9 @@ func (d *Device) Register(buffer []byte, flags nd.MRFlags) (wv.Region, error) {
 	if flags&nd.MRAllowRemoteAtomic != 0 {
 		g.remote |= RemoteAtomic
 	}
+	if d.traits.Lends && g.remote != 0 {
+		sharedmem.LogIfNotLendable(d.Options.Log(), buffer)
+	}
 	g.key.Store(uint32(r.key))
 	return r, nil
 }

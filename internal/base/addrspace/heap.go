@@ -1,0 +1,81 @@
+package addrspace
+
+import (
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+)
+
+// OnHeap reports whether buffer lies on Go's heap, which stays mapped for as long as
+// anything points to it.
+func OnHeap(buffer []byte) bool {
+	base, _, _ := findObject(uintptr(cpu.Address(buffer)), 0, 0)
+	return base != 0
+}
+
+// An Allocation is an object on Go's heap. A slice of any part keeps all of it alive.
+type Allocation struct {
+	Address uint64
+	Size    int
+}
+
+// PointerFreeAllocation returns the allocation that holds buffer, if that is all that
+// buffer keeps alive. It fails for one that may point to others, for memory outside the
+// heap, and under a release of Go whose heap it cannot read.
+func PointerFreeAllocation(buffer []byte) (_ Allocation, ok bool) {
+	if !isSpanLayoutKnown() {
+		return Allocation{}, false
+	}
+	return pointerFreeAllocation(buffer)
+}
+
+func pointerFreeAllocation(buffer []byte) (_ Allocation, ok bool) {
+	defer runtime.KeepAlive(buffer)
+	base, holder, _ := findObject(uintptr(cpu.Address(buffer)), 0, 0)
+	if base == 0 {
+		return Allocation{}, false
+	}
+	const noScan = 1
+	s := (*span)(holder)
+	return Allocation{uint64(base), int(s.objectSize)}, s.class&noScan != 0
+}
+
+// A span is the start of the runtime's mspan. The named fields do not change while any
+// of its objects is alive.
+type span struct {
+	_          [6]uintptr // next to manualFreeList
+	_          [4]uint16  // freeindex to freeIndexForScan
+	_          uint64     // allocCache
+	_          [3]uintptr // allocBits to pinnerBits
+	_          [2]uint32  // sweepgen and divMul
+	_          uint16     // allocCount
+	class      uint8      // spanclass
+	_          [5]uint8   // state to allocCountBeforeCache
+	objectSize uintptr    // elemsize
+}
+
+// isSpanLayoutKnown tries span on known allocations, since the runtime may change its own.
+var isSpanLayoutKnown = sync.OnceValue(func() bool {
+	for _, size := range [...]int{64, 96, 40 << 10} {
+		withPointers := make([]*byte, size/int(unsafe.Sizeof(uintptr(0))))
+		samples = [...][]byte{make([]byte, size), unsafe.Slice((*byte)(unsafe.Pointer(&withPointers[0])), size)}
+		for i, sample := range samples {
+			if got, isPointerFree := pointerFreeAllocation(sample); got.Size != size || isPointerFree != (i == 0) {
+				return false
+			}
+		}
+	}
+	clear(samples[:])
+	return true
+})
+
+// samples is global so that its slices are on the heap.
+var samples [2][]byte
+
+// The runtime has no exported way to tell, and has undertaken to keep this function
+// and its signature: see go.dev/issue/67401.
+//
+//go:linkname findObject runtime.findObject
+func findObject(address, refBase, refOffset uintptr) (base uintptr, span unsafe.Pointer, index uintptr)

@@ -1,0 +1,38 @@
+package addrspace
+
+import (
+	"testing"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+)
+
+var escaped any
+
+// A failure under a new release of Go means that span no longer matches the runtime's mspan.
+func TestAPartLeadsToItsWholeAllocation(t *testing.T) {
+	for _, size := range []int{128, 4096, 32 << 10, 1 << 20} {
+		whole := make([]byte, size)
+		escaped = whole
+		want := Allocation{cpu.Address(whole), size}
+		for _, part := range [][]byte{whole, whole[:1:1], whole[size-1:]} {
+			if got, ok := PointerFreeAllocation(part); !ok || got != want {
+				t.Errorf("got %+v and %v, want %+v", got, ok, want)
+			}
+		}
+	}
+}
+
+var global [64]byte
+
+func TestOtherMemoryHasNoPointerFreeAllocation(t *testing.T) {
+	message := new(struct {
+		header  [64]byte
+		payload []byte
+	})
+	escaped = message
+	for name, buffer := range map[string][]byte{"a struct with a pointer": message.header[:], "a global": global[:]} {
+		if got, ok := PointerFreeAllocation(buffer); ok {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
