@@ -71,6 +71,7 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 		r.Op, r.Flags = wv.OpNop, 0
 		p.updateRules()
 	}
+	w.next++
 	p.hold(r)
 	return nil
 }
