@@ -9,6 +9,7 @@ import (
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
+	"github.com/netdirect-go/netdirect/srq"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -67,6 +68,29 @@ func TestSilentRequestsAloneNeverJamTheQueue(t *testing.T) {
 			fixture.SameBytes(t, "the Writes", sink.Bytes, source.Bytes)
 			client.ExpectNothing()
 		}
+	})
+}
+
+func TestTheAdviceForAQueueFullOfSilentRequestsWorks(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		if !target.Has(fixture.AwaitsVerdict) || !target.Has(fixture.SendWaits) {
+			return // nothing could keep the queue full
+		}
+		const depth = 4
+		client, server := fixture.Ends(t, target, qp.Config{InitiatorQueueDepth: depth})
+		shared := server.NewSRQ(srq.Config{})
+		server = server.NewEndOn(shared, qp.Config{})
+		fixture.Join(client, server)
+		source, sink := client.Filled(1, 8), server.Zeros(8)
+		write := func(flags nd.OpFlags) error { return client.Write(nil, source.All(), sink.At(0), sink.Token(), flags) }
+		must(t, client.Send(nil, nil, nd.OpSilentSuccess)) // holds up the Writes until it has a Receive
+		for range depth - 1 {
+			must(t, write(nd.OpSilentSuccess))
+		}
+		want(t, write(0), nd.NoMoreEntries, "depth of 4", "no result to Wait for", "post again")
+		must(t, shared.Receive(nil, nil))
+		must(t, postWhenRoom(fixture.Context(t), func() error { return write(0) }))
+		client.Expect(done(opWrite, nil))
 	})
 }
 

@@ -81,6 +81,40 @@ func checkCounters(t *testing.T, target fixture.Target) {
 	expectGrowth(t, server, received, 1, nd.CounterConnectionErrors)
 }
 
+func TestBothEndsCountAccessesToLentMemory(t *testing.T) {
+	for _, target := range fixture.Targets() {
+		if !target.Has(fixture.GlobalAtomics) { // only the software providers count messages
+			continue
+		}
+		t.Run(target.Name, func(t *testing.T) {
+			const count = 1000
+			client, server := fixture.Pair(t, target, qp.Config{})
+			local, lent := client.Zeros(100), server.Lendable(100, fixture.AtomicRights)
+			for range count {
+				fixture.Must(t, client.Write(nil, local.SGEs(0, 3, 100), lent.At(0), lent.Token(), 0))
+				fixture.Must(t, client.Read(nil, local.SGEs(0, 30), lent.At(0), lent.Token(), 0))
+				fixture.Must(t, client.FetchAndAdd(nil, local.SGEs(40, 48), lent.At(0), lent.Token(), 1, 0))
+				fixture.Take(t, client.InitiatorCQ, 3)
+			}
+			check := func() {
+				t.Helper()
+				fixture.Equal(t, "the target's counters", counters(t, server), nd.Counters{
+					nd.CounterMessagesReceived: count, nd.CounterBytesReceived: count * 100,
+					nd.CounterMessagesSent: 2 * count, nd.CounterBytesSent: count * 38, nd.CounterConnectionErrors: 0,
+				})
+				fixture.Equal(t, "the initiator's counters", counters(t, client), nd.Counters{
+					nd.CounterMessagesSent: count, nd.CounterBytesSent: count * 100,
+					nd.CounterMessagesReceived: 2 * count, nd.CounterBytesReceived: count * 38, nd.CounterConnectionErrors: 0,
+				})
+			}
+			check()
+			fixture.Must(t, client.Connector.Disconnect(fixture.Context(t)))
+			fixture.Must(t, server.QueuePair.Close())
+			check()
+		})
+	}
+}
+
 const guestPort = 47602
 
 // Soft-iWARP has only its interface's counters, which miss its traffic to itself.

@@ -9,7 +9,7 @@ import (
 // This file spells out the format apart from the provider's own definitions, so that
 // a change which needs a new version fails a test.
 
-const version = 2
+const version = 3
 
 var le = binary.LittleEndian
 
@@ -61,11 +61,11 @@ func chunkWord(start int) uint64 { return uint64(start) + 1 }
 
 func hello(packet, version byte, data string) []byte {
 	const readLimit = 4
-	return append([]byte{packet, 'n', 'd', 's', 'm', version, version, readLimit, readLimit, byte(len(data))}, data...)
+	return append([]byte{packet, 'n', 'd', 's', 'm', version, readLimit, readLimit, byte(len(data))}, data...)
 }
 
 // versionOf returns the version that a hello states.
-func versionOf(hello []byte) byte { return hello[6] }
+func versionOf(hello []byte) byte { return hello[5] }
 
 func tag(position uint64) uint64 { return position&recordTag | 1 }
 

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"net/netip"
-	"slices"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/internal/core/device"
@@ -41,7 +40,7 @@ func (d *fakeDevice) CreateSharedReceiveQueue(wv.SharedReceiveQueueConfig) (wv.S
 }
 
 func (d *fakeDevice) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	d.pair = &fakePair{config: config}
+	d.pair = &fakePair{QueuePairConfig: config}
 	return d.pair, nil
 }
 
@@ -50,15 +49,18 @@ type fakeCQ struct {
 	device *fakeDevice
 }
 
-func (*fakeCQ) Poll() bool   { return false }
 func (*fakeCQ) Arm()         {}
 func (*fakeCQ) Close() error { return nil }
 
-func (c *fakeCQ) PollNext(int) (wv.QueuePairOwner, int, bool) {
+func (c *fakeCQ) Poll(poll *wv.Poll) bool {
 	if c.device.onPoll != nil {
 		c.device.onPoll()
 	}
-	return c.device.pair.config.Owner, 0, false
+	p := c.device.pair
+	count := p.ready
+	p.ready = 0
+	p.complete(count, poll)
+	return count > 0
 }
 
 type fakeSRQ struct {
@@ -75,43 +77,42 @@ func (s *fakeSRQ) Post(r *wv.Request) error {
 
 type fakePair struct {
 	wv.QueuePair
-	config wv.QueuePairConfig
-	posted []*wv.Request
-	ready  []*wv.Request // for the next Progress
+	wv.QueuePairConfig
+	ready int // initiator requests that the next poll completes
 }
 
-func (p *fakePair) PostSend(first, _ *wv.Request) {
-	for r := first; r != nil; r = r.Next {
-		p.posted = append(p.posted, r)
+func (p *fakePair) PostSend()    { p.Sends.Started = p.Sends.Posted }
+func (p *fakePair) PostReceive() { p.Receives.Started++ }
+func (*fakePair) CollectSilent() {}
+func (p *fakePair) Stop()        { p.Owner.Drained() }
+func (*fakePair) Close() error   { return nil }
+
+// outstanding returns how many initiator requests are neither done nor ready.
+func (p *fakePair) outstanding() int { return int(p.Sends.Started-p.Sends.Done) - p.ready }
+
+// complete completes the oldest initiator requests. Without a poll it acts as a provider's goroutine would.
+func (p *fakePair) complete(count int, poll *wv.Poll) {
+	p.Lock.Lock()
+	defer p.Lock.Unlock()
+	p.Sends.Done += uint64(count)
+	p.Owner.Completed(poll)
+}
+
+// receiveShared has messages use up all of the SRQ's Receives.
+func (c *connection) receiveShared() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.shared {
+		if c.receives.IsFull() {
+			c.pair.Owner.Completed(nil)
+		}
+		c.srq.mu.Lock()
+		c.srq.Take(r, c.pair.Receives)
+		c.srq.mu.Unlock()
+		c.receives.Done++
 	}
-}
-
-func (p *fakePair) PostReceive(r *wv.Request) { p.posted = append(p.posted, r) }
-func (p *fakePair) Stop()                     { p.config.Owner.Drained() }
-func (p *fakePair) Close() error              { return nil }
-
-func linked(requests []*wv.Request) (first *wv.Request) {
-	for _, r := range slices.Backward(requests) {
-		r.Next, first = first, r
-	}
-	return first
-}
-
-func (p *fakePair) Progress(int) (initiated, received *wv.Request, moved bool) {
-	initiated, p.ready = linked(p.ready), nil
-	return initiated, nil, initiated != nil
-}
-
-// completeOnPoll completes the oldest initiator requests in the next poll.
-func (p *fakePair) completeOnPoll(requests ...*wv.Request) { p.ready = append(p.ready, requests...) }
-
-// completeNow completes any requests of one queue, as a provider's goroutine would.
-func (p *fakePair) completeNow(requests ...*wv.Request) {
-	p.config.Lock.Lock()
-	defer p.config.Lock.Unlock()
-	if len(requests) > 0 {
-		p.config.Owner.CompleteRun(linked(requests))
-	}
+	c.shared = nil
+	c.pair.Owner.Completed(nil)
 }
 
 // A connection is a pair over the fake provider, with one completion queue.

@@ -15,19 +15,17 @@ const huge = 48 << 20
 func TestDeregisterStopsDataOnItsWayIn(t *testing.T) {
 	data := noise(1, large)
 	for name, c := range map[string]struct {
-		begin  func(*side, *peer, memory) segment
-		cause  cause
-		quoted bool
+		begin func(*side, *peer, memory) segment
+		cause cause
 	}{
-		"Write": {func(_ *side, _ *peer, m memory) segment { return write(m.target(), data) }, badToken[0], true},
 		"Send": {func(s *side, _ *peer, m memory) segment {
 			must(s.t, s.Receive(nil, m.sges()))
 			return send(1, data)
-		}, cause{1, 0, 0}, false},
+		}, cause{1, 0, 0}},
 		"response": {func(s *side, p *peer, m memory) segment {
 			must(s.t, s.Read(nil, m.sges(), remote.to, remote.token(), 0))
 			return response(p.expectRead(1, remote, large), data)
-		}, cause{0, 0, 0}, false},
+		}, cause{0, 0, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, p := connect(t, false)
@@ -39,14 +37,28 @@ func TestDeregisterStopsDataOnItsWayIn(t *testing.T) {
 			must(t, s.WaitByte(patient(t), &m.bytes[half-1], data[half-1]))
 			must(t, m.Deregister())
 			p.putBytes(frame[cut:])
-			if !c.quoted {
-				offender = segment{}
-			}
-			p.expectTerminate(c.cause, offender)
+			p.expectTerminate(c.cause, segment{})
 			wantError(t, s.end(), nd.AccessViolation, "")
 			m.expect(data[:half] + zeros(half))
 		})
 	}
+}
+
+func TestDeregisterStopsAWriteOnItsWayIn(t *testing.T) {
+	s, p := connect(t, false)
+	m := s.blank(2*large, writable)
+	data, second := noise(1, large), m.target()
+	second.to += large
+	offender := write(second, data)
+	frame := offender.frame(false)
+	p.put(write(m.target(), data))
+	p.putBytes(frame[:len(frame)/2])
+	must(t, s.WaitByte(patient(t), &m.bytes[large-1], data[large-1]))
+	must(t, m.Deregister())
+	p.putBytes(frame[len(frame)/2:])
+	p.expectTerminate(badToken[0], offender)
+	wantError(t, s.end(), nd.AccessViolation, "")
+	m.expect(data + zeros(large))
 }
 
 func TestDeregisterStopsDataOnItsWayOut(t *testing.T) {

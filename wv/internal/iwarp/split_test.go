@@ -117,18 +117,19 @@ func TestStreamMayArriveByteByByte(t *testing.T) {
 	})
 }
 
-func TestLastByteOfAWriteAwaitsTheEndOfItsFrame(t *testing.T) {
+// TCP may cut a frame anywhere, also within a word.
+func TestNoByteOfAWriteLandsBeforeTheEndOfItsFrame(t *testing.T) {
 	s, p := connect(t, false)
 	m, data := s.blank(large, writable), noise(1, large)
 	frame := write(m.target(), data).frame(false)
-	p.putBytes(frame[:100])
-	must(t, s.WaitByte(patient(t), &m.bytes[0], data[0])) // so the payload is not staged
-	p.putBytes(frame[100 : len(frame)-1])
-	must(t, s.WaitByte(patient(t), &m.bytes[large-2], data[large-2]))
-	s.drive()
-	m.expect(data[:large-1] + "\x00")
+	for _, piece := range [][]byte{frame[:101], frame[101 : len(frame)-1]} {
+		p.putBytes(piece)
+		s.drive()
+		m.expect(zeros(large))
+	}
 	p.putBytes(frame[len(frame)-1:])
 	must(t, s.WaitByte(patient(t), &m.bytes[large-1], data[large-1]))
+	m.expect(data)
 }
 
 // putSpoilt sends a segment with one bit flipped, and the CRC in a read of its own.

@@ -78,6 +78,7 @@ func (l *link) hasOutput() bool {
 func (l *link) transmit() (moved bool) {
 	l.burst.release(spin.Now())
 	if l.responder && !l.rx.heard {
+		l.Requester.Next() // A Bind need not wait, since it sends nothing.
 		return false
 	}
 	b := l.tx.openBatch()

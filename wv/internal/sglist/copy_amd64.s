@@ -73,9 +73,9 @@ more:                                       \
 	LEAQ    8(DI)(CX*1), DI                 \
 	MOVQ    R9, CX                          \
 	XORL    R9, R9                          \
+ragged:                                     \
 	TESTQ   CX, CX                          \
 	JZ      next                            \
-ragged:                                     \
 	MOVL    DI, AX                          \
 	TESTB   $const_SharedSource, MODE       \
 	CMOVLNE SI, AX                          \

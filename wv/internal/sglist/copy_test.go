@@ -9,8 +9,6 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-type copier func(flat []byte, list []wv.SGE, offset int, mode Mode)
-
 func TestCopiesMoveExactlyTheirBytesAtAnySizeAndAlignment(t *testing.T) { checkCopies(t) }
 
 // memory is not on a stack, which may move away from an SGE's address.
@@ -44,14 +42,40 @@ func checkCopies(t *testing.T) {
 				wantMemory[at] = flat[start+i]
 			}
 		}
-		copiers := map[bool]copier{true: Gather, false: Scatter}
-		if random.IntN(3) == 0 {
-			copiers[true] = func(flat []byte, list []wv.SGE, offset int, _ Mode) { Write(flat, list, offset) }
-			copiers[false] = func(flat []byte, list []wv.SGE, offset int, _ Mode) { Read(flat, list, offset) }
+		r := wv.Request{SGList: sges}
+		Skip(&r, offset)
+		if gathers {
+			Gather(flat[start:start+size], r.SGList, mode)
+		} else {
+			Scatter(flat[start:start+size], r.SGList, mode)
 		}
-		copiers[gathers](flat[start:start+size], sges, offset, mode)
 		if !bytes.Equal(memory, wantMemory) || !bytes.Equal(flat, wantFlat) {
 			t.Fatalf("a copy of %d bytes from offset %d in mode %d is wrong (gathering: %v)", size, offset, mode, gathers)
+		}
+	}
+}
+
+func TestAWordThatTwoSGEsShareIsFound(t *testing.T) {
+	for _, c := range []struct {
+		lengths    []uint32
+		address    uint64
+		size, want int
+	}{
+		{[]uint32{24}, 3, 24, 24},
+		{[]uint32{8, 16}, 0, 24, 24},
+		{[]uint32{5, 19}, 3, 24, 24},
+		{[]uint32{2, 22}, 3, 24, 24}, // the word starts before the copy
+		{[]uint32{17, 3}, 0, 20, 20}, // or ends after it
+		{[]uint32{4, 4}, 0, 8, 0},
+		{[]uint32{8, 0, 3, 13}, 0, 24, 8},
+		{[]uint32{7, 17}, 3, 24, 5},
+	} {
+		var list []wv.SGE
+		for _, length := range c.lengths {
+			list = append(list, wv.SGE{Length: length})
+		}
+		if got := UpToSplitWord(list, c.address, c.size); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }

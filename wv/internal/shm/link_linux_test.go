@@ -2,7 +2,6 @@ package shm
 
 import (
 	"bytes"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -29,12 +28,12 @@ const (
 	patience   = 2 * time.Minute // only turns a hang into a failure
 )
 
-// An end is one side of a connection in a chosen version, with one registered buffer.
+// An end is one side of a connection, with one registered buffer.
 type end struct {
 	*queue.Pair
 	t      *testing.T
 	cq     *queue.CompletionQueue
-	link   soft.Link
+	link   *link
 	memory []byte
 	key    wv.Key
 }
@@ -47,13 +46,13 @@ func must(t *testing.T, err error) {
 }
 
 // connect returns both ends, and the file of their shared memory.
-func connect(t *testing.T, v version) (a, b *end, file int) {
-	file, err := sharedmem.NewFile("test", v.areaSize())
+func connect(t *testing.T) (a, b *end, file int) {
+	file, err := sharedmem.NewFile("test", areaSize)
 	must(t, err)
 	t.Cleanup(func() { _ = unix.Close(file) })
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	must(t, err)
-	return newEnd(t, v, connectorRole, file, sockets[0]), newEnd(t, v, acceptorRole, file, sockets[1]), file
+	return newEnd(t, connectorRole, file, sockets[0]), newEnd(t, acceptorRole, file, sockets[1]), file
 }
 
 type silentWatcher struct{}
@@ -61,7 +60,7 @@ type silentWatcher struct{}
 func (silentWatcher) Stopping(error) {}
 func (silentWatcher) Ended(error)    {}
 
-func newEnd(t *testing.T, v version, r role, file, socket int) *end {
+func newEnd(t *testing.T, r role, file, socket int) *end {
 	adapter, err := core.Open(New(), netip.MustParseAddr("127.0.0.1"), wv.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, adapter.Close()) })
@@ -81,12 +80,12 @@ func newEnd(t *testing.T, v version, r role, file, socket int) *end {
 	defer socketFile.Close()
 	conn, err := net.FileConn(socketFile)
 	must(t, err)
-	shared, err := mapArea(file, v)
+	shared, err := mapArea(file)
 	must(t, err)
 	pair, err := e.Claim(silentWatcher{})
 	must(t, err)
 	must(t, soft.Of(pair).Attach(wv.Terms{Inbound: 4, Outbound: 4}, func() (_ soft.Link, err error) {
-		e.link, _, err = newLink(adapter.Device.(*device), soft.Of(pair), conn, shared, r)
+		e.link, err = newLink(adapter.Device.(*device), soft.Of(pair), conn, shared, r)
 		return e.link, err
 	}))
 	e.BeginEstablishing(4)
@@ -129,32 +128,24 @@ func (e *end) transfer(op wv.Opcode, peer *end, sizes ...int) {
 		peer.await(len(sizes), e)
 	}
 	if !bytes.Equal(e.memory[:offset], peer.memory[:offset]) {
-		e.t.Fatalf("the data of %v requests of the sizes %v differs", nd.RequestType(op), sizes)
-	}
-}
-
-func eachVersion(t *testing.T, test func(*testing.T, version)) {
-	for v := oldestVersion; v <= newestVersion; v++ {
-		t.Run(fmt.Sprint("version ", v), func(t *testing.T) { test(t, v) })
+		e.t.Fatalf("the data of %v requests of the sizes %v differs", op, sizes)
 	}
 }
 
 func TestBurstsOfAnySizesArriveIntactOverManyLaps(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v version) {
-		a, b, _ := connect(t, v)
-		source := rand.NewChaCha8([32]byte{1})
-		random := rand.New(source)
-		for range 600 {
-			sizes, total := make([]int, 1+random.IntN(testDepth)), 0
-			for i := range sizes {
-				sizes[i] = min(random.IntN(1<<random.IntN(21)), testMemory-total)
-				total += sizes[i]
-			}
-			_, _ = source.Read(a.memory[:total])
-			a.transfer([]wv.Opcode{wv.OpSend, wv.OpWrite, wv.OpRead}[random.IntN(3)], b, sizes...)
-			a, b = b, a
+	a, b, _ := connect(t)
+	source := rand.NewChaCha8([32]byte{1})
+	random := rand.New(source)
+	for range 600 {
+		sizes, total := make([]int, 1+random.IntN(testDepth)), 0
+		for i := range sizes {
+			sizes[i] = min(random.IntN(1<<random.IntN(21)), testMemory-total)
+			total += sizes[i]
 		}
-	})
+		_, _ = source.Read(a.memory[:total])
+		a.transfer([]wv.Opcode{wv.OpSend, wv.OpWrite, wv.OpRead}[random.IntN(3)], b, sizes...)
+		a, b = b, a
+	}
 }
 
 // heldBytes returns the size of the file's pages.
@@ -165,28 +156,26 @@ func heldBytes(t *testing.T, file int) int64 {
 }
 
 func TestLightTrafficTouchesFewPagesAndHeavyTrafficGivesThemBack(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v version) {
-		few := int64(64<<10 + 6*os.Getpagesize())
-		a, b, file := connect(t, v)
-		for range 4 * ringSize / 500 {
-			a.transfer(wv.OpSend, b, 500)
+	few := int64(64<<10 + 6*os.Getpagesize())
+	a, b, file := connect(t)
+	for range 4 * ringSize / 500 {
+		a.transfer(wv.OpSend, b, 500)
+	}
+	if held := heldBytes(t, file); held > few {
+		t.Fatalf("small messages, one at a time, have touched %d bytes", held)
+	}
+	a.transfer(wv.OpSend, b, testMemory)
+	a.transfer(wv.OpRead, b, testMemory)
+	for deadline := time.Now().Add(patience); heldBytes(t, file) > few; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("an idle connection holds %d bytes", heldBytes(t, file))
 		}
-		if held := heldBytes(t, file); held > few {
-			t.Fatalf("small messages, one at a time, have touched %d bytes", held)
-		}
-		a.transfer(wv.OpSend, b, testMemory)
-		a.transfer(wv.OpRead, b, testMemory)
-		for deadline := time.Now().Add(patience); heldBytes(t, file) > few; time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("an idle connection holds %d bytes", heldBytes(t, file))
-			}
-		}
-		a.transfer(wv.OpSend, b, 8, testMemory-8)
-	})
+	}
+	a.transfer(wv.OpSend, b, 8, testMemory-8)
 }
 
 func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
-	a, b, _ := connect(t, 2)
+	a, b, _ := connect(t)
 	// The payload lies from the ring's second line on. Each of its lines is made
 	// to look like a record of the next lap.
 	size := minFragment
@@ -197,27 +186,26 @@ func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
 	for range 2 * lightLap / lineSize {
 		a.transfer(wv.OpSend, b, 1)
 	}
-	if position := b.link.(*ringLink).readers[requests].position.Load(); position < int64(ringSize+size) {
+	if position := b.link.readers[requests].position.Load(); position < int64(ringSize+size) {
 		t.Fatalf("the reader is at %d, and has not passed the old payload", position)
 	}
 }
 
 // An acknowledgement that is read once its stream has given up would wake nobody.
 func TestResponsesLeaveTheRequestsAcknowledgementForTheNextPass(t *testing.T) {
-	a, b, _ := connect(t, 2)
-	reader, writer := a.link.(*ringLink), b.link.(*ringLink)
+	a, b, _ := connect(t)
+	reader, writer := a.link, b.link
 	must(t, b.Transfer(wv.OpSend, nil, b.sges(0, testMemory), 0, 0, 0))
 	writer.pair.Serve(func() {
 		must(t, a.Receive(nil, a.sges(0, testMemory)))
 		must(t, a.Transfer(wv.OpRead, nil, a.sges(0, testMemory), 0, cpu.Address(b.memory), memory.Token(b.key)))
 		reader.pair.Serve(func() {
-			writer.Receive()
-			writer.Transmit(nil) // fills both rings
-			for reader.Receive() {
+			writer.Poll() // fills both rings
+			for reader.Poll() {
 				continue
 			}
 			writer.transmitResponses()
-			if !writer.hasAwaitedAcks() {
+			if !writer.hasAwaitedAcks(false) {
 				t.Error("the Send has room again, and nothing says so")
 			}
 		})
@@ -228,11 +216,10 @@ func TestResponsesLeaveTheRequestsAcknowledgementForTheNextPass(t *testing.T) {
 
 func TestTheLayoutsHaveTheirSizes(t *testing.T) {
 	for name, sizes := range map[string][2]uintptr{
-		"a record":          {unsafe.Sizeof(record{}), lineSize},
-		"a slot":            {unsafe.Sizeof(slot{}), lineSize},
-		"version 1's area":  {unsafe.Sizeof(slotArea{}), 1088 << 10},
-		"version 2's area":  {unsafe.Sizeof(area{}), 2112 << 10},
-		"version 2's sides": {unsafe.Offsetof(area{}.rings), 64 << 10},
+		"a record":                {unsafe.Sizeof(record{}), lineSize},
+		"an area":                 {unsafe.Sizeof(area{}), 2112 << 10},
+		"a side":                  {unsafe.Sizeof(side{}), 1024},
+		"what precedes the rings": {unsafe.Offsetof(area{}.rings), 64 << 10},
 	} {
 		if sizes[0] != sizes[1] {
 			t.Errorf("%s has %d bytes, want %d", name, sizes[0], sizes[1])

@@ -3,9 +3,7 @@ package shm
 import (
 	"testing"
 
-	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
-	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 func TestMessagesAreCutOnlyWhereThatLetsTheReaderStartEarly(t *testing.T) {
@@ -23,9 +21,8 @@ func TestMessagesAreCutOnlyWhereThatLetsTheReaderStartEarly(t *testing.T) {
 		"past the cache":            {length: 40000, mode: sglist.Uncached, want: 20032},
 		"short, and past the cache": {length: 19000, mode: sglist.Uncached, want: maxFragment},
 	} {
-		link := ringLink{stores: storeChoice{fragments: 2, mode: c.mode}}
-		message := soft.Message{Request: &wv.Request{Length: c.length}, Done: c.done}
-		if got := link.fragmentSize(&writer{produced: c.unacked}, &message); got != c.want {
+		l := link{stores: storeChoice{fragments: 2, mode: c.mode}}
+		if got := l.fragmentSize(&writer{produced: c.unacked}, message{0, c.length, c.done}); got != c.want {
 			t.Errorf("%s: fragments of up to %d bytes, want %d", name, got, c.want)
 		}
 	}
