@@ -43,7 +43,7 @@ func (p *lendingPeer) offer(index int, size uint64, files ...int) {
 	p.serial++
 	p.word(ourSide + loansAt + 8*index).Store(p.serial)
 	packet := le.AppendUint64(le.AppendUint32([]byte{'L', byte(index), 1, 1}, uint32(p.serial)), p.serial)
-	p.sendFiles(le.AppendUint64(le.AppendUint64(packet, 0x1000), size), files...)
+	p.sendFiles(append(le.AppendUint64(le.AppendUint64(packet, 0x1000), size), 0), files...)
 }
 
 func (p *lendingPeer) sendFiles(packet []byte, files ...int) {

@@ -72,7 +72,6 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 		p.updateRules()
 	}
 	w.next++
-	w.next++
 	p.hold(r)
 	return nil
 }
