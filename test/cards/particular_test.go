@@ -56,6 +56,15 @@ func TestMessagesStayOutOfCompletionsInThisProcessOnly(t *testing.T) {
 	})
 }
 
+// The stand-in refuses a Connect that asks the peer for another count of retries.
+func TestSendsToAHIP08RetryWithoutEnd(t *testing.T) {
+	const bounded, endless = "6", "7"
+	onCards(t, []card{hisilicon, mlx5}, func(t *testing.T, c card) {
+		t.Setenv("STANDIN_RNR_RETRIES", map[card]string{hisilicon: endless, mlx5: bounded}[c])
+		connect(t, 1)
+	})
+}
+
 // Chelsio's library drops the fence of a Write. Inline bytes show what it was given.
 func TestAFencedWriteWaitsForReads(t *testing.T) {
 	onCards(t, []card{chelsio}, func(t *testing.T, _ card) {

@@ -6,11 +6,16 @@ package ibv
 const (
 	vendorBroadcom  = 0x14e4
 	vendorChelsio   = 0x1425
+	vendorHuawei    = 0x19e5
 	vendorIntel     = 0x8086
 	vendorMicrosoft = 0x1414
 	vendorRXE       = 0xffffff
 	vendorSIW       = 0x626d74
 )
+
+// hip08Version is the hardware version of Huawei's HIP08. Its driver sets the shortest RNR timer
+// whatever it is given: hns_roce_v2_set_opt_fields in hw/hns/hns_roce_hw_v2.c.
+const hip08Version = 0x100
 
 // quirks are what a card's driver does wrong, and no attribute or harmless trial shows.
 type quirks struct {

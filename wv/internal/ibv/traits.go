@@ -18,6 +18,7 @@ type traits struct {
 	windows     bool // of type 2
 	srqResize   bool
 	needsGRH    bool
+	shortRNR    bool // the RNR timer is always the shortest
 }
 
 func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr, port *verbs.PortAttr) traits {
@@ -29,6 +30,7 @@ func traitsOf(transport verbs.Transport, attr *verbs.DeviceAttr, port *verbs.Por
 		siw:       attr.VendorID == vendorSIW,
 		windows:   attr.MaxWindows > 0 && attr.Flags&(verbs.DeviceWindowType2A|verbs.DeviceWindowType2B) != 0,
 		srqResize: attr.Flags&verbs.DeviceSRQResize != 0,
+		shortRNR:  attr.VendorID == vendorHuawei && attr.HardwareVersion == hip08Version,
 		needsGRH:  withVerbs(nd.PortInfo{}, port).NeedsGRH(),
 	}
 }

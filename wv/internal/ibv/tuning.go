@@ -58,7 +58,7 @@ func (q *queuePair) rnrPolicy(tuning wv.Tuning) (retries, timer uint8) {
 	switch {
 	case q.device.options.Strict:
 		return 0, rnrTimerEndless
-	case q.shared != nil:
+	case q.shared != nil, q.device.traits.shortRNR: // with which six retries would be over at once
 		return rnrRetriesEndless, rnrTimerEndless
 	case tuning.ReceiveWait == 0:
 		return rnrRetriesBounded, rnrTimerDefault

@@ -130,6 +130,9 @@ static struct rdma_ucm_conn_param as_peer_sees(const struct rdma_ucm_conn_param 
 static int connect_id(const struct rdma_ucm_connect *in)
 {
 	struct id *id = &ids[in->id];
+	const char *rnr_retries = getenv("STANDIN_RNR_RETRIES");
+	if (rnr_retries && atoi(rnr_retries) != in->conn_param.rnr_retry_count)
+		return EINVAL;
 	for (struct id *listener = ids; listener < ids + id_count; listener++) {
 		if (!listener->listens || listener->local.sin6_port != id->remote.sin6_port)
 			continue;
