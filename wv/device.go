@@ -123,7 +123,8 @@ type Window interface {
 
 // A LateKeyWindow is a Window whose key exists only once its OpBind has been
 // posted, as in ND2. What its Prepare returns is ignored, and its OpBind is never
-// held back, so that the program has the key when Bind returns.
+// held back, so that the program has the key when Bind returns. If PostSend cannot start
+// it, that fails it with nd.NoMoreEntries, and the owner takes it back.
 type LateKeyWindow interface {
 	Window
 	// Key returns the key of the latest OpBind, or 0 if that was not posted.

@@ -28,6 +28,11 @@ func checkOwn(adapter *device.Adapter, local netip.Addr) error {
 	return fault.New(nd.InvalidAddress, "%v is not an address of this adapter, which has %v", local, some(all))
 }
 
+func hasNoAddress(adapter *device.Adapter) bool {
+	all, _ := adapter.Device.Addresses() // After a failure there are none to serve either.
+	return len(all) == 0
+}
+
 // some keeps a message short.
 func some(addresses []netip.Addr) []netip.Addr { return addresses[:min(len(addresses), 8)] }
 

@@ -90,6 +90,9 @@ func (l *Listener) takePort(local netip.AddrPort) (netip.AddrPort, error) {
 	if err != nil {
 		return local, err
 	}
+	if len(addresses) == 0 && hasNoAddress(l.adapter) {
+		return local, fault.New(nd.InvalidAddress, "the adapter lists no address, so a wildcard would serve nobody; give its interface one")
+	}
 	if local.Port() != 0 {
 		return local, l.bindMembers(local, addresses, true)
 	}

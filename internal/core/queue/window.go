@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -73,7 +74,22 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 	}
 	w.next++
 	p.hold(r)
+	if r.Status == nd.NoMoreEntries && p.state == connected {
+		return p.retractBind(r, binding)
+	}
 	return nil
+}
+
+// retractBind undoes the latest post, a Bind that has no key because the provider cannot start it yet.
+func (p *Pair) retractBind(r *wv.Request, binding *memory.Binding) error {
+	w := &p.sends
+	w.next--
+	w.Posted, r.Status, r.RequestContext, r.Window = w.next, nd.Success, nil, nil
+	p.windows.bindings[w.Index(w.next)] = nil
+	p.windows.outstanding--
+	binding.Finish(wv.OpBind, false)
+	return p.refuse(wv.OpBind, fault.New(nd.NoMoreEntries,
+		"too many silent requests of the completion queue are under way; post again once some have finished, or leave OpSilentSuccess off Bind and Invalidate"))
 }
 
 // add counts the request in w's next slot.

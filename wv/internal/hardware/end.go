@@ -37,6 +37,8 @@ type ending struct {
 	confidence Confidence
 	cause      error
 	drained    bool
+
+	connecting, flushedEarly bool // see SetConnecting
 }
 
 // HasEnded reports whether the queue pair has begun to end.
@@ -54,6 +56,26 @@ func (q *QueuePair) Fail(request *wv.Request, cause error) {
 	q.Stop()
 	q.owner.Failed(cause)
 }
+
+// Flushed notes that the device has given up on its queue pair, and not said why.
+func (q *QueuePair) Flushed() {
+	if q.connecting {
+		q.flushedEarly = true
+	} else if !q.HasEnded() {
+		q.End(q.driver.ExplainFlush())
+	}
+}
+
+// SetConnecting marks the start and the success of a Connect whose failure would flush the
+// device's queue pair. A flush in between ends q only if the Connect succeeds.
+func (q *QueuePair) SetConnecting(connecting bool) {
+	if q.connecting = connecting; q.flushedEarly {
+		q.Flushed()
+	}
+}
+
+// IsConnecting reports whether such a Connect is under way.
+func (q *QueuePair) IsConnecting() bool { return q.connecting }
 
 // End starts the drain, once, and keeps the best cause. The owner hears of that only
 // after the messages that came before.
@@ -90,7 +112,7 @@ func (q *QueuePair) Await(limit time.Duration, isDone func() bool) bool {
 func (q *QueuePair) AwaitFlush() bool {
 	owesNothing := func() bool {
 		q.CoverSilent()
-		return !q.markerWanted && !q.markerDue && !hasSignalled(q.Sends) && !hasSignalled(q.Receives)
+		return !q.markerWanted && !q.markerDue && !hasSignalled(q.Sends) && !q.AwaitsReceives()
 	}
 	return q.Await(FlushLimit, owesNothing) && q.Await(silentLimit, func() bool { return q.covered == q.Sends.Started })
 }
@@ -103,6 +125,9 @@ func hasSignalled(w *wv.WorkQueue) bool {
 	}
 	return false
 }
+
+// AwaitsReceives reports whether the device owes the completion of a Receive.
+func (q *QueuePair) AwaitsReceives() bool { return hasSignalled(q.Receives) }
 
 // AwaitsAnswers reports whether initiator requests are outstanding that may still succeed.
 func (q *QueuePair) AwaitsAnswers() bool { return !q.faulted && q.Sends.Done != q.Sends.Started }

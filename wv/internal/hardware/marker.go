@@ -52,8 +52,7 @@ func (q *QueuePair) completeMarker(c *Completion) {
 		q.confirm(number)
 	}
 	if c.Status != 0 {
-		if q.faulted = true; !q.HasEnded() {
-			q.driver.Flushed()
-		}
+		q.faulted = true
+		q.Flushed()
 	}
 }

@@ -21,8 +21,8 @@ type QPDriver interface {
 	Succeeded(request *wv.Request)
 	// Explain returns why a request has failed, or nil if the device has only flushed it.
 	Explain(request *wv.Request, c *Completion) error
-	// Flushed reports that the device has given up on the queue pair, and not said why.
-	Flushed()
+	// ExplainFlush returns why the device may have given up on the queue pair without a word.
+	ExplainFlush() (Confidence, error)
 	// Drain starts a goroutine that ends the connection, has the device flush its queue
 	// pair, and calls AwaitFlush and Finish.
 	Drain()
@@ -61,7 +61,9 @@ func (q *QueuePair) Init(driver QPDriver, config *wv.QueuePairConfig) {
 }
 
 // Use changes to the device's queue pair of route, and posts the outstanding Receives there.
+// It ends a Connect that has failed.
 func (q *QueuePair) Use(route *Route) {
+	q.connecting, q.flushedEarly = false, false
 	if q.shared != nil && q.Receives.Done != q.Receives.Started {
 		q.End(Certain, fault.New(nd.ConnectionAborted, "a failed Connect broke off a message"))
 		return
@@ -139,8 +141,8 @@ func (q *QueuePair) completeFailure(r *wv.Request, c *Completion) {
 	r.Mark = failed
 	if cause := q.driver.Explain(r, c); cause != nil {
 		q.Fail(r, cause)
-	} else if !q.HasEnded() {
-		q.driver.Flushed()
+	} else {
+		q.Flushed()
 	}
 }
 

@@ -13,6 +13,9 @@ type sendState struct {
 	// SignalFrom is the length from which even a silent request must be signalled, by
 	// opcode. The driver may lower it after Init.
 	SignalFrom [wv.Opcodes]int
+	// Urgent counts the completions that the driver needs without a poll. The driver calls
+	// Hold when it raises the count.
+	Urgent int
 
 	// The requests before covered have, or come before, a completion that is due or has come.
 	covered        uint64
@@ -98,7 +101,7 @@ func (q *QueuePair) Resume() {
 	if !q.drained {
 		q.postWantedMarker()
 		q.driver.PostSend()
-		q.setHeld(q.markerWanted || q.CanStart())
+		q.setHeld(q.markerWanted || q.Urgent > 0 || q.CanStart())
 	}
 }
 

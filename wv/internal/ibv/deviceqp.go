@@ -166,7 +166,7 @@ func (qp *deviceQP) notice(event verbs.EventType) {
 	case verbs.EventLastReceive:
 		q.Flushed()
 	case verbs.EventQPFatal, verbs.EventQPRequestError, verbs.EventQPAccessError:
-		if !q.dialing {
+		if !q.IsConnecting() {
 			q.End(hardware.Certain, q.device.explainEvent(event))
 		}
 	}

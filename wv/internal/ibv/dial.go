@@ -30,7 +30,7 @@ func (c *connector) requestOverTCP(ctx context.Context, qp *deviceQP, terms wv.T
 		return verbs.CMEvent{}, err
 	}
 	q.Lock.Lock()
-	q.dialing = true
+	q.SetConnecting(true)
 	q.Lock.Unlock()
 
 	qp.life.hold()
@@ -90,7 +90,6 @@ func (q *queuePair) renew(spent *deviceQP) {
 
 	unused := fresh
 	q.Lock.Lock()
-	q.dialing, q.flushedWhileDialing = false, false
 	if err != nil {
 		q.End(hardware.Certain, fault.About("a failed Connect spent the queue pair", err))
 	} else if !q.HasEnded() {

@@ -15,16 +15,11 @@ import (
 // answerLimit bounds the wait for answers that a peer sent before it disconnected.
 const answerLimit = 100 * time.Millisecond
 
-func (q *queuePair) Flushed() {
-	switch {
-	case q.dialing:
-		q.flushedWhileDialing = true
-	case q.HasEnded(): // which is the reason
-	case q.device.traits.iwarp: // where every close flushes
-		q.End(hardware.Presumed, q.device.errDisconnected())
-	default:
-		q.End(hardware.Inferred, q.qp.explainSilence(q.device.errQPFailed()))
+func (q *queuePair) ExplainFlush() (hardware.Confidence, error) {
+	if q.device.traits.iwarp { // where every close flushes
+		return hardware.Presumed, q.device.errDisconnected()
 	}
+	return hardware.Inferred, q.qp.explainSilence(q.device.errQPFailed())
 }
 
 // refused notes that the device has refused a post, though it was within
@@ -32,7 +27,7 @@ func (q *queuePair) Flushed() {
 func (q *queuePair) refused(outcome verbs.Outcome) {
 	err := outcome.Err()
 	closed := errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.EINVAL) && q.device.traits.closedIsEINVAL
-	if q.device.traits.iwarp && (q.dialing || closed) {
+	if q.device.traits.iwarp && (q.IsConnecting() || closed) {
 		q.Flushed()
 	} else {
 		q.End(hardware.Certain, q.device.cannot("post a request", err))

@@ -110,11 +110,9 @@ func (e *endpoint) join(q *queuePair, s stage, terms wv.Terms) {
 
 	q.Lock.Lock()
 	hasEnded := q.HasEnded()
-	q.endpoint, q.dialing = e, false
+	q.endpoint = e
 	q.readLimit = e.device.traits.readLimit(terms.Outbound, int(q.size.SendSGE))
-	if q.flushedWhileDialing {
-		q.Flushed()
-	}
+	q.SetConnecting(false)
 	q.Lock.Unlock()
 
 	if hasEnded {

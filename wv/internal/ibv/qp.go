@@ -24,10 +24,8 @@ type queuePair struct {
 	reads, readLimit int  // only where Reads are counted
 	muted            bool // requests wait for the peer's first message
 
-	dialing             bool      // an iWARP Connect is under way, whose failure flushes qp
-	flushedWhileDialing bool      // which ends the queue pair only if the Connect succeeds
-	accepting           *endpoint // while an Accept is under way
-	endpoint            *endpoint // once connected
+	accepting *endpoint // while an Accept is under way
+	endpoint  *endpoint // once connected
 }
 
 func (d *device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {

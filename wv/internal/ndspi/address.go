@@ -42,10 +42,10 @@ func (o *object) endpoint(method ndabi.Method) (netip.AddrPort, nd.Status) {
 	return netip.AddrPortFrom(netif.Canonical(at.Addr()), at.Port()), status
 }
 
-// addressList calls the QueryAddressList of a provider or adapter.
-func (o *object) addressList(method ndabi.Method) ([]netip.Addr, nd.Status) {
+// addressList calls the QueryAddressList of a provider.
+func (o *object) addressList() ([]netip.Addr, nd.Status) {
 	const firstSize = 512
-	list, status := o.fill(method, firstSize)
+	list, status := o.fill(ndabi.ProviderQueryAddressList, firstSize)
 	if status.Failed() {
 		return nil, status
 	}

@@ -153,7 +153,7 @@ func (c *connection) watch(notify *overlappedCall) {
 	case nd.Success:
 		c.endPair(hardware.Certain, errDisconnected)
 	case nd.Canceled, nd.ConnectionDisconnected: // This side has ended it, or the vendor has on its own.
-		c.endPair(hardware.Presumed, c.device.errFlushed())
+		c.endPair(c.pair.ExplainFlush())
 	default:
 		c.endPair(hardware.Certain, c.device.errEnded(notify.status, "the connection has failed"))
 	}

@@ -38,10 +38,16 @@ func (c connector) Connect(ctx context.Context, qp wv.QueuePair, remote netip.Ad
 		return wv.Terms{}, err
 	}
 	defer pair.release()
+	q.setConnecting(true)
 	status := c.device.port.start(c.object, ndabi.ConnectorConnect, func(pins *runtime.Pinner) []uintptr {
 		sockaddr, length := pinSockaddr(pins, remote)
 		return append([]uintptr{address(pair), sockaddr, length}, pinTerms(pins, terms)...)
 	}).await(ctx)
+	if status == nd.Success {
+		defer q.setConnecting(false) // once it has the connection
+	} else {
+		defer q.renew(pair)
+	}
 	switch {
 	case status == nd.Canceled && ctx.Err() != nil:
 		return wv.Terms{}, fault.Interrupted(ctx)

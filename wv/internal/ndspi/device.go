@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +22,8 @@ import (
 )
 
 type device struct {
+	library    library
+	adapterID  uint64
 	name       string // the DLL's
 	adapter    *object
 	port       *completionPort
@@ -48,13 +51,16 @@ func open(l library, vendor *object, adapterID uint64, options wv.Options, owner
 	if status.Failed() {
 		return nil, fault.New(status, "%s cannot open its adapter %#x", l.name(), adapterID)
 	}
-	d := &device{name: l.name(), adapter: adapter, owner: owner, log: options.Log(), users: 1}
+	d := &device{library: l, adapterID: adapterID, name: l.name(), adapter: adapter, owner: owner, log: options.Log(), users: 1}
 	if err = d.queryInfo(); err == nil {
 		err = d.createPort()
 	}
 	if err != nil {
 		adapter.release()
 		return nil, err
+	}
+	if d.info.MaxSharedReceiveQueueDepth > 0 && !d.canShareReceives() {
+		d.info.MaxSharedReceiveQueueDepth = 0
 	}
 	openDevices.Store(d, nil)
 	return d, nil
@@ -73,13 +79,13 @@ func (d *device) createPort() (err error) {
 
 func (d *device) file() uintptr { return uintptr(d.port.file) }
 
+// Addresses filters the provider's list. The mlx4 provider's adapters give theirs in another format.
 func (d *device) Addresses() ([]netip.Addr, error) {
-	if err := d.retain(); err != nil {
-		return nil, err
-	}
-	defer d.release()
-	addresses, status := d.adapter.addressList(ndabi.AdapterQueryAddressList)
-	return addresses, d.check(status, "list the adapter's addresses")
+	addresses, err := d.library.addresses()
+	return slices.DeleteFunc(addresses, func(local netip.Addr) bool {
+		id, err := d.library.adapterOf(local)
+		return err != nil || id != d.adapterID
+	}), err
 }
 
 func (d *device) ReadRequest(context.Context, *net.TCPConn) (wv.Acceptor, error) {

@@ -36,7 +36,7 @@ func (l library) addresses() ([]netip.Addr, error) {
 		return nil, err
 	}
 	defer vendor.release()
-	addresses, status := vendor.addressList(ndabi.ProviderQueryAddressList)
+	addresses, status := vendor.addressList()
 	if status.Failed() {
 		return nil, fault.New(status, "%s cannot list its addresses", l.name())
 	}
@@ -64,6 +64,11 @@ func (l library) resolve(local netip.Addr, use adapterUse) error {
 		return fault.New(status, "%s cannot look for the address", l.name())
 	}
 	return use(l, vendor, id)
+}
+
+func (l library) adapterOf(local netip.Addr) (adapterID uint64, _ error) {
+	err := l.resolve(local, func(_ library, _ *object, id uint64) error { adapterID = id; return nil })
+	return adapterID, err
 }
 
 // tryOwners calls use for the DLLs that have local, until it succeeds.
@@ -124,7 +129,7 @@ func (l library) list(interfaces []netif.Listing) (entries []nd.AdapterEntry) {
 	indexes := map[place]int{}
 	for _, local := range addresses {
 		var at place
-		if l.resolve(local, func(_ library, _ *object, id uint64) error { at.adapterID = id; return nil }) != nil {
+		if at.adapterID, err = l.adapterOf(local); err != nil {
 			continue // It has gone meanwhile.
 		}
 		if i := slices.IndexFunc(interfaces, func(ifi netif.Listing) bool { return slices.Contains(ifi.Addresses, local) }); i >= 0 {

@@ -23,8 +23,11 @@ func (q *queuePair) Explain(r *wv.Request, c *hardware.Completion) error {
 	return q.device.errEnded(status, hardware.Describe(r)+" failed")
 }
 
-// Flushed ends the queue pair with a cause that a NotifyDisconnect may yet replace.
-func (q *queuePair) Flushed() { q.End(hardware.Presumed, q.device.errFlushed()) }
+// ExplainFlush gives a cause that a NotifyDisconnect may yet replace.
+func (q *queuePair) ExplainFlush() (hardware.Confidence, error) {
+	return hardware.Presumed, fault.New(nd.ConnectionAborted,
+		"%s flushed the queue pair and gave no reason; a request of the peer's may have been refused", q.device.name)
+}
 
 // refused notes that the vendor has refused a post, though it was within every
 // limit. Request is nil for a marker.

@@ -3,6 +3,8 @@
 package ndspi
 
 import (
+	"golang.org/x/sys/windows"
+
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -25,8 +27,11 @@ var callCauses = map[nd.Status]string{
 
 // failure returns an error even for ND_TIMEOUT, which counts as a success in ND2.
 func failure(status nd.Status, what string) error {
-	if status == nd.Timeout {
+	switch status {
+	case nd.Timeout:
 		status = nd.IOTimeout
+	case nd.Status(windows.E_NOTIMPL):
+		status = nd.NotSupported
 	}
 	if cause, known := callCauses[status]; known {
 		what += ": " + cause
@@ -53,8 +58,4 @@ func (d *device) errEnded(status nd.Status, what string) error {
 		what += ": " + cause
 	}
 	return fault.New(status, "%s reports that %s", d.name, what)
-}
-
-func (d *device) errFlushed() error {
-	return fault.New(nd.ConnectionAborted, "%s flushed the queue pair and gave no reason; a request of the peer's may have been refused", d.name)
 }

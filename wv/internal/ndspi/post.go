@@ -27,6 +27,9 @@ func (q *queuePair) PostSend() {
 	for q.CanStart() {
 		r := q.Sends.At(q.Sends.Started)
 		if !q.Start(r) && !q.StartHidden(r) {
+			if last := q.Sends.At(q.Sends.Posted - 1); last.Op == wv.OpBind { // which has no key until it starts
+				last.Fail(nd.NoMoreEntries)
+			}
 			return
 		}
 		flags := r.Flags & vendorFlags
@@ -36,6 +39,9 @@ func (q *queuePair) PostSend() {
 		if status := q.call(r, uintptr(q.StartedID()), flags); status.Failed() {
 			q.Withdraw(1)
 			q.refused(r, status)
+		} else if r.Op == wv.OpInvalidate { // The peer may keep its access until the result is taken.
+			q.Urgent++
+			q.Hold()
 		}
 	}
 }
@@ -74,4 +80,8 @@ func (q *queuePair) PostMarker(id hardware.WorkID) bool {
 	return !status.Failed()
 }
 
-func (*queuePair) Succeeded(*wv.Request) {}
+func (q *queuePair) Succeeded(r *wv.Request) {
+	if r.Op == wv.OpInvalidate {
+		q.Urgent--
+	}
+}

@@ -26,15 +26,29 @@ type sharedQueue struct {
 
 func (d *device) CreateSharedReceiveQueue(config wv.SharedReceiveQueueConfig) (wv.SharedReceiveQueue, error) {
 	maxSge := max(1, config.MaxSge)
-	created, status := d.adapter.create(ndabi.AdapterCreateSharedReceiveQueue, &ndabi.IIDSharedReceiveQueue,
-		d.file(), uintptr(config.Depth), uintptr(maxSge), 0, 0, 0)
-	if err := d.check(status, "create a shared receive queue of depth %d with %d SGEs", config.Depth, maxSge); err != nil {
+	created, err := d.createShared(config.Depth, maxSge)
+	if err != nil {
 		return nil, err
 	}
 	s := &sharedQueue{device: d, owner: config.Owner, object: created}
 	s.sges.init(maxSge)
 	s.Init(s, &config)
 	return s, nil
+}
+
+func (d *device) createShared(depth, maxSge int) (*object, error) {
+	created, status := d.adapter.create(ndabi.AdapterCreateSharedReceiveQueue, &ndabi.IIDSharedReceiveQueue,
+		d.file(), uintptr(depth), uintptr(maxSge), 0, 0, 0)
+	return created, d.check(status, "create a shared receive queue of depth %d with %d SGEs", depth, maxSge)
+}
+
+// canShareReceives makes a trial, because the mlx4 provider reports a depth for queues that it lacks.
+func (d *device) canShareReceives() bool {
+	created, err := d.createShared(1, 1)
+	if err == nil {
+		created.release()
+	}
+	return nd.StatusOf(err) != nd.NotSupported
 }
 
 func (s *sharedQueue) PostShared(request *wv.Request, id hardware.WorkID) error {
