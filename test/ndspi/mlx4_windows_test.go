@@ -64,7 +64,7 @@ func (v *mlx4) spendRefusedPairs() {
 		status := v.atOnce(8)(a, next)
 		if status.Failed() {
 			v.spent.Store(v.contextOf(a[1]), nil)
-			invoke(ndabi.QPFlush, arguments{a[1]})
+			_ = invoke(ndabi.QPFlush, arguments{a[1]})
 		}
 		return status
 	}, ndabi.ConnectorConnect)
@@ -87,7 +87,7 @@ func (v *mlx4) contextOf(pair uintptr) uintptr {
 // taken. Only then does an Invalidate take effect.
 func (v *mlx4) finishWindowsInGetResults() {
 	hold := func(a arguments, window uintptr, effect func()) {
-		invoke(ndabi.AddRef, arguments{window})
+		_ = invoke(ndabi.AddRef, arguments{window})
 		key := request{v.contextOf(a[0]), a[1]}
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -95,7 +95,7 @@ func (v *mlx4) finishWindowsInGetResults() {
 			if status == nd.Success {
 				effect()
 			}
-			invoke(ndabi.Release, arguments{window})
+			_ = invoke(ndabi.Release, arguments{window})
 		}
 	}
 	v.hook(pairs, func(a arguments, next handler) nd.Status {
@@ -104,7 +104,7 @@ func (v *mlx4) finishWindowsInGetResults() {
 	}, ndabi.QPBind)
 	v.hook(pairs, func(a arguments, next handler) nd.Status {
 		const noContext, anyToken = ^uintptr(0), 1
-		hold(a, a[2], func() { next(arguments{a[0], noContext, a[2], uintptr(nd.OpSilentSuccess)}) })
+		hold(a, a[2], func() { _ = next(arguments{a[0], noContext, a[2], uintptr(nd.OpSilentSuccess)}) })
 		return invoke(ndabi.QPWrite, arguments{a[0], a[1], 0, 0, 0, anyToken, a[3]})
 	}, ndabi.QPInvalidate)
 	v.hookResults(func(_ uintptr, result *ndabi.Result) {
