@@ -30,6 +30,8 @@ type Config struct {
 	// Private data that it returns takes the place of that in Params. If it fails, Dial
 	// or Accept closes the endpoint and returns the error, and a client is rejected
 	// with the data returned.
+	//
+	// One Accept may call it for several clients; see [Listener.Accept].
 	Prepare func(*Endpoint) (privateData []byte, err error)
 }
 

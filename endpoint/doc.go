@@ -12,8 +12,8 @@
 //
 // # Addresses
 //
-// An address is "host:port", as in package net. Of a name's addresses the first IPv4
-// one is used, or else the first. An adapter has the addresses of one device, so
-// Listen needs a host. [ListenOn] and [DialFrom] use an adapter that the program has
+// An address is "host:port", as in package net. Dial tries each of a name's addresses.
+// Listen takes the first IPv4 one, or else the first, and with an empty host every
+// address of this host. [ListenOn] and [DialFrom] use an adapter that the program has
 // opened, so that many endpoints can share its regions and completion queues.
 package endpoint

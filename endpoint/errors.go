@@ -1,10 +1,6 @@
 package endpoint
 
-import (
-	"fmt"
-
-	"github.com/netdirect-go/netdirect/nd"
-)
+import "fmt"
 
 // A RefusedError is the failure of a Dial that the server has rejected with private
 // data. Its status is [nd.ConnectionRefused].
@@ -22,16 +18,4 @@ func (e *RefusedError) Unwrap() error {
 		return nil
 	}
 	return e.Err
-}
-
-func newError(op string, status nd.Status, format string, args ...any) error {
-	return &nd.Error{Op: op, Status: status, Detail: fmt.Sprintf(format, args...)}
-}
-
-func errMissing(op, object string) error {
-	return newError(op, nd.InvalidHandle, "the %s is nil or a zero value; use one that the SDK has returned without an error", object)
-}
-
-func errClosed(op, object string) error {
-	return newError(op, nd.InvalidHandle, "the %s is closed", object)
 }

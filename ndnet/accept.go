@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -30,65 +31,70 @@ const (
 // A listener completes handshakes ahead of Accept, as a kernel does for TCP, each
 // on a goroutine of its own, so that a slow client holds up no other.
 type listener struct {
+	port      *listen.Listener
+	open      context.Context // its cause is the error of Accept
 	settings  settings
 	acceptTCP bool
 	address   net.Addr
 
-	backlog      quota
-	unclassified quota         // TCP connections that have no place in the backlog yet
-	ready        chan net.Conn // each holds a place in the backlog
-	iwarp        iwarpHubs
-	shortSince   atomic.Pointer[time.Time] // nil unless the latest handshake lacked a resource
+	backlog    listen.Quota
+	ready      chan net.Conn             // each holds a place in the backlog
+	shortSince atomic.Pointer[time.Time] // nil unless the latest handshake lacked a resource
 
 	serving sync.WaitGroup
-	open    context.Context // its cause is the error of Accept
-	stop    context.CancelCauseFunc
 	closed  atomic.Bool
 }
 
-func newListener(s settings, acceptTCP bool) *listener {
+func newListener(port *listen.Listener, s settings, acceptTCP bool) *listener {
 	l := &listener{
-		settings: s, acceptTCP: acceptTCP, iwarp: iwarpHubs{settings: s.on(providerIWARP)},
-		backlog: make(quota, backlog), unclassified: make(quota, maxUnclassified), ready: make(chan net.Conn, backlog),
+		port: port, open: port.Context(), settings: s, acceptTCP: acceptTCP, address: net.TCPAddrFromAddrPort(port.Addr()),
+		backlog: make(listen.Quota, backlog), ready: make(chan net.Conn, backlog),
 	}
-	l.open, l.stop = context.WithCancelCause(context.Background())
+	l.serving.Go(l.serve)
 	return l
 }
 
-// serveRequests takes requests until the listener is closed or h's device fails.
-func (l *listener) serveRequests(h *hub, requests *cm.Listener) error {
+func (l *listener) serve() {
 	for {
-		connector, err := h.adapter.CreateConnector()
-		if err != nil {
-			return h.blame(err)
+		select {
+		case client := <-l.port.Clients():
+			l.admit(client)
+		case <-l.open.Done():
+			return
 		}
-		if err = requests.GetConnectionRequest(l.open, connector); err != nil || !l.backlog.acquire(l.open) {
-			connector.Close()
-			return h.blame(err)
-		}
-		h.retain()
+	}
+}
+
+func (l *listener) admit(client listen.Client) {
+	switch {
+	case !l.backlog.Acquire(l.open):
+		client.Drop()
+	case client.TCP != nil:
+		counters.acceptedTCP.Add(1)
+		l.ready <- client.TCP
+	default:
 		l.serving.Go(func() {
-			defer h.release()
-			l.answer(h, connector)
+			defer client.Adapter.Release()
+			l.answer(client.Adapter, client.Connector)
 		})
 	}
 }
 
 // answer takes over a request and its place in the backlog. A failure is the
 // client's to report: servers take an error of Accept for the listener's end.
-func (l *listener) answer(h *hub, connector *cm.Connector) {
+func (l *listener) answer(a *listen.Adapter, connector *cm.Connector) {
 	var c *conn
 	peer, err := peerHello(connector, roleDialer)
 	if err == nil {
-		c, err = newConn(h, connector, l.settings.linger)
+		c, err = newConn(a, connector, l.settings)
 	}
 	if err != nil {
-		refuse(h, connector, l.advise(err), err)
+		refuse(a, connector, l.advise(err), err)
 		connector.Close()
-		l.backlog.release()
+		l.backlog.Release()
 		return
 	}
-	if !l.backlog.awaitClient(l.open, handshakeGrace, func() bool { return l.handshake(c, peer) }) {
+	if !l.backlog.AwaitClient(l.open, handshakeGrace, func() bool { return l.handshake(c, peer) }) {
 		c.release()
 		return
 	}
@@ -104,7 +110,7 @@ func (l *listener) handshake(c *conn, peer hello) bool {
 		err = c.connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()})
 	}
 	if err != nil {
-		refuse(c.hub, c.connector, l.advise(err), err) // if Accept has not answered yet
+		refuse(c.adapter, c.connector, l.advise(err), err) // if Accept has not answered yet
 		return false
 	}
 	l.shortSince.Store(nil)
@@ -138,7 +144,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	if l.open.Err() == nil {
 		select {
 		case c := <-l.ready:
-			l.backlog.release()
+			l.backlog.Release()
 			return c, nil
 		case <-l.open.Done():
 		}
@@ -154,9 +160,8 @@ func (l *listener) Close() error {
 	if l.closed.Swap(true) {
 		return opError("close", nil, l.address, errClosed)
 	}
-	l.stop(errClosed)
+	l.port.Close(errClosed)
 	l.serving.Wait()
-	defer l.iwarp.release()
 	for {
 		select {
 		case c := <-l.ready:
@@ -169,13 +174,9 @@ func (l *listener) Close() error {
 
 // reset ends a connection that the program has not got.
 func reset(c net.Conn) {
-	switch c := c.(type) {
-	case *conn:
+	if c, ok := c.(*conn); ok {
 		c.release()
-	case *unheardConn:
-		reset(c.TCPConn)
-	case *net.TCPConn:
-		_ = c.SetLinger(0) // fails only if it is closed already
-		c.Close()
+		return
 	}
+	listen.Reset(c)
 }

@@ -21,8 +21,8 @@ const (
 	backgroundTime = time.Minute
 	// departureTime bounds Close's wait for this side's adapter to send the last message.
 	departureTime = 100 * time.Millisecond
-	// hubIdleTime is how long an adapter stays open for the next Dial.
-	hubIdleTime = 50 * time.Millisecond
+	// adapterIdleTime is how long an adapter stays open for the next Dial.
+	adapterIdleTime = 50 * time.Millisecond
 )
 
 // CloseWrite ends the stream to the peer, whose Read returns io.EOF after the rest.
@@ -158,8 +158,8 @@ func (c *conn) release() {
 		counters.connections.Add(-1)
 	}
 	if last := c.group.remove(c); last && established {
-		time.AfterFunc(hubIdleTime, c.hub.release)
+		time.AfterFunc(adapterIdleTime, c.adapter.Release)
 	} else {
-		c.hub.release()
+		c.adapter.Release()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 )
@@ -17,7 +18,7 @@ import (
 // The order of locks: reading or writing; a poller's polling or a schedule's
 // visiting; a conn's mu; and then the mu of a poller, a schedule or the pool.
 type conn struct {
-	hub           *hub
+	adapter       *listen.Adapter
 	group         *connGroup
 	poller        *poller
 	pair          *qp.QueuePair
@@ -46,13 +47,13 @@ type conn struct {
 
 // newConn returns a connection with its Receives posted. It takes over connector,
 // unless it fails.
-func newConn(h *hub, connector *cm.Connector, linger time.Duration) (*conn, error) {
-	c := &conn{hub: h, group: h.conns, lingerTime: linger}
+func newConn(a *listen.Adapter, connector *cm.Connector, s settings) (*conn, error) {
+	c := &conn{adapter: a, group: groupOf(a, s.maxPoolBytes), lingerTime: s.linger}
 	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
-	if err := h.conns.add(c); err != nil {
+	if err := c.group.add(c); err != nil {
 		return nil, err
 	}
-	h.retain()
+	a.Retain()
 	if err := c.createPair(connector); err != nil {
 		c.release()
 		return nil, err

@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -35,53 +35,53 @@ var errUnanswered = newError(nd.IOTimeout, "no listener answered; it may be busy
 func (d *dialCall) dialAddress(ctx context.Context, remote netip.AddrPort) (c *conn, err error) {
 	local := d.local
 	if !local.IsValid() {
-		if local, err = sourceFor(remote.Addr()); err != nil {
+		if local, err = listen.SourceFor(remote.Addr()); err != nil {
 			return nil, err
 		}
 	}
-	c, err = d.dialFrom(ctx, d.settings, local, remote)
+	c, err = d.dialFrom(ctx, d.settings.opener, local, remote)
 	isAnotherUsers := local.IsLoopback() && nd.StatusOf(err) == nd.ConnectionRefused && errors.Is(err, os.ErrPermission)
 	switch {
 	case !isAnotherUsers:
 		return c, err
-	case d.fallbackTCP && d.settings.provider == "": // its TCP port may be open for iwarp alone
-		return d.dialFrom(ctx, d.settings.on(providerIWARP), local, remote)
+	case d.fallbackTCP && d.settings.opener.Provider() == "": // its TCP port may be open for iwarp alone
+		return d.dialFrom(ctx, d.settings.opener.On(listen.IWARP), local, remote)
 	}
 	return nil, fmt.Errorf("%w; a listener serves iwarp on loopback only if it is on a wildcard, names that provider or has AcceptTCP", err)
 }
 
-// sourceFor returns the local address from which remote is reached. Asking the routing
-// table takes a dozen system calls, and for loopback its answer is known.
-func sourceFor(remote netip.Addr) (netip.Addr, error) {
-	switch {
-	case !remote.IsLoopback():
-		return adapter.ResolveAddress(remote)
-	case remote.Is4():
-		return loopbackV4, nil
+// open returns the adapter to dial from. Linux's siw trusts the length field of an answer
+// that is not MPA, and can crash on it. So toward a server that may be plain TCP, iwarp
+// speaks the same protocol in its place.
+func (d *dialCall) open(o listen.Opener, local netip.Addr) (*listen.Adapter, error) {
+	a, err := o.Open(local)
+	if err != nil || !d.fallbackTCP || !a.IsSoftIWARP() {
+		return a, err
 	}
-	return netip.IPv6Loopback(), nil
+	time.AfterFunc(adapterIdleTime, a.Release)
+	return o.On(listen.IWARP).Open(local)
 }
 
 // dialFrom repeats a request for as long as the listener may yet take it.
-func (d *dialCall) dialFrom(ctx context.Context, s settings, local netip.Addr, remote netip.AddrPort) (_ *conn, err error) {
-	h, err := acquireHub(s, local)
+func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Addr, remote netip.AddrPort) (_ *conn, err error) {
+	a, err := d.open(o, local)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err == nil {
-			h.release()
+			a.Release()
 		} else { // Closing a device can take seconds after an abandoned request, and another dial may follow.
-			time.AfterFunc(hubIdleTime, h.release)
+			time.AfterFunc(adapterIdleTime, a.Release)
 		}
 	}()
-	provider, end := h.adapter.Provider(), time.Now().Add(dialTime)
-	if provider != providerSHM && !d.fallbackAt.IsZero() { // shm refuses at once if nothing listens
+	provider, end := a.Provider(), time.Now().Add(dialTime)
+	if provider != listen.SHM && !d.fallbackAt.IsZero() { // shm refuses at once if nothing listens
 		end = d.fallbackAt
 	}
 	for pause, lateRequests := minRetryPause, 0; ; pause = min(2*pause, maxRetryPause) {
 		began := time.Now()
-		c, err := request(ctx, h, s, remote, min(requestTime, end.Sub(began)))
+		c, err := request(ctx, a, d.settings, remote, min(requestTime, end.Sub(began)))
 		var refused *refusal
 		switch status := nd.StatusOf(err); {
 		case err == nil, errors.Is(err, ctx.Err()):
@@ -91,8 +91,8 @@ func (d *dialCall) dialFrom(ctx context.Context, s settings, local netip.Addr, r
 				return nil, err
 			}
 		case errors.Is(err, errUnanswered):
-		case drivesDevices(provider) && status == nd.IOTimeout: // a device gives up on a busy listener within seconds
-		case provider == providerIWARP && status == nd.ConnectionRefused && time.Since(began) >= silenceTime && lateRequests < maxLateRequests:
+		case listen.DrivesDevices(provider) && status == nd.IOTimeout: // a device gives up on a busy listener within seconds
+		case provider == listen.IWARP && status == nd.ConnectionRefused && time.Since(began) >= listen.SilenceTime && lateRequests < maxLateRequests:
 			lateRequests++
 		default:
 			return nil, err
@@ -103,18 +103,18 @@ func (d *dialCall) dialFrom(ctx context.Context, s settings, local netip.Addr, r
 		select {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		case <-ctx.Done():
-			return nil, &nd.Error{Status: systemStatus(ctx.Err()), Detail: "the last attempt gave: " + err.Error(), Err: ctx.Err()}
+			return nil, &nd.Error{Status: listen.SystemStatus(ctx.Err()), Detail: "the last attempt gave: " + err.Error(), Err: ctx.Err()}
 		}
 	}
 }
 
 // request makes one attempt at a connection, which is answered within limit or fails.
-func request(ctx context.Context, h *hub, s settings, remote netip.AddrPort, limit time.Duration) (*conn, error) {
-	connector, err := h.adapter.CreateConnector()
+func request(ctx context.Context, a *listen.Adapter, s settings, remote netip.AddrPort, limit time.Duration) (*conn, error) {
+	connector, err := a.CreateConnector()
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConn(h, connector, s.linger)
+	c, err := newConn(a, connector, s)
 	if err != nil {
 		connector.Close()
 		return nil, err
@@ -125,7 +125,7 @@ func request(ctx context.Context, h *hub, s settings, remote netip.AddrPort, lim
 	err = c.connect(limited, remote)
 	// After a longer stop of this process, even a success may be one that the listener has dropped.
 	if err == nil && time.Since(began) > requestTime || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = fmt.Errorf("provider %s: %w", h.adapter.Provider(), errUnanswered)
+		err = fmt.Errorf("provider %s: %w", a.Provider(), errUnanswered)
 	}
 	if err != nil {
 		c.release()
@@ -145,7 +145,7 @@ func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
 		err = c.meet(peer, true)
 	}
 	if err != nil {
-		refuse(c.hub, c.connector, adviceNone, err)
+		refuse(c.adapter, c.connector, adviceNone, err)
 		return err
 	}
 	return c.connector.CompleteConnect(ctx)

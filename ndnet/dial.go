@@ -2,18 +2,14 @@ package ndnet
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
-
-// headStart is how long a dial to one address of a host goes on alone, as in
-// package net.
-const headStart = 300 * time.Millisecond
 
 // Dial connects to the ndnet listener at "host:port", as the zero [Dialer] does.
 func Dial(ctx context.Context, address string) (net.Conn, error) {
@@ -49,7 +45,8 @@ type Dialer struct {
 	// one, or has [ListenConfig.AcceptTCP].
 	//
 	// An attempt over iWARP is itself a TCP connection, so a plain server first gets
-	// one that sends a few dozen bytes of another protocol.
+	// one that sends a few dozen bytes of another protocol. Its answer could crash
+	// Linux's Soft-iWARP, so the provider iwarp always takes that device's place.
 	FallbackTCP bool
 	// FallbackDelay is how long FallbackTCP waits for an answer on ibv or iwarp, where
 	// a server that lacks them may give none. Zero means one second, and a negative
@@ -68,11 +65,11 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if d == nil {
 		return nil, opError("dial", nil, nil, newError(nd.InvalidHandle, "the Dialer is nil"))
 	}
-	s, err := settings{d.Provider, d.Options, d.Linger, d.MaxPoolBytes}.checked()
+	s, err := newSettings(d.Provider, d.Options, d.Linger, d.MaxPoolBytes)
 	if err != nil {
 		return nil, opError("dial", nil, nil, err)
 	}
-	e, err := resolve(ctx, network, address)
+	target, err := listen.Resolve(ctx, network, address)
 	if err != nil {
 		return nil, opError("dial", nil, nil, err)
 	}
@@ -83,8 +80,8 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if d.FallbackTCP {
 		call.fallbackAt = fallbackTime(ctx, d.FallbackDelay)
 	}
-	remotes := e.destinations(call.local)
-	c, err := call.dialFirst(ctx, remotes)
+	remotes := target.Destinations(call.local)
+	c, err := listen.DialFirst(ctx, remotes, call.dialAddress)
 	switch {
 	case err == nil:
 		return c, nil
@@ -105,48 +102,4 @@ type dialCall struct {
 	local       netip.Addr // zero if the routing table decides
 	fallbackTCP bool
 	fallbackAt  time.Time // when to stop waiting for ibv or iwarp; zero for never
-}
-
-// dialFirst returns the first connection that it can make to one of remotes, or
-// else the failure of the first of them.
-func (d *dialCall) dialFirst(ctx context.Context, remotes []netip.AddrPort) (*conn, error) {
-	if len(remotes) == 1 {
-		return d.dialAddress(ctx, remotes[0])
-	}
-	undecided, decide := context.WithCancel(ctx)
-	defer decide()
-	var (
-		first    *conn
-		err      error
-		finished = make(chan struct{})
-	)
-	go func() {
-		defer close(finished)
-		if first, err = d.dialAddress(undecided, remotes[0]); err == nil {
-			decide()
-		}
-	}()
-	var slow <-chan time.Time
-	if !remotes[0].Addr().IsLoopback() { // which loses no packets, so a slow listener is a busy one
-		slow = time.After(headStart)
-	}
-	select {
-	case <-finished:
-		if undecided.Err() != nil {
-			return first, err
-		}
-	case <-slow:
-	}
-	other, otherErr := d.dialFirst(undecided, remotes[1:])
-	if otherErr == nil {
-		decide()
-	}
-	<-finished
-	switch {
-	case first != nil && other != nil:
-		other.Close()
-	case first == nil && (other != nil || ctx.Err() != nil && errors.Is(otherErr, ctx.Err())):
-		return other, otherErr
-	}
-	return first, err
 }

@@ -1,7 +1,6 @@
 package ndnet
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -63,20 +62,3 @@ func (e netError) Timeout() bool { return nd.StatusOf(e.error) == nd.IOTimeout }
 
 // Temporary tells crypto/tls that a connection has outlived the error.
 func (e netError) Temporary() bool { return errors.Is(e.error, os.ErrDeadlineExceeded) }
-
-// systemStatus returns the status for an error of package net or of a context.
-func systemStatus(err error) nd.Status {
-	var (
-		errno   syscall.Errno
-		timeout net.Error
-	)
-	switch {
-	case errors.As(err, &errno) && socketStatus[errno] != nd.Success:
-		return socketStatus[errno]
-	case errors.As(err, &timeout) && timeout.Timeout():
-		return nd.IOTimeout
-	case errors.Is(err, context.Canceled):
-		return nd.Canceled
-	}
-	return nd.InvalidAddress
-}

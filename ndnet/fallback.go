@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -43,5 +44,5 @@ func (d *dialCall) dialTCP(ctx context.Context, network, address string) (net.Co
 // bothFailed tells of both failures. The status and the cause are TCP's, which had
 // the last word.
 func bothFailed(first, tcp error) error {
-	return &nd.Error{Status: systemStatus(tcp), Detail: first.Error() + "; and then", Err: tcp}
+	return &nd.Error{Status: listen.SystemStatus(tcp), Detail: first.Error() + "; and then", Err: tcp}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -25,11 +26,40 @@ type connGroup struct {
 	conns   int
 }
 
+type groupKey struct {
+	adapter      *listen.Adapter
+	maxPoolBytes int
+}
+
+var groups = struct {
+	sync.Mutex
+	open map[groupKey]*connGroup
+}{open: map[groupKey]*connGroup{}}
+
+// groupOf returns a group that lasts as long as the adapter, of which the caller is a user.
+func groupOf(a *listen.Adapter, maxPoolBytes int) *connGroup {
+	groups.Lock()
+	defer groups.Unlock()
+	key := groupKey{a, maxPoolBytes}
+	if g := groups.open[key]; g != nil {
+		return g
+	}
+	g := newConnGroup(a.Adapter, a.Info, maxPoolBytes)
+	groups.open[key] = g
+	a.OnClose(func() {
+		groups.Lock()
+		delete(groups.open, key)
+		groups.Unlock()
+		g.close()
+	})
+	return g
+}
+
 func newConnGroup(a *adapter.Adapter, info nd.AdapterInfo, maxPoolBytes int) *connGroup {
 	return &connGroup{
 		adapter:       a,
 		info:          info,
-		postDelivers:  a.Provider() == "shm",
+		postDelivers:  a.Provider() == listen.SHM,
 		pool:          pool{adapter: a, limit: maxPoolBytes},
 		confirmations: schedule{delay: confirmDelay, visit: (*conn).confirm},
 		reviews:       schedule{delay: reviewInterval, visit: (*conn).review},

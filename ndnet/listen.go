@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -55,24 +56,17 @@ func (lc *ListenConfig) Listen(ctx context.Context, network, address string) (ne
 	if lc == nil {
 		return nil, opError("listen", nil, nil, newError(nd.InvalidHandle, "the ListenConfig is nil"))
 	}
-	s, err := settings{lc.Provider, lc.Options, lc.Linger, lc.MaxPoolBytes}.checked()
+	s, err := newSettings(lc.Provider, lc.Options, lc.Linger, lc.MaxPoolBytes)
 	if err != nil {
 		return nil, opError("listen", nil, nil, err)
 	}
-	e, err := resolve(ctx, network, address)
+	target, err := listen.Resolve(ctx, network, address)
 	if err != nil {
 		return nil, opError("listen", nil, nil, err)
 	}
-	// A port that is free on the first provider may be taken on another.
-	const attempts = 32
-	for attempt := 1; ; attempt++ {
-		l := newListener(s, lc.AcceptTCP)
-		if l.address, err = bind(l, e); err == nil {
-			return l, nil
-		}
-		l.Close()
-		if e.port != 0 || nd.StatusOf(err) != nd.SharingViolation || attempt == attempts {
-			return nil, opError("listen", nil, e.at(e.listenHost()), err)
-		}
+	port, err := listen.Listen(s.opener, target, lc.AcceptTCP)
+	if err != nil {
+		return nil, opError("listen", nil, net.TCPAddrFromAddrPort(target.Local()), err)
 	}
+	return newListener(port, s, lc.AcceptTCP), nil
 }

@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 
 func pipe(t *testing.T) (client, server *conn) {
 	t.Helper()
-	options := []adapter.Option{adapter.WithStrict(true)} // which also give the test a hub of its own
+	options := []adapter.Option{adapter.WithStrict(true)} // which also give the test an adapter of its own
 	l, err := (&ListenConfig{Options: options}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	defer l.Close()

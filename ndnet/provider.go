@@ -8,9 +8,9 @@ import "net"
 func ProviderOf(c net.Conn) string {
 	switch c := c.(type) {
 	case *conn:
-		return c.hub.adapter.Provider()
+		return c.adapter.Provider()
 	case *net.TCPConn:
-		return providerTCP
+		return "tcp"
 	case interface{ NetConn() net.Conn }:
 		return ProviderOf(c.NetConn())
 	}

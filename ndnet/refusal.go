@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/listen"
 )
 
 // An advice begins the reason of a Reject, and tells the dialer what else to try.
@@ -27,14 +28,14 @@ func (r *refusal) Error() string { return fmt.Sprintf("the listener says %q: %v"
 
 func (r *refusal) Unwrap() error { return r.err }
 
-func refuse(h *hub, connector *cm.Connector, a advice, reason error) {
-	text, room := string(a)+reason.Error(), h.info.MaxCalleeData-len(refusalPrefix)
+func refuse(on *listen.Adapter, connector *cm.Connector, a advice, reason error) {
+	text, room := string(a)+reason.Error(), on.Info.MaxCalleeData-len(refusalPrefix)
 	if len(text) > room {
 		if clauseEnd := strings.LastIndexAny(text[:room], ",;"); clauseEnd > room/2 {
 			text = text[:clauseEnd]
 		}
 	}
-	_ = connector.Reject(marshalRefusal(text, h.info.MaxCalleeData)) // fails only if the peer has left
+	_ = connector.Reject(marshalRefusal(text, on.Info.MaxCalleeData)) // fails only if the peer has left
 }
 
 // explainRefusal adds to the error of a Connect what the private data of a Reject says.

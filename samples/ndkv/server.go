@@ -25,6 +25,7 @@ type server struct {
 	table    []byte
 	region   *mr.MemoryRegion
 	lastID   clientID
+	visits   sync.Map // from *endpoint.Endpoint to *visit
 	running  sync.WaitGroup
 
 	mu        sync.Mutex // guards announced and changed
@@ -33,6 +34,9 @@ type server struct {
 }
 
 func listen(address netip.AddrPort, option adapter.Option) (_ *server, err error) {
+	if address.Addr().IsUnspecified() {
+		return nil, cli.Errorf(nd.InvalidAddress, "the table is on one adapter, so give one address of this host in place of %v", address.Addr())
+	}
 	s := &server{changed: make(chan struct{})}
 	if s.listener, err = endpoint.Listen(address.String(), option); err != nil {
 		return nil, err
@@ -66,17 +70,25 @@ func (s *server) serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for {
-		v := &visit{server: s, notice: make([]byte, inboxSize)}
-		var err error
-		if v.Endpoint, err = s.listener.Accept(ctx, endpoint.Config{Prepare: v.prepare}); err == nil {
-			s.running.Go(func() { v.serve(ctx) })
-			continue
-		}
-		v.leaveSeat()
-		if !errors.Is(err, errTurnedAway) {
+		e, err := s.listener.Accept(ctx, endpoint.Config{Prepare: s.prepare})
+		if err == nil {
+			v, _ := s.visits.Load(e)
+			s.running.Go(func() { v.(*visit).serve(ctx) })
+		} else if !errors.Is(err, errTurnedAway) {
 			return err
 		}
 	}
+}
+
+// prepare begins a visit, which lasts until its endpoint is closed.
+func (s *server) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
+	v := &visit{Endpoint: e, server: s, notice: make([]byte, inboxSize)}
+	s.visits.Store(e, v)
+	e.OnClose(func() {
+		s.visits.Delete(e)
+		v.leaveSeat()
+	})
+	return v.prepare()
 }
 
 // announce wakes the watchers if a slot from first to last has a new version.
@@ -106,9 +118,8 @@ type visit struct {
 	told   [slotCount]version
 }
 
-func (v *visit) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
-	v.leaveSeat() // of a client that left during the handshake
-	offer, err := greeting.Cut(e.PeerData(), ourGreeting, greeting.Client)
+func (v *visit) prepare() (privateData []byte, err error) {
+	offer, err := greeting.Cut(v.PeerData(), ourGreeting, greeting.Client)
 	if err != nil {
 		return []byte(err.Error()), errTurnedAway
 	}
@@ -118,10 +129,10 @@ func (v *visit) prepare(e *endpoint.Endpoint) (privateData []byte, err error) {
 	if !v.takeSeat() {
 		return []byte("it has all the clients that it can serve"), errTurnedAway
 	}
-	if v.region, err = e.Register(v.notice, 0); err != nil {
+	if v.region, err = v.Register(v.notice, 0); err != nil {
 		return nil, err
 	}
-	if err := e.QueuePair().Receive(nil, nil); err != nil {
+	if err := v.QueuePair().Receive(nil, nil); err != nil {
 		return nil, err
 	}
 	s := v.server
@@ -144,7 +155,6 @@ func (v *visit) takeSeat() bool {
 func (v *visit) leaveSeat() {
 	if v.id != 0 {
 		v.server.word(v.id.seatOffset()).Store(0)
-		v.id = 0
 	}
 }
 
@@ -159,7 +169,6 @@ func (v *visit) serve(ctx context.Context) {
 		err = v.answer(ctx)
 	}
 	v.Close()
-	v.leaveSeat()
 	v.server.announce(0, slotCount-1) // It may have died between a commit and its notice.
 }
 

@@ -189,7 +189,6 @@ func TestEndpointAddresses(t *testing.T) {
 	t.Parallel()
 	for address, phrase := range map[string]string{
 		"": "host:port", "127.0.0.1": "host:port", "::1:80": "[ipv6]:port", "127.0.0.1:": "port", "127.0.0.1:65536": "65535",
-		":0": "127.0.0.1", "0.0.0.0:0": "one address", "[::]:0": "one address",
 	} {
 		_, err := endpoint.Listen(address)
 		want(t, err, nd.InvalidAddress, phrase)

@@ -262,7 +262,34 @@ func TestFallbackPrefersNDNet(t *testing.T) {
 	eachWithTCP(t, func(t *testing.T, on target, l net.Listener, address string) {
 		conn, err := on.fallbackDialer().DialContext(fixture.Context(t), "tcp", address)
 		wantPeers(t, guard(t, conn, err), accept(t, l))
-		fixture.Equal(t, "the provider", ndnet.ProviderOf(conn), on.Provider)
+		fixture.Equal(t, "the provider", ndnet.ProviderOf(conn), on.fallbackProvider(t))
+	})
+}
+
+// fallbackProvider is what a dialer with FallbackTCP uses for the target.
+func (on target) fallbackProvider(t *testing.T) string {
+	a := created(adapter.Open(on.Address, on.Options()...))(t)
+	defer a.Close()
+	const softIWARP = 0x626d74 // which a plain server's answer can crash
+	if created(a.Query())(t).VendorId == softIWARP {
+		return "iwarp"
+	}
+	return on.Provider
+}
+
+func TestFallbackReachesAListenerWithoutTCP(t *testing.T) {
+	eachTransport(t, func(t *testing.T, on target) {
+		l := on.listen(t)
+		providers := []string{on.Provider}
+		if on.IsDevice() {
+			providers = append(providers, "")
+		}
+		for _, provider := range providers {
+			dialer := ndnet.Dialer{Provider: provider, FallbackTCP: true, FallbackDelay: -1}
+			conn, err := dialer.DialContext(fixture.Context(t), "tcp", l.Addr().String())
+			wantPeers(t, guard(t, conn, err), accept(t, l))
+			fixture.Equal(t, "the provider", ndnet.ProviderOf(conn), on.fallbackProvider(t))
+		}
 	})
 }
 
@@ -286,9 +313,6 @@ func TestFallbackReachesPlainServers(t *testing.T) {
 	}
 	eachTransport(t, func(t *testing.T, on target) {
 		for kind, serve := range servers {
-			if kind == "that speaks first" && on.Transport == fixture.DeviceIWARP {
-				continue // a greeting in place of the MPA reply crashes siw in Linux 6.12
-			}
 			l := created(net.Listen("tcp", on.anyPort()))(t)
 			defer l.Close()
 			go func() {
@@ -327,11 +351,15 @@ func TestFallbackFailures(t *testing.T) {
 		l := on.listen(t)
 		fixture.Must(t, l.Close())
 		_, err := on.fallbackDialer().DialContext(fixture.Context(t), "tcp", l.Addr().String())
-		wantError(t, err, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, "provider "+on.Provider, "dial tcp")
+		wantError(t, err, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, "provider "+on.fallbackProvider(t), "dial tcp")
 
 		// A listener that refuses has the last word, unless it offers TCP.
 		for reason, triesTCP := range map[string]bool{"out of memory": false, "try TCP: out of memory": true} {
-			peer := newRawPeer(t, on)
+			server := on
+			if triesTCP { // Such a listener is never an iWARP device's, and a TCP client that leaves at once can crash siw.
+				server.Provider = on.serverProvider()
+			}
+			peer := newRawPeer(t, server)
 			address := peer.listen()
 			dialed := fixture.Go(t, func() error {
 				conn, err := on.fallbackDialer().DialContext(fixture.Context(t), "tcp", address)

@@ -19,8 +19,8 @@ const (
 type Terms struct {
 	Receives, Requests int       // that may be outstanding
 	Params             cm.Params // a read limit of 0 stays 0, as in Microsoft's samples
-	// PostReceives posts the first ones. If a client leaves during the handshake, it
-	// is called again for the next one's queue pair.
+	// PostReceives posts the first ones. If a client is slow or leaves during the
+	// handshake, it is called again for the next one's queue pair.
 	PostReceives func() error
 }
 
@@ -34,7 +34,7 @@ func (s *Session) Connect(ctx context.Context, terms Terms) (err error) {
 	if s.Endpoint, err = connect(ctx, s.endpointConfig(terms)); err != nil {
 		return err
 	}
-	s.cq = s.Endpoint.CompletionQueue()
+	s.QP, s.cq = s.Endpoint.QueuePair(), s.Endpoint.CompletionQueue()
 	s.onClose(s.Endpoint.Close)
 	s.onClose(s.Endpoint.Connector().Close) // first, or Close would wait longer for a peer that is stopped
 	context.AfterFunc(ctx, s.disconnect)

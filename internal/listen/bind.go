@@ -1,4 +1,4 @@
-package ndnet
+package listen
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 // A wildcard takes one TCP socket for iwarp, and one adapter for shm. Both cover later
 // addresses too. So does the adapter of a device, but devices come and go (devices.go).
 type binder struct {
-	listener *listener
+	listener *Listener
 	family
 	host netip.Addr // unspecified for a wildcard
 	port uint16     // 0 until the first bind has picked one
@@ -31,59 +31,63 @@ type binder struct {
 	sockets map[netip.Addr]*net.TCPListener
 }
 
-// bind has l listen at e, and returns the address. After a failure l must be closed.
-func bind(l *listener, e endpoint) (_ net.Addr, err error) {
-	b := &binder{listener: l, family: e.family, host: e.listenHost(), port: e.port}
+// bind leaves the address in host and port. After a failure the listener must be closed.
+func (b *binder) bind() error {
 	if b.host.IsUnspecified() {
-		err = b.bindWildcard()
-	} else {
-		err = b.bindAddress()
+		return b.bindWildcard()
 	}
-	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(b.host, b.port)), err
+	return b.bindAddress()
+}
+
+// bindOnly listens on one adapter, whose failure ends the listener.
+func (b *binder) bindOnly(a *Adapter) (err error) {
+	a.Retain()
+	b.listener.only = a
+	b.host, err = b.bindAdapter(a, b.host, b.listener.stop)
+	return err
 }
 
 func (b *binder) bindAddress() error {
 	l := b.listener
-	h, err := acquireHub(l.settings, b.host)
+	a, err := l.opener.Open(b.host)
 	if err != nil {
 		return err
 	}
-	defer h.release()
+	defer a.Release()
 	if !l.acceptTCP {
-		b.host, err = b.bindAdapter(h, b.host, l.stop)
-		return err
+		return b.bindOnly(a)
 	}
 	if b.socket, err = b.bindSocket(b.host); err != nil {
 		return err
 	}
-	b.host = addressOf(b.socket.Addr()).Addr()
-	switch h.adapter.Provider() {
-	case providerSHM:
-		_, err = b.bindAdapter(h, b.host, nil)
-	case providerIBV, providerNDSPI:
+	b.host = AddressOf(b.socket.Addr()).Addr()
+	switch a.Provider() {
+	case SHM:
+		_, err = b.bindAdapter(a, b.host, nil)
+	case IBV, NDSPI:
 		err = b.followDevices(true)
 	}
 	return err
 }
 
 func (b *binder) bindWildcard() (err error) {
-	s := b.listener.settings
-	if s.allows(providerIWARP) || b.listener.acceptTCP {
+	o := b.listener.opener
+	if o.allows(IWARP) || b.listener.acceptTCP {
 		if b.socket, err = b.bindSocket(b.host); err != nil {
 			return err
 		}
 	}
-	if s.allows(providerSHM) {
+	if o.allows(SHM) {
 		b.unboundSHM = slices.DeleteFunc([]netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}, b.excludes)
 		wanted := len(b.unboundSHM)
 		err := b.bindSharedMemory()
-		isForbidden, isAllThereIs := nd.StatusOf(err) == nd.AccessViolation, s.provider == providerSHM && len(b.unboundSHM) == wanted
+		isForbidden, isAllThereIs := nd.StatusOf(err) == nd.AccessViolation, o.provider == SHM && len(b.unboundSHM) == wanted
 		if err != nil && (isAllThereIs || !isAbsent(err) && !isForbidden) {
 			return err
 		}
 	}
-	if drivesDevices(s.provider) || s.provider == "" && runtime.GOOS == "linux" { // elsewhere none can come, and watching would poll
-		return b.followDevices(drivesDevices(s.provider))
+	if DrivesDevices(o.provider) || o.provider == "" && runtime.GOOS == "linux" { // elsewhere none can come, and watching would poll
+		return b.followDevices(DrivesDevices(o.provider))
 	}
 	return nil
 }
@@ -91,10 +95,10 @@ func (b *binder) bindWildcard() (err error) {
 // bindSharedMemory listens on the wildcards that shm lacks as yet.
 func (b *binder) bindSharedMemory() error {
 	for len(b.unboundSHM) > 0 {
-		h, err := acquireHub(b.listener.settings.on(providerSHM), loopbackV4)
+		a, err := b.listener.opener.On(SHM).Open(loopbackV4)
 		if err == nil {
-			_, err = b.bindAdapter(h, b.unboundSHM[0], nil)
-			h.release()
+			_, err = b.bindAdapter(a, b.unboundSHM[0], nil)
+			a.Release()
 		}
 		if err != nil {
 			return err
@@ -109,19 +113,19 @@ func isAbsent(err error) bool {
 	return nd.StatusOf(err) == nd.InvalidAddress || nd.StatusOf(err) == nd.NotSupported
 }
 
-// bindAdapter listens on an address of h's adapter, or on its wildcard. It calls
+// bindAdapter listens on an address of an adapter, or on its wildcard. It calls
 // ended, unless that is nil, with the reason why it takes no more requests.
-func (b *binder) bindAdapter(h *hub, host netip.Addr, ended func(error)) (netip.Addr, error) {
-	requests, local, err := listenOn(h, netip.AddrPortFrom(host, b.port))
+func (b *binder) bindAdapter(a *Adapter, host netip.Addr, ended func(error)) (netip.Addr, error) {
+	requests, local, err := listenOn(a, netip.AddrPortFrom(host, b.port))
 	if err != nil {
 		return host, err
 	}
 	b.keepPort(local)
-	h.retain()
+	a.Retain()
 	b.listener.serving.Go(func() {
-		defer h.release()
+		defer a.Release()
 		defer requests.Close()
-		if err := b.listener.serveRequests(h, requests); ended != nil {
+		if err := b.listener.serveRequests(a, requests); ended != nil {
 			ended(err)
 		}
 	})
@@ -135,8 +139,8 @@ func (b *binder) keepPort(bound netip.AddrPort) {
 	}
 }
 
-func listenOn(h *hub, local netip.AddrPort) (*cm.Listener, netip.AddrPort, error) {
-	requests, err := h.adapter.CreateListener()
+func listenOn(a *Adapter, local netip.AddrPort) (*cm.Listener, netip.AddrPort, error) {
+	requests, err := a.CreateListener()
 	if err != nil {
 		return nil, local, err
 	}
@@ -159,12 +163,12 @@ func (b *binder) bindSocket(host netip.Addr) (*net.TCPListener, error) {
 	config.SetMultipathTCP(false)             // iWARP devices know only TCP
 	listener, err := config.Listen(context.Background(), b.tcpNetwork, netip.AddrPortFrom(host, b.port).String())
 	if err != nil {
-		return nil, &nd.Error{Status: systemStatus(err), Detail: "cannot take the TCP port", Err: errors.Unwrap(err)}
+		return nil, &nd.Error{Status: SystemStatus(err), Detail: "cannot take the TCP port", Err: errors.Unwrap(err)}
 	}
 	socket := listener.(*net.TCPListener)
-	b.keepPort(addressOf(socket.Addr()))
+	b.keepPort(AddressOf(socket.Addr()))
 	l.serving.Go(func() { l.serveSocket(socket) })
-	if l.settings.allows(providerIWARP) {
+	if l.opener.allows(IWARP) {
 		if host.IsUnspecified() {
 			host = loopbackV4
 		}

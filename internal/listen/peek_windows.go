@@ -1,29 +1,12 @@
-package ndnet
+package listen
 
 import (
 	"errors"
 	"net"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/windows"
-
-	"github.com/netdirect-go/netdirect/nd"
 )
-
-// socketStatus gives the errors of sockets the statuses that the providers give them.
-var socketStatus = map[syscall.Errno]nd.Status{
-	windows.WSAECONNREFUSED:          nd.ConnectionRefused,
-	windows.ERROR_CONNECTION_REFUSED: nd.ConnectionRefused,
-	windows.WSAECONNRESET:            nd.ConnectionAborted,
-	windows.WSAEADDRINUSE:            nd.SharingViolation,
-	windows.WSAEACCES:                nd.SharingViolation, // a port that Windows reserves
-	windows.WSAENETUNREACH:           nd.NetworkUnreachable,
-	windows.WSAEHOSTUNREACH:          nd.HostUnreachable,
-	windows.WSAETIMEDOUT:             nd.IOTimeout,
-	windows.WSAEMFILE:                nd.InsufficientResources,
-	windows.WSAENOBUFS:               nd.InsufficientResources,
-}
 
 // peek waits as a Read does, and returns up to size bytes without taking them from
 // c. At the end of the stream it returns none.

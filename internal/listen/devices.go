@@ -1,4 +1,4 @@
-package ndnet
+package listen
 
 import (
 	"cmp"
@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
 // A device is an adapter of ibv or ndspi that listens on one IP version, until it is removed.
 type device struct {
-	hub *hub
-	is4 bool
+	adapter *Adapter
+	is4     bool
 }
 
 // followDevices listens on the devices that the host has, now and later. It fails if
@@ -27,8 +28,8 @@ func (b *binder) followDevices(required bool) error {
 		}
 		failure = cmp.Or(failure, err)
 	}
-	if required && len(b.devices) == 0 && (failure != nil || drivesDevices(b.listener.settings.provider)) {
-		return cmp.Or(failure, newError(nd.InvalidAddress, "no RDMA device has a %s address; ndadapterinfo lists them", b.tcpNetwork))
+	if required && len(b.devices) == 0 && (failure != nil || DrivesDevices(b.listener.opener.provider)) {
+		return cmp.Or(failure, fault.New(nd.InvalidAddress, "no RDMA device has a %s address; ndadapterinfo lists them", b.tcpNetwork))
 	}
 	b.listener.serving.Go(func() {
 		for range changes {
@@ -46,11 +47,11 @@ func (b *binder) update() (failures []error) {
 	var all []netip.Addr
 	if b.sockets != nil { // first, so that a device's new address does not pass for another's
 		var err error
-		if all, err = b.addressesOf(providerIWARP); err != nil {
+		if all, err = b.addressesOf(IWARP); err != nil {
 			return []error{err}
 		}
 	}
-	owned, err := b.addressesOf(b.listener.settings.deviceProvider())
+	owned, err := b.addressesOf(b.listener.opener.deviceProvider())
 	if err != nil {
 		return []error{err}
 	}
@@ -59,7 +60,7 @@ func (b *binder) update() (failures []error) {
 	}
 	tried := map[netip.Addr]bool{}
 	b.devices = slices.DeleteFunc(b.devices, func(d device) bool {
-		_, removal := d.hub.adapter.Query()
+		_, removal := d.adapter.Query()
 		if removal == nil {
 			err = cmp.Or(err, d.addAddresses(tried))
 		}
@@ -80,8 +81,8 @@ func (b *binder) update() (failures []error) {
 			b.socket.Close()
 			b.socket, b.sockets = nil, map[netip.Addr]*net.TCPListener{}
 			return b.update()
-		case b.listener.settings.provider == providerIBV:
-			failures = append(failures, newError(nd.SharingViolation,
+		case b.listener.opener.provider == IBV:
+			failures = append(failures, fault.New(nd.SharingViolation,
 				"the iWARP device of %v needs the TCP port for itself; with AcceptTCP leave Provider empty, and iwarp serves its clients", address))
 		} // Otherwise the socket has the device's clients, and iwarp speaks their protocol.
 	}
@@ -103,7 +104,7 @@ func providerAddresses(provider string) ([]netip.Addr, error) {
 }
 
 func (d device) addAddresses(set map[netip.Addr]bool) error {
-	addresses, err := d.hub.adapter.QueryAddressList()
+	addresses, err := d.adapter.QueryAddressList()
 	for _, address := range addresses {
 		if address.Is4() == d.is4 {
 			set[address] = true
@@ -115,15 +116,15 @@ func (d device) addAddresses(set map[netip.Addr]bool) error {
 // bindDevice listens on the device of address, and adds those that it has to tried.
 // It also reports whether it failed because the device needs the port of b's own socket.
 func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) (needsSocketsPort bool, _ error) {
-	s := b.listener.settings
-	h, err := acquireHub(s.on(s.deviceProvider()), address)
+	o := b.listener.opener
+	a, err := o.On(o.deviceProvider()).Open(address)
 	if err != nil {
 		return false, err
 	}
-	defer h.release()
-	d := device{h, address.Is4()}
+	defer a.Release()
+	d := device{a, address.Is4()}
 	if slices.Contains(b.devices, d) { // which was opened by this address, and has it no more
-		h.retire()
+		a.retire()
 		return b.bindDevice(address, tried)
 	}
 	if err := d.addAddresses(tried); err != nil {
@@ -133,18 +134,10 @@ func (b *binder) bindDevice(address netip.Addr, tried map[netip.Addr]bool) (need
 	if host.IsUnspecified() && d.is4 {
 		host = netip.IPv4Unspecified()
 	}
-	if _, err = b.bindAdapter(h, host, nil); err == nil {
+	if _, err = b.bindAdapter(a, host, nil); err == nil {
 		b.devices = append(b.devices, d)
 	}
-	return nd.StatusOf(err) == nd.SharingViolation && b.socket != nil && h.isIWARPDevice(), err
-}
-
-func (h *hub) isIWARPDevice() bool {
-	if h.adapter.Provider() != providerIBV {
-		return false
-	}
-	port, _ := h.adapter.QueryPort() // without which the port counts as another program's
-	return len(port.GIDs) > 0 && port.GIDs[0].Type == nd.GIDIWARP
+	return nd.StatusOf(err) == nd.SharingViolation && b.socket != nil && a.IsIWARPDevice(), err
 }
 
 // updateSockets keeps a socket on each of all the addresses that no device owns.
