@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -14,14 +13,13 @@ import (
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 )
 
-const draftPrefix = ".ndcopy-"
-
 var errExists = errors.New("the file exists; choose another --name, or start the server with --overwrite")
 
 // A folder is where files go. Its root keeps every name and link inside it.
 type folder struct {
 	root      *os.Root
 	overwrite bool
+	drafts    *draftSet
 }
 
 // A draft is a file that is arriving. It gets its name only once it is whole.
@@ -34,7 +32,8 @@ type draft struct {
 	checksum        uint32
 }
 
-func (f folder) create(name string) (*draft, error) {
+// create begins a file that lacks the withheld permissions, unless it replaces another.
+func (f folder) create(name string, withheld fs.FileMode) (*draft, error) {
 	if err := checkName(name); err != nil {
 		return nil, fmt.Errorf("%w; choose another --name", err)
 	}
@@ -42,16 +41,15 @@ func (f folder) create(name string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode := fs.FileMode(0o666)
+	mode := 0o666 &^ (withheld & groupAndOthers)
 	if old != nil {
 		mode = 0o600 // whoever opens it now could read all that follows
 	}
-	temporary := draftPrefix + rand.Text()
-	file, err := f.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
+	d := &draft{folder: f, name: name, old: old}
+	if err := f.drafts.create(d, mode); err != nil {
 		return nil, diskError("create", err)
 	}
-	return &draft{folder: f, file: file, temporary: temporary, name: name, old: old}, nil
+	return d, nil
 }
 
 // toReplace returns the regular file that has the name, if there is one, or an error
@@ -106,11 +104,7 @@ func (d *draft) commit(length uint64, checksum uint32) error {
 	if err := errors.Join(d.file.Sync(), d.file.Close()); err != nil {
 		return diskError("write", err)
 	}
-	publish := d.root.Link // which, unlike Rename, refuses a name that has appeared meanwhile
-	if d.overwrite {
-		publish = d.root.Rename
-	}
-	if err := publish(d.temporary, d.name); errors.Is(err, fs.ErrExist) && !d.overwrite {
+	if err := d.drafts.name(d); errors.Is(err, fs.ErrExist) && !d.overwrite {
 		return errExists
 	} else if err != nil {
 		return diskError("name", err)
@@ -125,8 +119,7 @@ func (d *draft) commit(length uint64, checksum uint32) error {
 // discard removes a draft, which may be nil.
 func (d *draft) discard() {
 	if d != nil {
-		d.file.Close()
-		_ = d.root.Remove(d.temporary) // a Rename has done so already
+		d.drafts.remove(d)
 	}
 }
 

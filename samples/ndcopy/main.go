@@ -48,15 +48,22 @@ type options struct {
 func main() {
 	signal.Ignore(syscall.SIGPIPE) // a report that nobody reads must not end the transfers
 	cli.Main("ndcopy", func(ctx context.Context, args []string) error {
-		o, err := parse(ctx, args)
-		switch {
-		case err != nil:
-			return err
-		case o.receives:
-			return receive(ctx, o)
-		}
-		return send(ctx, o)
+		var drafts draftSet
+		err := abandonAfter(ctx, closeTime, func() error { return run(ctx, args, &drafts) })
+		_ = abandonAfter(ctx, removeTime, func() error { drafts.stop(); return nil }) // in case run was abandoned
+		return err
 	})
+}
+
+func run(ctx context.Context, args []string, drafts *draftSet) error {
+	o, err := parse(ctx, args)
+	switch {
+	case err != nil:
+		return err
+	case o.receives:
+		return receive(ctx, o, drafts)
+	}
+	return send(ctx, o)
 }
 
 func parse(ctx context.Context, args []string) (o options, err error) {

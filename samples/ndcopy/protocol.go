@@ -9,7 +9,7 @@ import (
 )
 
 // ourGreeting begins the private data of both sides. Its last byte is the version.
-const ourGreeting = "ndcopy\x01"
+const ourGreeting = "ndcopy\x02"
 
 const (
 	// credits is how many messages a sender may have under way. Each has a
@@ -22,13 +22,15 @@ const (
 	eagerLimit  = messageSize - headerSize
 	pieceSize   = 256 << 10
 	maxName     = 255
+
+	groupAndOthers = 0o077 // the permissions that a sender may withhold
 )
 
 type kind uint8
 
 // The sender's messages, each of which costs a credit, and the receiver's replies.
 const (
-	kindOpen       kind = iota + 1 // the body is the name
+	kindOpen       kind = iota + 1 // the body is the name, and length has the permissions to withhold
 	kindEager                      // the body is a piece
 	kindRendezvous                 // a piece of length bytes is at address, under token
 	kindDone                       // the file has length bytes, and the checksum

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"sync"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
@@ -33,14 +32,13 @@ type receiver struct {
 	listener *cm.Listener
 	folder   folder
 
-	sessions   map[*session]struct{}
-	awaiting   bool // a GetConnectionRequest is under way
-	committing sync.WaitGroup
+	sessions map[*session]struct{}
+	awaiting bool // a GetConnectionRequest is under way
 
 	count, finished, failed int // transfers; a count of 0 has no end
 }
 
-func receive(ctx context.Context, o options) error {
+func receive(ctx context.Context, o options, drafts *draftSet) error {
 	a, err := adapter.Open(o.address.Addr(), adapter.WithProvider(o.provider))
 	if err != nil {
 		return err
@@ -50,16 +48,18 @@ func receive(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	return serve(ctx, a, info, o)
+	return serve(ctx, a, info, o, drafts)
 }
 
-func serve(ctx context.Context, a *adapter.Adapter, info nd.AdapterInfo, o options) error {
+func serve(ctx context.Context, a *adapter.Adapter, info nd.AdapterInfo, o options, drafts *draftSet) error {
 	root, err := os.OpenRoot(o.folder)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	r := &receiver{adapter: a, folder: folder{root, o.overwrite}, sessions: map[*session]struct{}{}, count: o.count}
+	defer drafts.stop()
+	removeAbandoned(root)
+	r := &receiver{adapter: a, folder: folder{root, o.overwrite, drafts}, sessions: map[*session]struct{}{}, count: o.count}
 	if err := r.createQueues(info); err != nil {
 		return err
 	}
@@ -68,12 +68,7 @@ func serve(ctx context.Context, a *adapter.Adapter, info nd.AdapterInfo, o optio
 	}
 	r.watch(r.queue, r.complete)
 	r.awaitSender()
-	err = r.run(ctx)
-	for s := range r.sessions {
-		s.draft.discard()
-	}
-	r.committing.Wait()
-	return err
+	return r.run(ctx)
 }
 
 func (r *receiver) createQueues(info nd.AdapterInfo) (err error) {

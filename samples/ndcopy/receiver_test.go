@@ -41,7 +41,7 @@ func TestReceiverNeedsNoSharedReceiveQueue(t *testing.T) {
 	sizes, sources, folder := []int{0, 1, messageSize, 3*credits*pieceSize + 1}, t.TempDir(), t.TempDir()
 	served := make(chan error, 1)
 	go func() {
-		served <- serve(ctx, a, info, options{address: address, folder: folder, count: len(sizes) + 1})
+		served <- serve(ctx, a, info, options{address: address, folder: folder, count: len(sizes) + 1}, new(draftSet))
 	}()
 	var sender options
 	for _, size := range sizes {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"strings"
@@ -31,8 +30,8 @@ type sender struct {
 	loop
 	link
 	queue    *cq.CompletionQueue
-	source   *ring // the receiver Reads these
-	input    io.Reader
+	source   *ring  // the receiver Reads these
+	input    *input // the goroutine that fills a piece has it meanwhile
 	progress *progress
 
 	credits   int
@@ -41,9 +40,6 @@ type sender struct {
 	piece     []byte   // the source buffer that is being filled or sent
 	reading   bool     // a goroutine fills it
 	exhausted bool     // the input has ended
-
-	length   uint64
-	checksum uint32
 }
 
 func send(ctx context.Context, o options) error {
@@ -62,7 +58,7 @@ func send(ctx context.Context, o options) error {
 	}
 	defer a.Close() // and with it all that it created
 
-	s := &sender{input: input, credits: credits, next: &message{kind: kindOpen, body: []byte(o.name)}}
+	s := &sender{input: input, credits: credits, next: &message{kind: kindOpen, length: uint64(input.withheld()), body: []byte(o.name)}}
 	if err := s.prepare(a); err != nil {
 		return err
 	}
@@ -78,7 +74,7 @@ func send(ctx context.Context, o options) error {
 		return err
 	}
 	fmt.Printf("Sent %q: %d bytes, CRC32C %08x, %s/s on %s\n",
-		o.name, s.length, s.checksum, inUnits(float64(s.length)/time.Since(start).Seconds()), a.Provider())
+		o.name, input.length, input.checksum, inUnits(float64(input.length)/time.Since(start).Seconds()), a.Provider())
 	return nil
 }
 
@@ -156,11 +152,10 @@ func (s *sender) advance() {
 // filled turns a piece of the input into the next message.
 func (s *sender) filled(piece []byte, err error) {
 	s.reading = false
-	s.length, s.checksum = s.length+uint64(len(piece)), crc32.Update(s.checksum, castagnoli, piece)
-	s.progress.show(s.length)
+	s.progress.show(s.input.length)
 	switch {
 	case errors.Is(err, io.EOF):
-		s.next, s.exhausted = &message{kind: kindDone, length: s.length, checksum: s.checksum}, true
+		s.next, s.exhausted = &message{kind: kindDone, length: s.input.length, checksum: s.input.checksum}, true
 	case err != nil:
 		s.stop(err)
 		return

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"os"
 
@@ -173,7 +174,7 @@ func (s *session) apply(m message) (err error) {
 	switch open := s.draft != nil; {
 	case m.kind == kindOpen && !open:
 		s.name = string(m.body[:min(len(m.body), maxName+1)])
-		s.draft, err = s.receiver.folder.create(s.name)
+		s.draft, err = s.receiver.folder.create(s.name, fs.FileMode(m.length))
 	case (m.kind == kindEager || m.kind == kindRendezvous) && open:
 		err = s.draft.write(m.body)
 	case m.kind == kindDone && open:
@@ -188,7 +189,7 @@ func (s *session) apply(m message) (err error) {
 func (s *session) commit(length uint64, checksum uint32) {
 	d := s.draft
 	s.draft, s.committing = nil, true
-	s.receiver.committing.Go(func() {
+	go func() {
 		err := d.commit(length, checksum)
 		s.receiver.post(func() {
 			s.committing = false
@@ -199,7 +200,7 @@ func (s *session) commit(length uint64, checksum uint32) {
 				s.receiver.retire(s)
 			}
 		})
-	})
+	}()
 }
 
 // decide settles the outcome, once. A commit that is under way has the last word.

@@ -30,7 +30,7 @@ func TestFaultyClients(t *testing.T) {
 		}
 		for greeting, want := range map[string]string{
 			"":           "the client is not ndcopy",
-			"ndcopy\x09": "version 9 of ndcopy's protocol, and the server version 1; run the same release at both ends",
+			"ndcopy\x09": "version 9 of ndcopy's protocol, and the server version 2; run the same release at both ends",
 		} {
 			end := fixture.Open(t, on.Target).NewEnd(qp.Config{})
 			err := end.Connector.Connect(fixture.Context(t), end.QueuePair, netip.MustParseAddrPort(s.address), cm.Params{PrivateData: []byte(greeting)})
@@ -55,7 +55,7 @@ func verdictOn(t *testing.T, s *server, messages []string) string {
 	for range len(messages) + 1 {
 		receive()
 	}
-	fixture.Must(t, end.Connector.Connect(ctx, end.QueuePair, netip.MustParseAddrPort(s.address), cm.Params{PrivateData: []byte("ndcopy\x01")}))
+	fixture.Must(t, end.Connector.Connect(ctx, end.QueuePair, netip.MustParseAddrPort(s.address), cm.Params{PrivateData: []byte("ndcopy\x02")}))
 	fixture.Must(t, end.Connector.CompleteConnect(ctx))
 	for _, text := range messages {
 		message := end.Register([]byte(text), 0)

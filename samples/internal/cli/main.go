@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -30,6 +31,10 @@ func Main(name string, program func(ctx context.Context, args []string) error) {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills at once
 
 	err := program(ctx, os.Args[1:])
+	context.AfterFunc(ctx, func() { // A standard error that nobody reads must not keep a signal from ending it.
+		time.Sleep(time.Second)
+		os.Exit(1)
+	})
 	var usage UsageError
 	switch {
 	case err == nil, errors.Is(err, flag.ErrHelp):
