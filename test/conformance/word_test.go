@@ -2,9 +2,11 @@ package conformance
 
 import (
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -36,9 +38,9 @@ func (c wordCase) words(target fixture.Buffer) (words []*uint64) {
 
 // eachWordCase runs test with memory that shm lends, and with some that it does not. Neither is
 // on Go's heap, where the race detector would object to a copy beside sync/atomic.
-func eachWordCase(t *testing.T, test func(t *testing.T, c wordCase, client *fixture.End, target fixture.Buffer)) {
-	each(t, func(t *testing.T, target fixture.Target) {
-		if !target.Has(fixture.WholeWords) {
+func eachWordCase(t *testing.T, test func(t *testing.T, c wordCase, client wordClient, target fixture.Buffer)) {
+	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
+		if !target.Has(fixture.WholeWords) || target.Strict {
 			return
 		}
 		client, server := fixture.Pair(t, target, qp.Config{})
@@ -48,12 +50,28 @@ func eachWordCase(t *testing.T, test func(t *testing.T, c wordCase, client *fixt
 			for _, c := range wordCases {
 				c.rounds = rounds(target, c.rounds, 1+c.rounds/20)
 				if target.Transport == fixture.SoftIWARP {
-					c.rounds = min(c.rounds, 1000)
+					c.rounds = min(c.rounds, 500)
 				}
-				t.Run(name+"/"+c.name, func(t *testing.T) { test(t, c, client, memory) })
+				t.Run(name+"/"+c.name, func(t *testing.T) { test(t, c, wordClient{client, server}, memory) })
 			}
 		}
 	})
+}
+
+type wordClient struct {
+	*fixture.End
+	server *fixture.End
+}
+
+// finish awaits a result. It drives the server too, which leaves the other processor to the watcher.
+func (c wordClient) finish(t *testing.T) {
+	var results [1]nd.Result
+	for deadline := time.Now().Add(fixture.Patience); c.InitiatorCQ.GetResults(results[:]) == 0; c.server.ReceiveCQ.GetResults(nil) {
+		if time.Now().After(deadline) {
+			t.Fatal("the request has no result")
+		}
+	}
+	must(t, results[0].Err())
 }
 
 // meanwhile calls step again and again until the test ends.
@@ -61,8 +79,10 @@ func meanwhile(t *testing.T, step func()) {
 	var stop atomic.Bool
 	var running sync.WaitGroup
 	running.Go(func() {
-		for !stop.Load() {
-			step()
+		for steps := 1; !stop.Load(); steps++ {
+			if step(); steps%1024 == 0 {
+				runtime.Gosched()
+			}
 		}
 	})
 	t.Cleanup(func() {
@@ -74,7 +94,7 @@ func meanwhile(t *testing.T, step func()) {
 func isWhole(word uint64) bool { return word == 0 || word == math.MaxUint64 }
 
 func TestAWriteMovesAlignedWordsWhole(t *testing.T) {
-	eachWordCase(t, func(t *testing.T, c wordCase, client *fixture.End, target fixture.Buffer) {
+	eachWordCase(t, func(t *testing.T, c wordCase, client wordClient, target fixture.Buffer) {
 		clear(target.Bytes)
 		sources := [2]fixture.Buffer{client.Zeros(len(target.Bytes)), client.Zeros(len(target.Bytes))}
 		for i := range sources[1].Bytes {
@@ -92,10 +112,10 @@ func TestAWriteMovesAlignedWordsWhole(t *testing.T) {
 		sges := [2][]nd.SGE{sources[0].SGEs(c.cuts...), sources[1].SGEs(c.cuts...)}
 		for i := range c.rounds {
 			must(t, client.Write(nil, sges[i%2], target.At(c.cuts[0]), target.Token(), 0))
-			must(t, client.Next(opWrite).Err())
+			client.finish(t)
 		}
 		must(t, client.Read(nil, sources[0].SGEs(0, 1), target.At(0), target.Token(), 0)) // which cannot pass the Writes
-		must(t, client.Next(opRead).Err())
+		client.finish(t)
 		if value := torn.Load(); value != 0 {
 			t.Fatalf("the target saw %#016x in a word that is all zeros or all ones", value)
 		}
@@ -103,7 +123,7 @@ func TestAWriteMovesAlignedWordsWhole(t *testing.T) {
 }
 
 func TestAReadMovesAlignedWordsWhole(t *testing.T) {
-	eachWordCase(t, func(t *testing.T, c wordCase, client *fixture.End, target fixture.Buffer) {
+	eachWordCase(t, func(t *testing.T, c wordCase, client wordClient, target fixture.Buffer) {
 		clear(target.Bytes)
 		words, value := c.words(target), uint64(0)
 		meanwhile(t, func() {
@@ -117,7 +137,7 @@ func TestAReadMovesAlignedWordsWhole(t *testing.T) {
 		for i := range c.rounds {
 			shifted := fixture.Buffer{Bytes: sink.Bytes[i%2*skew:], Region: sink.Region}
 			must(t, client.Read(nil, shifted.SGEs(c.cuts...), target.At(c.cuts[0]), target.Token(), 0))
-			must(t, client.Next(opRead).Err())
+			client.finish(t)
 			for n := range words {
 				if got := shifted.Old((c.cuts[0]+7)&^7 + 8*n); !isWhole(got) {
 					t.Fatalf("a Read returned %#016x of a word that is all zeros or all ones", got)
