@@ -47,7 +47,7 @@ func (p *Pair) updateRules() {
 			p.usual[op].otherFlags, p.usual[op].tooManySge = ^flagRules[op].allowed, maxSge+1
 		}
 	}
-	if p.state < stopping {
+	if p.takesReceives = p.state < stopping; p.takesReceives {
 		p.usual[wv.OpReceive].tooManySge = p.config.MaxReceiveSge + 1
 	}
 }

@@ -11,12 +11,26 @@ func (o *owner) Completed(poll *wv.Poll) {
 		(*Pair)(o).end(o.windows.malformed)
 	}
 	// Initiator requests go first, so that a Send's result precedes that of its answer.
-	if oldest := o.sends.oldest(); oldest != o.sends.Done {
-		o.sends.report(poll, oldest)
+	if w := &o.sends; w.reported != w.Done {
+		if !w.mayBypass(poll) || !w.retire(poll, w.Done) {
+			w.cq.announce(w)
+		}
+		w.reported = w.Done
 	}
-	if oldest := o.receives.oldest(); oldest != o.receives.Done {
-		o.receives.report(poll, oldest)
+	if w := &o.receives; w.reported != w.Done {
+		if !w.mayBypass(poll) || !w.retire(poll, w.Done) {
+			w.cq.announce(w)
+		} else if w.srq != nil {
+			w.srq.noteTaken(w.Done - w.reported)
+		}
+		w.reported = w.Done
 	}
+}
+
+// mayBypass reports whether the results that are newly done may go straight to a poll. If so,
+// none of w's are announced, and no other poll is taking any.
+func (w *workQueue) mayBypass(poll *wv.Poll) bool {
+	return poll != nil && w.Done-w.reported <= w.cq.directRoom.Load() && poll.QueueID == w.cq.id
 }
 
 // Failed implements wv.QueuePairOwner.

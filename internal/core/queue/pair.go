@@ -40,8 +40,9 @@ type Pair struct {
 	device wv.QueuePair
 
 	// What follows from the state, for a post to test quickly.
-	flows bool // a request may go to the provider at once
-	usual [wv.Opcodes]usualRequest
+	takesReceives bool
+	flows         bool // a request may go to the provider at once
+	usual         [wv.Opcodes]usualRequest
 
 	sends, receives workQueue
 	inlineRoom      []byte // an equal part for each slot of sends

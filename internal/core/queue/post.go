@@ -91,7 +91,7 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 		return p.refuseLength(r)
 	}
 	w.next++
-	if p.state < stopping {
+	if p.takesReceives {
 		if w.Posted = w.next; !w.SkipPostReceive {
 			p.device.PostReceive()
 		}

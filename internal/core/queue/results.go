@@ -52,18 +52,15 @@ func (c *CompletionQueue) pollBehindAnnounced(poll *wv.Poll) (moved bool) {
 }
 
 // announce adds the results of w's requests that are newly done. The lock of w's pair is held.
-func (c *CompletionQueue) announce(w *workQueue, taken uint64) {
-	if w.srq != nil {
-		w.srq.noteTaken(taken)
-	}
-	if w.announced == w.Done || w.oldest() == w.Done {
-		return
-	}
+func (c *CompletionQueue) announce(w *workQueue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if w.srq != nil {
+		w.srq.noteTaken(w.Retired - w.reported) // by the poll that had no room for the rest
+	}
 	w.retireSilent()
 	before, lost, end := c.announced, 0, uint64(0)
-	for number := max(w.announced, w.Retired); number != w.Done; number++ {
+	for number := max(w.reported, w.Retired); number != w.Done; number++ {
 		r := w.At(number)
 		switch {
 		case isSilent(r):
@@ -76,7 +73,6 @@ func (c *CompletionQueue) announce(w *workQueue, taken uint64) {
 			}
 		}
 	}
-	w.announced = w.Done
 	added := int(c.announced - before)
 	if w.srq != nil {
 		c.addShared(w, added, lost)
@@ -103,11 +99,13 @@ func (c *CompletionQueue) add(w *workQueue, count int, end uint64) {
 
 // addShared takes all of w's results out of their slots, of which it has only a few.
 func (c *CompletionQueue) addShared(w *workQueue, count, lost int) {
-	w.srq.noteTaken(uint64(lost))
 	for range count {
-		w.retire(&wv.Poll{Results: c.push(w).shared[:]}, w.Retired, w.Done)
+		w.retire(&wv.Poll{Results: c.push(w).shared[:]}, w.Done)
 	}
-	w.retire(&wv.Poll{Results: make([]nd.Result, lost)}, w.Retired, w.Done)
+	if lost > 0 {
+		w.retire(&wv.Poll{Results: make([]nd.Result, lost)}, w.Done)
+		w.srq.noteTaken(uint64(lost))
+	}
 }
 
 func (c *CompletionQueue) at(number uint64) *announcement {
@@ -155,7 +153,7 @@ func (c *CompletionQueue) takeLocked(poll *wv.Poll) {
 			poll.Count++
 			w.srq.noteTaken(1)
 		} else {
-			all = w.retire(poll, w.Retired, a.end) == a.end
+			all = w.retire(poll, a.end)
 			w.waiting -= poll.Count - before
 		}
 		c.taken += uint64(poll.Count - before)

@@ -14,10 +14,10 @@ import (
 // Retired instead. So taking them needs nothing of the pair, which may be closed by then.
 type workQueue struct {
 	wv.WorkQueue
-	depth     uint64 // 0 in a receive queue that an SRQ fills
-	next      uint64 // the number of the next request; those from Posted up to it are held back
-	announced uint64 // Done, when results were last announced
-	waiting   int    // results that are announced and not taken; guarded by cq's lock
+	depth    uint64 // 0 in a receive queue that an SRQ fills
+	next     uint64 // the number of the next request; those from Posted up to it are held back
+	reported uint64 // Done, when the results were last taken or announced
+	waiting  int    // results that are announced and not taken; guarded by cq's lock
 
 	cq  *CompletionQueue
 	srq *SharedReceiveQueue // may be nil
@@ -40,40 +40,29 @@ func (w *workQueue) hasRoom() bool { return w.next-w.oldest() < w.depth }
 
 func isSilent(r *wv.Request) bool { return r.Flags&nd.OpSilentSuccess != 0 }
 
-// report gives the results that are done straight to a poll, as far as that may have them, and
-// announces the rest to the completion queue.
-func (w *workQueue) report(poll *wv.Poll, oldest uint64) {
-	if poll == nil || poll.QueueID != w.cq.id || w.Done-oldest > w.cq.directRoom.Load() {
-		w.cq.announce(w, 0)
-		return
-	}
-	number := w.retire(poll, oldest, w.Done)
-	if number != w.Done || w.srq != nil {
-		w.cq.announce(w, number-oldest)
-	}
-}
-
-// retire frees the slots of the requests from the oldest up to end, as far as the poll has room
-// for their results, and returns how far it got. A free slot holds no context, so that the
-// garbage collector may have that.
-func (w *workQueue) retire(poll *wv.Poll, number, end uint64) uint64 {
-	results, count := poll.Results, poll.Count
-	for ; number != end; number++ {
+// retire frees the slots of the requests before end, of which there is at least one, as far as
+// the poll has room for their results. It reports whether it had. A free slot holds no
+// context, so that the garbage collector may have that.
+func (w *workQueue) retire(poll *wv.Poll, end uint64) (all bool) {
+	number := w.Retired
+	for {
 		r := w.At(number)
-		if !isSilent(r) {
-			if uint(count) >= uint(len(results)) {
-				break
-			}
-			result := &results[count]
+		if isSilent(r) {
+			r.RequestContext = nil
+		} else if count := poll.Count; uint(count) < uint(len(poll.Results)) {
+			result := &poll.Results[count]
+			poll.Count++
 			result.Status, result.BytesTransferred, result.RequestType, result.Immediate = r.Status, r.BytesTransferred, r.RequestType, r.Immediate
-			result.QueuePairContext, result.RequestContext = r.QueuePairContext, r.RequestContext
-			count++
+			result.QueuePairContext, result.RequestContext, r.RequestContext = r.QueuePairContext, r.RequestContext, nil
+		} else {
+			break
 		}
-		r.RequestContext = nil
+		if number++; number == end {
+			break
+		}
 	}
-	poll.Count = count
 	cpu.Publish(&w.Retired, number)
-	return number
+	return number == end
 }
 
 // retireSilent frees the slots of the oldest requests, as far as they have succeeded in

@@ -50,7 +50,11 @@ func (l *link) addRequest(b *batch) bool {
 	case r.Op == wv.OpWriteWithImmediate:
 		l.addImmediate(b, r)
 	}
-	s.Started(r, l.tx.written+uint64(b.size))
+	if r.Op.Fetches() {
+		s.StartedRead(r)
+	} else {
+		s.Started(r, l.tx.written+uint64(b.size))
+	}
 	l.tx.offset, l.tx.requestIsNext = 0, false
 	return true
 }

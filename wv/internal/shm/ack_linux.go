@@ -38,7 +38,7 @@ func (l *link) Ready() bool {
 		next, first, size := from.ring.at(position), &from.ring[position%ringSize], likelySize(uint64(from.lastSize.Load()))
 		for range 48 {
 			cpu.WillRead(first, size)
-			if next.load().isAt(position) {
+			if _, ok := next.load(position); ok {
 				break
 			}
 			cpu.Pause()
@@ -139,11 +139,15 @@ func (l *link) readAck(w *writer, alsoTaken bool) bool {
 	return position > uint64(w.acked.Load()) && l.acknowledge(w, position)
 }
 
+func (l *link) refuseAck(w *writer, position uint64) bool {
+	l.malformed("the peer claims to have taken %d bytes of %d", position, w.produced)
+	return false
+}
+
 // acknowledge frees a ring up to a later position than before, unless that is false.
 func (l *link) acknowledge(w *writer, position uint64) bool {
 	if position > w.produced {
-		l.malformed("the peer claims to have taken %d bytes of %d", position, w.produced)
-		return false
+		return l.refuseAck(w, position)
 	}
 	cpu.Sync()
 	w.acked.Store(int64(position))

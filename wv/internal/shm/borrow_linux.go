@@ -2,6 +2,7 @@ package shm
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"sync/atomic"
 	"unsafe"
@@ -39,7 +40,7 @@ type borrowing struct {
 
 // bytes returns a part of the block, which the caller has found to be within it.
 func (b *borrowing) bytes(offset uint64, size int) []byte {
-	return (*[directChunk]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.memory)), offset))[:size:size]
+	return (*[math.MaxUint32]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b.memory)), offset))[:uint32(size)]
 }
 
 func (b *borrowing) isLive() bool { return b.current.Load() == b.serial }
@@ -103,16 +104,16 @@ func (l *link) copyOrPut(r *wv.Request) bool {
 		return false
 	}
 	size := r.Length
-	if size > directChunk {
-		size = sglist.WholeWords(offset, directChunk)
+	if size > directChunk || len(r.SGList) > 1 {
+		size = chunkSize(r, offset)
 	}
-	size = sglist.UpToSplitWord(r.SGList, offset, size)
 	if !l.spend(size) {
 		return false
 	}
 
-	cpu.Publish(&l.mine.chunk, 1+offset)
-	atomic.StoreUint64(&l.mine.copying, b.mark)
+	mine := l.mine
+	cpu.Publish(&mine.chunk, 1+offset)
+	atomic.StoreUint64(&mine.copying, b.mark)
 	cpu.Sync()
 	if !b.isLive() {
 		return l.dropLoan(b)
@@ -130,18 +131,18 @@ func (l *link) copyOrPut(r *wv.Request) bool {
 	}
 	cpu.Sync()
 	// A lender that gives up after this look finds the copy whole.
-	if atomic.LoadUint64(&l.mine.copying) != b.mark {
+	if atomic.LoadUint64(&mine.copying) != b.mark {
 		if r.Op.IsAtomic() {
 			l.Ending.Fail(r, errAtomicInDoubt)
 			return false
 		}
 		return l.dropLoan(b)
 	}
-	cpu.Publish(&l.mine.copying, 0)
+	cpu.Publish(&mine.copying, 0)
 
-	tally := &l.mine.direct[0]
+	tally := &mine.direct[0]
 	if r.Op.Fetches() {
-		tally = &l.mine.direct[1]
+		tally = &mine.direct[1]
 	}
 	if tally.Bytes += uint64(size); size == r.Length {
 		tally.Messages++
@@ -151,6 +152,16 @@ func (l *link) copyOrPut(r *wv.Request) bool {
 		r.RemoteAddress += uint64(size)
 	}
 	return true
+}
+
+// chunkSize returns how much of r to copy at once to or from an offset. It is 0 if r starts
+// with a word that two SGEs share.
+func chunkSize(r *wv.Request, offset uint64) int {
+	size := r.Length
+	if size > directChunk {
+		size = sglist.WholeWords(offset, directChunk)
+	}
+	return sglist.UpToSplitWord(r.SGList, offset, size)
 }
 
 func copySplitWord(r *wv.Request, remote []byte) (size int) {

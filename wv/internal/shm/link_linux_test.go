@@ -180,7 +180,7 @@ func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
 	// to look like a record of the next lap.
 	size := minFragment
 	for at := 0; at < size; at += lineSize {
-		le.PutUint64(a.memory[at:], uint64(tagOf(uint64(ringSize+lineSize+at))|lastFlag|15<<kindShift))
+		le.PutUint64(a.memory[at:], uint64(tagOf(uint64(ringSize+lineSize+at)))|uint64(lastFlag|kindMask)<<32)
 	}
 	a.transfer(wv.OpSend, b, size)
 	for range 2 * lightLap / lineSize {

@@ -30,21 +30,18 @@ type reader struct {
 
 func (r *reader) hasRecord() bool {
 	position := uint64(r.position.Load())
-	return r.ring.at(position).load().isAt(position)
+	_, isThere := r.ring.at(position).load(position)
+	return isThere
 }
 
 // Poll implements soft.Link.
 func (l *link) Poll() (moved bool) {
 	l.idlePolls.Store(0)
-	if l.readers[responses].hasRecord() {
-		moved = l.consumeResponses()
-	}
-	if l.awaitsReady && l.readers[requests].hasRecord() { // A request may overtake packetReady, and shows as much.
-		l.establish()
-	}
 	in, first := &l.readers[requests], l.readers[requests].position.Load()
 	l.takesTurns = false
-	if !l.Responder.IsRefusing() && !l.Ending.Begun() && !l.awaitsReady {
+	if l.readers[responses].hasRecord() || l.awaitsReady || l.Responder.IsRefusing() {
+		moved = l.consumeBoth()
+	} else {
 		l.consume(in)
 	}
 	if !l.takesTurns || off&xRide != 0 {
@@ -80,14 +77,19 @@ func (l *link) finishPoll(moved bool) bool {
 	return moved
 }
 
-func (l *link) consumeResponses() (moved bool) {
-	r := &l.readers[responses]
-	first := r.position.Load()
-	l.consume(r)
-	moved = r.position.Load() != first
-	l.publishAck(r)
-	l.announce(newAcks)
-	return moved
+// consumeBoth takes the responses, and then the requests if that is allowed.
+func (l *link) consumeBoth() (tookResponses bool) {
+	if r := &l.readers[responses]; r.hasRecord() {
+		l.consume(r)
+		tookResponses = true
+		l.publishAck(r)
+		l.announce(newAcks)
+	}
+	if r := &l.readers[requests]; r.hasRecord() && !l.Responder.IsRefusing() && !l.Ending.Begun() {
+		l.establish() // A request may overtake packetReady, and shows as much.
+		l.consume(r)
+	}
+	return tookResponses
 }
 
 // consume acts on the records of one stream.
@@ -96,8 +98,8 @@ func (l *link) consume(r *reader) {
 	for {
 		position := uint64(r.position.Load())
 		rec := r.ring.at(position)
-		h := rec.load()
-		if !h.isAt(position) {
+		h, isThere := rec.load(position)
+		if !isThere {
 			if off&xCaughtUp == 0 && r.budget < bytesPerAck && position+ringSize-r.passEnd < maxCaughtUp {
 				l.hasCaughtUp.Store(1)
 			}
@@ -138,7 +140,7 @@ func (l *link) consume(r *reader) {
 				r.position.Store(int64(nextLap(uint64(r.position.Load()))))
 			}
 			// After a lone record, a look for the next would be a cache miss on the way of its result.
-			if h&loneFlag != 0 && l.isPolled && !l.hungUp {
+			if h&(loneFlag|lastFlag) == loneFlag|lastFlag && l.isPolled && !l.hungUp {
 				l.takesTurns = l.hasSent
 				return
 			}

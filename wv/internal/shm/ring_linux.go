@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"math"
 	"sync/atomic"
 	"unsafe"
 
@@ -32,38 +33,40 @@ func (r *ring) at(position uint64) *record {
 
 // bytes returns a part of the record, which the caller has found to be within the ring.
 func (r *record) bytes(offset uint64, length int) []byte {
-	return (*[1 << 30]byte)(unsafe.Add(unsafe.Pointer(r), offset))[:length:length]
+	return (*[math.MaxUint32]byte)(unsafe.Add(unsafe.Pointer(r), offset))[:uint32(length)]
 }
 
-func (r *record) load() header { return header(atomic.LoadUint64(&r.header)) }
-
-// A header has, from the lowest bit: the tag of its position (32 bits), the
-// fragment's length (20), the kind (4) and flags.
+// A header is the upper half of a record's first word. It has, from the lowest bit: the
+// fragment's length (20 bits), the kind (4) and flags. The lower half is the tag of the record's position.
 //
 // Before a writer publishes a record, it makes sure that what is left from an earlier
 // lap at the next position does not have the tag of that position.
-type header uint64
+type header uint32
 
 const (
-	lengthShift = 32
-	kindShift   = 52
-	maxLength   = 1<<(kindShift-lengthShift) - 1
+	kindShift = 20
+	maxLength = 1<<kindShift - 1
 
 	kindMask      header = 0xf << kindShift
-	lastFlag      header = 1 << 56 // the fragment ends its message
-	solicitedFlag header = 1 << 57
-	wrapFlag      header = 1 << 58 // the next record starts the next lap
-	loneFlag      header = 1 << 59 // a hint that no other message is under way
-	uncachedFlag  header = 1 << 60 // a hint that the message is too long to be worth caching
+	lastFlag      header = 1 << 24 // the fragment ends its message
+	solicitedFlag header = 1 << 25
+	wrapFlag      header = 1 << 26 // the next record starts the next lap
+	loneFlag      header = 1 << 27 // a hint that no other message is under way
+	uncachedFlag  header = 1 << 28 // a hint that the message is too long to be worth caching
 )
 
 // tagOf never returns 0, which is what a fresh page holds.
-func tagOf(position uint64) header { return header(uint32(position) | 1) }
+func tagOf(position uint64) uint32 { return uint32(position) + 1 }
 
-func (h header) isAt(position uint64) bool { return uint32(h) == uint32(tagOf(position)) }
-func (h header) length() int               { return int(h >> lengthShift & maxLength) }
-func (h header) kind() kind                { return kind(h >> kindShift & 0xf) }
-func (h header) isLast() bool              { return h&lastFlag != 0 }
+// load returns the header, and whether this is the record at that position.
+func (r *record) load(position uint64) (_ header, isThere bool) {
+	word := atomic.LoadUint64(&r.header)
+	return header(word >> 32), uint32(word) == tagOf(position)
+}
+
+func (h header) length() int  { return int(h & maxLength) }
+func (h header) kind() kind   { return kind(h & kindMask >> kindShift) }
+func (h header) isLast() bool { return h&lastFlag != 0 }
 
 // A kind says what a fragment is part of. Parameters are in little-endian order. Those of all
 // but a Send and a response start with a target: an address (8 bytes), a key (4), and the bytes
@@ -87,24 +90,10 @@ const (
 
 const targetSize = 16
 
-// A recordFormat is what the records of one kind of request have in common.
-type recordFormat struct {
-	header     header
-	dataOffset uint64
-	lengthMask int // 0 if the request's bytes are not sent, but fetched
+var kinds = [wv.Opcodes]kind{
+	wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead,
+	wv.OpWriteWithImmediate: kindWriteWithImmediate, wv.OpFetchAndAdd: kindFetchAndAdd, wv.OpCompareAndSwap: kindCompareAndSwap,
 }
-
-var formats = func() (all [wv.Opcodes]recordFormat) {
-	for op, k := range map[wv.Opcode]kind{
-		wv.OpSend: kindSend, wv.OpWrite: kindWrite, wv.OpRead: kindRead,
-		wv.OpWriteWithImmediate: kindWriteWithImmediate, wv.OpFetchAndAdd: kindFetchAndAdd, wv.OpCompareAndSwap: kindCompareAndSwap,
-	} {
-		if all[op] = (recordFormat{header: lastFlag | header(k)<<kindShift, dataOffset: k.dataOffset()}); !op.Fetches() {
-			all[op].lengthMask = -1
-		}
-	}
-	return all
-}()
 
 // dataOffset returns where a fragment lies in its record, if it fits in the first line.
 func (k kind) dataOffset() uint64 { return lineSize - bodySize + uint64(parameterSizes[k%16]) }

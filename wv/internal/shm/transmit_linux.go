@@ -20,7 +20,7 @@ func (l *link) Transmit(bool) {
 	before := w.produced
 	for l.Requester.HasWaiting() {
 		r := l.WaitingRequest()
-		if !l.IsCleared(r) {
+		if r.Op.Fetches() && !l.IsReadCleared(r) || !r.Op.Fetches() && !l.IsCleared(r) {
 			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
 				w.awaitAll()
 				break
@@ -55,19 +55,23 @@ func (l *link) spend(bytes int) bool {
 
 // putRequest sends the next fragment of r, and reports whether it could.
 func (l *link) putRequest(r *wv.Request) bool {
-	w, format := &l.writers[requests], &formats[r.Op%wv.Opcodes]
-	h := format.header | header(r.Flags&nd.OpSendAndSolicitEvent)*(solicitedFlag/header(nd.OpSendAndSolicitEvent))
-	length := r.Length & format.lengthMask
-	start, size := layOut(format.dataOffset, length)
+	w := &l.writers[requests]
+	h, length, start := lastFlag, r.Length, uint64(lineSize-bodySize)
+	if r.Op != wv.OpSend {
+		h, length, start = formatOf(r)
+	}
+	start, size := layOut(start, length)
 	next := w.produced + size
 	if next > w.planned {
 		if h, length, next = l.plan(w, h, l.messageOf(r), length, size); next == 0 {
 			return false
 		}
 	}
-	h |= header(length)<<lengthShift | tagOf(w.produced)
+	h |= header(length) | header(r.Flags&nd.OpSendAndSolicitEvent)*(solicitedFlag/header(nd.OpSendAndSolicitEvent))
 	rec := w.claim(next)
-	w.lastSize = start + uint64(length)
+	if off&(xWillWrite|xWriteAhead) != xWillWrite|xWriteAhead {
+		w.lastSize = start + uint64(length)
+	}
 	if r.Op != wv.OpSend {
 		rec.putParameters(r, l.sentOfRequest())
 	}
@@ -76,28 +80,44 @@ func (l *link) putRequest(r *wv.Request) bool {
 	} else {
 		l.stores.fill(rec.bytes(start, length), r.SGList, 0)
 	}
-	if off&xLone == 0 && !w.hasUnacked() && h.isLast() {
+	if off&xLone == 0 && !w.hasUnacked() {
 		h |= loneFlag
 		if l.takesTurns && l.isPolled && off&xReplyWait == 0 && !l.pair.HasPolledNeighbour() {
 			l.replyDue.Store(1)
 		}
 	}
-	rec.publish(h, &l.readers[requests])
+	rec.publish(h, w.produced, &l.readers[requests])
 	w.produced = next
-	if h.isLast() {
+	switch {
+	case !h.isLast():
+		l.noteFragment(r, h.length())
+	case r.Op.Fetches():
+		l.Requester.StartedRead(r)
+	default:
 		if r.Flags&nd.OpSilentSuccess == 0 {
 			w.awaitAll()
 		}
 		l.Requester.Started(r, next)
-	} else {
-		l.partial.request, l.partial.sent = l.Requester.Number(), l.sentOfRequest()+h.length()
-		l.Requester.Sent(r, h.length())
-		l.announce(newRequests) // the peer can start on this fragment
 	}
 	if off&xWriteAhead == 0 && w.prefetched < w.produced+w.lastSize+lineSize {
 		w.prefetch()
 	}
 	return true
+}
+
+// formatOf returns the header, the length and the data's offset for a record with all of r.
+func formatOf(r *wv.Request) (_ header, length int, dataOffset uint64) {
+	k := kinds[r.Op%wv.Opcodes]
+	if !r.Op.Fetches() {
+		length = r.Length
+	}
+	return lastFlag | header(k)<<kindShift, length, k.dataOffset()
+}
+
+func (l *link) noteFragment(r *wv.Request, length int) {
+	l.partial.request, l.partial.sent = l.Requester.Number(), l.sentOfRequest()+length
+	l.Requester.Sent(r, length)
+	l.announce(newRequests) // the peer can start on this fragment
 }
 
 // sentOfRequest returns how much of the next request is in the ring already.
@@ -135,7 +155,7 @@ func (l *link) transmitResponses() {
 		} else {
 			l.stores.fill(rec.bytes(start, length), []wv.SGE{{Address: cpu.Address(rest), Length: uint32(length)}}, sglist.SharedSource)
 		}
-		rec.publish(h|header(length)<<lengthShift|tagOf(w.produced), &l.readers[requests])
+		rec.publish(h|header(length), w.produced, &l.readers[requests])
 		w.produced = next
 		if p.Offset += length; h.isLast() {
 			p.Responded()
@@ -145,10 +165,10 @@ func (l *link) transmitResponses() {
 }
 
 // publish hands the peer a record that is filled, and with it the position of a reader.
-func (r *record) publish(h header, in *reader) {
-	position := in.position.Load()
-	r.ack = uint64(position)
-	in.told.Store(position)
+func (r *record) publish(h header, position uint64, in *reader) {
+	consumed := in.position.Load()
+	r.ack = uint64(consumed)
+	in.told.Store(consumed)
 	cpu.Sync()
-	cpu.Publish(&r.header, uint64(h))
+	cpu.Publish(&r.header, uint64(h)<<32|uint64(tagOf(position)))
 }

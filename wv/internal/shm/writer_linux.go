@@ -63,8 +63,8 @@ func (w *writer) limit() uint64 { return uint64(w.acked.Load()) + ringSize - lin
 
 // claim returns the record at w's position, given the position of the one after it.
 func (w *writer) claim(next uint64) *record {
-	if stale := w.ring.at(next); stale.load().isAt(next) {
-		stale.header = 0
+	if _, isStale := w.ring.at(next).load(next); isStale {
+		w.ring.at(next).header = 0
 	}
 	return w.ring.at(w.produced)
 }

@@ -14,12 +14,12 @@ import (
 type access struct {
 	table *keyTable
 	lock  *sync.Mutex
-	// checked has, for each kind of request, the region that last allowed one. It is
-	// empty unless the table lists this access among its users.
-	checked  [wv.Opcodes]wv.Span
-	isListed bool
-	nextUser *access
-	last     toucher // who is to blame for a fault
+	// The regions that last allowed a request to read and to write. They are empty unless the
+	// table lists this access among its users.
+	source, sink wv.Span
+	isListed     bool
+	nextUser     *access
+	last         toucher // who is to blame for a fault
 }
 
 // A toucher is the kind of work that last had its memory checked.
@@ -42,12 +42,12 @@ func (a *access) find(key wv.Key) *grant {
 
 // invalidSGE returns the first SGE of r that its token does not cover, or nil.
 func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
-	if r.Flags&nd.OpInline != 0 || a.checked[r.Op%wv.Opcodes].Covers(r.SGList) {
-		return nil
-	}
-	need := localRead
+	need, checked := localRead, &a.source
 	if r.Op == wv.OpReceive || r.Op.Fetches() {
-		need = localWrite
+		need, checked = localWrite, &a.sink
+	}
+	if r.Flags&nd.OpInline != 0 || checked.Covers(r.SGList) {
+		return nil
 	}
 	for i := range r.SGList {
 		if sge := &r.SGList[i]; sge.Length > 0 {
@@ -56,7 +56,7 @@ func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 				return sge
 			}
 			start := cpu.Address(g.buffer)
-			a.checked[r.Op%wv.Opcodes] = wv.Span{Start: start, End: start + uint64(len(g.buffer)), Key: sge.Key}
+			*checked = wv.Span{Start: start, End: start + uint64(len(g.buffer)), Key: sge.Key}
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package soft
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,7 +12,6 @@ import (
 )
 
 const (
-	polledCapacity = 64
 	// A program spins if it makes this many polls between two looks of the
 	// watchdog. One that finds work takes longer, and so counts for more.
 	spinningPolls = 16
@@ -34,10 +34,17 @@ type completionQueue struct {
 	eventChecks cpu.Hint                  // polls that are still to check each time
 	recent      atomic.Pointer[QueuePair] // the sleeping pair to poll first
 
-	// mu guards changes of the polled pairs. One may hide a pair from one poll.
+	// mu guards changes of the list of polled pairs. One may hide pairs from one poll.
 	mu          sync.Mutex
+	polled      atomic.Pointer[pollEntry]
 	polledCount atomic.Int32
-	polled      [polledCapacity]atomic.Pointer[QueuePair]
+}
+
+// A pollEntry is a pair's place in the list of one of its completion queues.
+type pollEntry struct {
+	next atomic.Pointer[pollEntry]
+	link Link
+	pair *QueuePair
 }
 
 // CreateCompletionQueue implements wv.Device.
@@ -54,18 +61,16 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 
 // Poll gives each polled pair its turn, and now and then looks at those that sleep.
 func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
-	for i := range c.polled {
-		q := c.polled[i].Load()
-		if q == nil {
-			break
-		}
-		if !q.link.Ready() && !q.again.Load() {
-			moved = q.parts.Requester.hasProgressed.Load() != 0 && q.reportPosts(poll) || moved
-		} else if q.mu.TryLock() { // or else another caller is at it
-			if q.polled.Load() && q.pass(poll) {
-				moved = true
+	for entry := c.polled.Load(); entry != nil; entry = entry.next.Load() {
+		if q := entry.pair; entry.link.Ready() || q.again.Load() {
+			if q.mu.TryLock() { // or else another caller is at it
+				if q.polled.Load() && q.pass(poll) {
+					moved = true
+				}
+				q.mu.Unlock()
 			}
-			q.mu.Unlock()
+		} else if q.parts.Requester.hasProgressed.Load() != 0 && q.reportPosts(poll) {
+			moved = true
 		}
 	}
 	if moved { // The look would delay the results, so it is put off for a while.
@@ -116,36 +121,37 @@ func (c *completionQueue) forgetPolls() { c.pollsBefore.Store(c.polls.Load()) }
 func (c *completionQueue) Arm() {
 	c.forgetPolls()
 	c.nextCheck.Store(0)
-	// From the top down, because a removal moves the last entry.
-	for i := c.polledCount.Load() - 1; i >= 0; i-- {
-		if q := c.polled[i].Load(); q != nil {
-			q.sendToSleep(true)
-		}
+	for entry := c.polled.Load(); entry != nil && c.owner.Awaited() != nd.NotifyErrors; entry = c.polled.Load() {
+		entry.pair.sendToSleep(true)
 	}
 }
 
 func (c *completionQueue) add(q *QueuePair) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	count := c.polledCount.Load()
-	if int(count) >= c.traits.MaxPolled {
+	if int(c.polledCount.Load()) >= c.traits.MaxPolled {
 		return false
 	}
-	c.polled[count].Store(q)
-	c.polledCount.Store(count + 1)
+	entry := q.entryIn(c)
+	entry.next.Store(c.polled.Load())
+	c.polled.Store(entry)
+	c.polledCount.Add(1)
 	return true
 }
 
 func (c *completionQueue) remove(q *QueuePair) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last := c.polledCount.Load() - 1
-	for i := range c.polled[:last+1] {
-		if c.polled[i].Load() == q {
-			c.polled[i].Store(c.polled[last].Load())
-			c.polled[last].Store(nil)
-			c.polledCount.Store(last)
+	for at := &c.polled; at.Load() != nil; at = &at.Load().next {
+		if entry := at.Load(); entry.pair == q {
+			at.Store(entry.next.Load())
+			entry.next.Store(nil)
+			c.polledCount.Add(-1)
 			return
 		}
 	}
+}
+
+func (q *QueuePair) entryIn(c *completionQueue) *pollEntry {
+	return &q.entries[slices.Index(q.cqs, c)]
 }

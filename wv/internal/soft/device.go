@@ -35,7 +35,7 @@ const (
 type Traits struct {
 	// ID tells the providers' adapter IDs apart.
 	ID uint8
-	// MaxPolled is how many links a poll can afford to look at, up to polledCapacity.
+	// MaxPolled is how many links a poll can afford to look at.
 	MaxPolled int
 	// CheckEvents serves the device's sleeping links that have events, without waiting,
 	// and reports whether there were any. A poller calls it once in EventInterval

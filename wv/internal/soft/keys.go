@@ -144,7 +144,7 @@ func (t *keyTable) awaitPasses() {
 		a := next
 		a.lock.Lock()
 		next, a.nextUser, a.isListed = a.nextUser, nil, false
-		clear(a.checked[:])
+		a.source, a.sink = wv.Span{}, wv.Span{}
 		a.lock.Unlock()
 	}
 }

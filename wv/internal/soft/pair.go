@@ -20,10 +20,11 @@ const (
 
 // A QueuePair is a software wv.QueuePair. It decides who runs the link, and when.
 type QueuePair struct {
-	owner  wv.QueuePairOwner
-	device *Device
-	cqs    []*completionQueue // one or two
-	serve  func()             // the body of schedule's goroutine, made once
+	owner   wv.QueuePairOwner
+	device  *Device
+	cqs     []*completionQueue // one or two
+	entries [2]pollEntry       // for those
+	serve   func()             // the body of schedule's goroutine, made once
 
 	polled    atomic.Bool // changes under the lock
 	again     atomic.Bool // a pass is due, whatever the link says
@@ -83,6 +84,9 @@ func (q *QueuePair) Attach(terms wv.Terms, start func() (Link, error)) error {
 	}
 	q.link, q.parts, q.state = link, link.parts(), linked
 	q.parts.init(q, terms)
+	for i := range q.entries {
+		q.entries[i].link, q.entries[i].pair = link, q
+	}
 	q.noteRecent()
 	link.Sleep()
 	return nil

@@ -85,18 +85,21 @@ func (s *Requester) Sent(r *wv.Request, length int) {
 	r.RemoteAddress += uint64(length)
 }
 
-// Started reports that the link has taken all of r. A Send or Write is done once mark is
+// Started reports that the link has taken all of a Send or Write, which is done once mark is
 // Acknowledged. Marks count whatever the link likes, from 1 up.
 func (s *Requester) Started(r *wv.Request, mark uint64) {
-	if r.Op.Fetches() {
-		if mark = unanswered; s.reads == 0 {
-			s.oldestRead = s.queue.Started
-		}
-		s.reads++
-	} else {
-		s.sent.Count(r.Length)
-	}
+	s.sent.Count(r.Length)
 	r.Mark = mark
+	s.queue.Started++
+}
+
+// StartedRead reports that the link has taken a Read.
+func (s *Requester) StartedRead(r *wv.Request) {
+	if s.reads == 0 {
+		s.oldestRead = s.queue.Started
+	}
+	s.reads++
+	r.Mark = unanswered
 	s.queue.Started++
 }
 

@@ -1,4 +1,4 @@
 package soft
 
 // Off is temporary.
-const Off = 0
+const Off = 1 | 4 | 16 | 32
