@@ -23,11 +23,21 @@ import (
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) FetchAndAdd(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, add uint64, flags nd.OpFlags) error {
-	return q.inner().TransferWith(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, wv.Operands{Value: add})
+	if !isWord(sge, remoteAddress) {
+		return q.inner().RefuseAtomic(wv.OpFetchAndAdd, sge, remoteAddress)
+	}
+	return q.inner().Access(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: add})
 }
 
 // CompareAndSwap is like [QueuePair.FetchAndAdd], but sets the word to swap if it equals
 // compare. The request succeeds either way: it has swapped if the old value is compare.
 func (q *QueuePair) CompareAndSwap(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, compare, swap uint64, flags nd.OpFlags) error {
-	return q.inner().TransferWith(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, wv.Operands{Value: swap, Compare: compare})
+	if !isWord(sge, remoteAddress) {
+		return q.inner().RefuseAtomic(wv.OpCompareAndSwap, sge, remoteAddress)
+	}
+	return q.inner().Access(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: swap, Compare: compare})
+}
+
+func isWord(sge []nd.SGE, address uint64) bool {
+	return len(sge) == 1 && len(sge[0].Buffer) == wv.AtomicSize && address%wv.AtomicSize == 0
 }

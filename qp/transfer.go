@@ -10,7 +10,7 @@ import (
 //
 // It takes OpSilentSuccess, OpReadFence, OpSendAndSolicitEvent, OpInline and OpDefer.
 func (q *QueuePair) Send(requestContext any, sge []nd.SGE, flags nd.OpFlags) error {
-	return q.inner().Transfer(wv.OpSend, requestContext, sge, flags, 0, 0)
+	return q.inner().Send(requestContext, sge, flags)
 }
 
 // Receive posts buffers for one message of the peer. They must be registered
@@ -25,7 +25,7 @@ func (q *QueuePair) Receive(requestContext any, sge []nd.SGE) error {
 //
 // It takes OpSilentSuccess, OpReadFence, OpInline and OpDefer.
 func (q *QueuePair) Write(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, flags nd.OpFlags) error {
-	return q.inner().Transfer(wv.OpWrite, requestContext, sge, flags, remoteAddress, remoteToken)
+	return q.inner().Access(wv.OpWrite, requestContext, sge, flags, remoteAddress, remoteToken, nil)
 }
 
 // Read posts a copy from the peer's memory at remoteAddress to sge, which must
@@ -36,5 +36,5 @@ func (q *QueuePair) Write(requestContext any, sge []nd.SGE, remoteAddress uint64
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Read(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, flags nd.OpFlags) error {
-	return q.inner().Transfer(wv.OpRead, requestContext, sge, flags, remoteAddress, remoteToken)
+	return q.inner().Access(wv.OpRead, requestContext, sge, flags, remoteAddress, remoteToken, nil)
 }

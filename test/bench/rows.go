@@ -30,6 +30,7 @@ func (b *bench) sections() []section {
 		{"floors", b.floorRows(), false},
 		{"shm", b.shmRows(), true},
 		{"iwarp", b.iwarpRows(), true},
+		{"instructions", b.instructionRows(), false},
 		{"ibv", b.ibvRows(), false},
 		{"ndnet", b.netRows(), false},
 		{"scale", append(b.scaleRows(), b.netScaleRows()...), false},

@@ -135,6 +135,20 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	return nil
 }
 
+// RefuseAtomic refuses an atomic that has no word to work on, at either end.
+func (p *Pair) RefuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
+	switch {
+	case p == nil || p.adapter == nil:
+		return errMissing(op)
+	case p.checkSupport(op) != nil:
+		return p.Refuse(op, p.checkSupport(op))
+	case len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize:
+		return p.Refuse(op, fault.New(nd.InvalidBufferSize,
+			"the old value needs one SGE of %d bytes, and there are %d with %d bytes in all", wv.AtomicSize, len(sges), lengthOf(sges)))
+	}
+	return p.Refuse(op, fault.New(nd.InvalidParameter4, "the remote address %#x is not aligned to %d bytes", address, wv.AtomicSize))
+}
+
 // admitReceive is admit for the receive queue.
 func (p *Pair) admitReceive(count, length int) error {
 	if p.adapter == nil {

@@ -12,25 +12,11 @@ func (o *owner) Completed(poll *wv.Poll) {
 	}
 	// Initiator requests go first, so that a Send's result precedes that of its answer.
 	if w := &o.sends; w.reported != w.Done {
-		if !w.mayBypass(poll) || !w.retire(poll, w.Done) {
-			w.cq.announce(w)
-		}
-		w.reported = w.Done
+		w.report(poll)
 	}
 	if w := &o.receives; w.reported != w.Done {
-		if !w.mayBypass(poll) || !w.retire(poll, w.Done) {
-			w.cq.announce(w)
-		} else if w.srq != nil {
-			w.srq.noteTaken(w.Done - w.reported)
-		}
-		w.reported = w.Done
+		w.report(poll)
 	}
-}
-
-// mayBypass reports whether the results that are newly done may go straight to a poll. If so,
-// none of w's are announced, and no other poll is taking any.
-func (w *workQueue) mayBypass(poll *wv.Poll) bool {
-	return poll != nil && w.Done-w.reported <= w.cq.directRoom.Load() && poll.QueueID == w.cq.id
 }
 
 // Failed implements wv.QueuePairOwner.

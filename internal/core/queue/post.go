@@ -7,24 +7,25 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Transfer posts a Send, Read or Write.
-func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken) error {
+// The three posts have one shape: a few tests that pass only what admit would, which has all the
+// rules and the errors; the filling of the next slot; and a call of the provider. They are written
+// out, because each shared step would add a call to every request.
+
+// Send posts a Send.
+func (p *Pair) Send(context any, sges []nd.SGE, flags nd.OpFlags) error {
 	if p == nil {
-		return errMissing(op)
+		return errMissing(wv.OpSend)
 	}
 	p.mu.Lock()
-	w := &p.sends
-	// These few tests pass only what admit would, which has all the rules and the errors.
-	usual, used := &p.usual[op%wv.Opcodes], w.next-w.oldest()
-	if flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge || used >= w.depth {
-		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
+	w, usual := &p.sends, &p.usual[wv.OpSend]
+	if used := w.next - w.oldest(); used >= w.depth || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
+		if err := p.admit(wv.OpSend, len(sges), lengthOf(sges), flags); err != nil {
 			p.mu.Unlock()
 			return err
 		}
 	}
 	r := w.At(w.next)
-	r.Op, r.RequestType, r.RequestContext = op, usual.resultType, context
-	r.Flags, r.RemoteAddress, r.RemoteKey = flags, address, memory.Key(token)
+	r.Op, r.RequestType, r.Flags, r.RequestContext = wv.OpSend, nd.RequestTypeSend, flags, context
 	if flags&nd.OpInline != 0 {
 		if p.copyInline(r, sges) > p.config.InlineSize {
 			return p.refuseLength(r)
@@ -32,12 +33,47 @@ func (p *Pair) Transfer(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFla
 	} else if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
-	w.next++
-	if r.Flags&nd.OpDefer == 0 && p.flows {
+	if w.next++; flags&nd.OpDefer == 0 && p.flows {
 		w.Posted = w.next
 		p.device.PostSend()
 	} else {
-		p.hold(r)
+		p.hold(flags)
+	}
+	p.mu.Unlock()
+	return nil
+}
+
+// Access posts a request for the peer's memory. Operands is nil unless op has any.
+func (p *Pair) Access(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands *wv.Operands) error {
+	if p == nil {
+		return errMissing(op)
+	}
+	p.mu.Lock()
+	w, usual := &p.sends, &p.usual[op%wv.Opcodes]
+	if used := w.next - w.oldest(); used >= w.depth || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
+		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
+			p.mu.Unlock()
+			return err
+		}
+	}
+	r := w.At(w.next)
+	r.Op, r.RequestType, r.Flags, r.RequestContext = op, usual.resultType, flags, context
+	r.RemoteAddress, r.RemoteKey = address, memory.Key(token)
+	if operands != nil {
+		r.Value, r.Compare = operands.Value, operands.Compare
+	}
+	if flags&nd.OpInline != 0 {
+		if p.copyInline(r, sges) > p.config.InlineSize {
+			return p.refuseLength(r)
+		}
+	} else if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
+		return p.refuseLength(r)
+	}
+	if w.next++; flags&nd.OpDefer == 0 && p.flows {
+		w.Posted = w.next
+		p.device.PostSend()
+	} else {
+		p.hold(flags)
 	}
 	p.mu.Unlock()
 	return nil
@@ -104,11 +140,11 @@ func (p *Pair) Receive(context any, sges []nd.SGE) error {
 
 // hold keeps the initiator request just posted from the provider: until its chain is
 // released or the connection is established, or else until it is canceled.
-func (p *Pair) hold(r *wv.Request) {
+func (p *Pair) hold(flags nd.OpFlags) {
 	switch {
 	case p.state == drained:
 		p.cancelOutstanding()
-	case r.Flags&nd.OpDefer == 0:
+	case flags&nd.OpDefer == 0:
 		p.releaseHeld()
 	case !p.sends.chained || !p.receives.chained:
 		p.announceChain()

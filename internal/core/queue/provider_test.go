@@ -144,7 +144,7 @@ func connect(t *testing.T, depth, cqDepth int, withSRQ bool) *connection {
 }
 
 func (c *connection) send(context any, flags nd.OpFlags) error {
-	return c.Transfer(wv.OpSend, context, nil, flags, 0, 0)
+	return c.Send(context, nil, flags)
 }
 
 func (c *connection) take(room int) []nd.Result {

@@ -9,12 +9,12 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// An announcement says that the next results of a completion queue are those of a work
-// queue's requests up to end. That of a shared Receive has its one result with it instead.
+// An announcement says that the next count results of a completion queue are the next
+// ones of a work queue. That of a shared Receive has its one result with it instead.
 type announcement struct {
 	queue  *workQueue
-	end    uint64
-	shared [1]nd.Result
+	count  int
+	shared nd.Result
 }
 
 // GetResults drives the provider, and takes up to len(results) results. It also
@@ -55,11 +55,8 @@ func (c *CompletionQueue) pollBehindAnnounced(poll *wv.Poll) (moved bool) {
 func (c *CompletionQueue) announce(w *workQueue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if w.srq != nil {
-		w.srq.noteTaken(w.Retired - w.reported) // by the poll that had no room for the rest
-	}
 	w.retireSilent()
-	before, lost, end := c.announced, 0, uint64(0)
+	before, lost := c.announced, 0
 	for number := max(w.reported, w.Retired); number != w.Done; number++ {
 		r := w.At(number)
 		switch {
@@ -67,17 +64,17 @@ func (c *CompletionQueue) announce(w *workQueue) {
 		case c.held() >= c.limit:
 			lost++
 		default:
-			end = number + 1
 			if c.announced++; r.Solicited || r.Status != nd.Success {
 				c.urgent = c.announced
 			}
 		}
 	}
+	w.reported = w.Done
 	added := int(c.announced - before)
 	if w.srq != nil {
 		c.addShared(w, added, lost)
 	} else if added > 0 {
-		c.add(w, added, end)
+		c.add(w, added)
 	}
 	c.publishState()
 	if lost > 0 && c.limit > 0 {
@@ -89,22 +86,24 @@ func (c *CompletionQueue) announce(w *workQueue) {
 	}
 }
 
-func (c *CompletionQueue) add(w *workQueue, count int, end uint64) {
+func (c *CompletionQueue) add(w *workQueue, count int) {
 	w.waiting += count
 	if c.first == c.end || c.at(c.end-1).queue != w {
 		c.push(w)
 	}
-	c.at(c.end - 1).end = end
+	c.at(c.end - 1).count += count
 }
 
 // addShared takes all of w's results out of their slots, of which it has only a few.
 func (c *CompletionQueue) addShared(w *workQueue, count, lost int) {
 	for range count {
-		w.retire(&wv.Poll{Results: c.push(w).shared[:]}, w.Done)
+		a := c.push(w)
+		a.count = 1
+		w.takeOldest(&a.shared)
 	}
-	if lost > 0 {
-		w.retire(&wv.Poll{Results: make([]nd.Result, lost)}, w.Done)
-		w.srq.noteTaken(uint64(lost))
+	for range lost {
+		w.takeOldest(new(nd.Result))
+		w.srq.noteTaken(1)
 	}
 }
 
@@ -146,18 +145,17 @@ func (c *CompletionQueue) take(poll *wv.Poll) bool {
 }
 
 func (c *CompletionQueue) takeLocked(poll *wv.Poll) {
-	for poll.Count < len(poll.Results) && c.first != c.end {
-		a, before, all := c.at(c.first), poll.Count, true
+	for ; poll.Count < len(poll.Results) && c.first != c.end; poll.Count++ {
+		a := c.at(c.first)
 		if w := a.queue; w.srq != nil {
-			poll.Results[before] = a.shared[0]
-			poll.Count++
+			poll.Results[poll.Count] = a.shared
 			w.srq.noteTaken(1)
 		} else {
-			all = w.retire(poll, a.end)
-			w.waiting -= poll.Count - before
+			w.takeOldest(&poll.Results[poll.Count])
+			w.waiting--
 		}
-		c.taken += uint64(poll.Count - before)
-		if all {
+		c.taken++
+		if a.count--; a.count == 0 {
 			*a = announcement{}
 			c.first++
 		}

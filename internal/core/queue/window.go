@@ -73,7 +73,7 @@ func (p *Pair) postWindow(op wv.Opcode, context any, flags nd.OpFlags, prepare f
 		p.updateRules()
 	}
 	w.next++
-	p.hold(r)
+	p.hold(r.Flags)
 	if r.Status == nd.NoMoreEntries && p.state == connected {
 		return p.retractBind(r, binding)
 	}

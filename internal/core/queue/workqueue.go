@@ -40,29 +40,53 @@ func (w *workQueue) hasRoom() bool { return w.next-w.oldest() < w.depth }
 
 func isSilent(r *wv.Request) bool { return r.Flags&nd.OpSilentSuccess != 0 }
 
-// retire frees the slots of the requests before end, of which there is at least one, as far as
-// the poll has room for their results. It reports whether it had. A free slot holds no
-// context, so that the garbage collector may have that.
-func (w *workQueue) retire(poll *wv.Poll, end uint64) (all bool) {
-	number := w.Retired
+// moveResult gives the program the result of a request. The slot keeps no context, so that the
+// garbage collector may have that.
+func moveResult(to *nd.Result, r *wv.Request) {
+	to.Status, to.BytesTransferred, to.RequestType, to.Immediate = r.Status, r.BytesTransferred, r.RequestType, r.Immediate
+	to.QueuePairContext, to.RequestContext, r.RequestContext = r.QueuePairContext, r.RequestContext, nil
+}
+
+// report deals with the requests that are newly done, of which there is at least one. Their results
+// go straight to the poll if that may have them, and the rest are announced to the completion queue.
+func (w *workQueue) report(poll *wv.Poll) {
+	// With such room none of w's results are announced, so no other poll is moving Retired.
+	if poll == nil || poll.QueueID != w.cq.id || w.Done-w.reported > w.cq.directRoom.Load() {
+		w.cq.announce(w)
+		return
+	}
+	number, results, count := w.Retired, poll.Results, poll.Count
 	for {
-		r := w.At(number)
-		if isSilent(r) {
+		if r := w.At(number); isSilent(r) {
 			r.RequestContext = nil
-		} else if count := poll.Count; uint(count) < uint(len(poll.Results)) {
-			result := &poll.Results[count]
-			poll.Count++
-			result.Status, result.BytesTransferred, result.RequestType, result.Immediate = r.Status, r.BytesTransferred, r.RequestType, r.Immediate
-			result.QueuePairContext, result.RequestContext, r.RequestContext = r.QueuePairContext, r.RequestContext, nil
+		} else if uint(count) < uint(len(results)) {
+			moveResult(&results[count], r)
+			count++
 		} else {
 			break
 		}
-		if number++; number == end {
+		if number++; number == w.Done {
 			break
 		}
 	}
+	if w.srq != nil {
+		w.srq.noteTaken(number - w.Retired)
+	}
+	poll.Count, w.reported = count, number
 	cpu.Publish(&w.Retired, number)
-	return number == end
+	if number != w.Done {
+		w.cq.announce(w)
+	}
+}
+
+// takeOldest frees the slots up to that of the oldest result, which is done, and moves that result.
+func (w *workQueue) takeOldest(result *nd.Result) {
+	number := w.Retired
+	for ; isSilent(w.At(number)); number++ {
+		w.At(number).RequestContext = nil
+	}
+	moveResult(result, w.At(number))
+	cpu.Publish(&w.Retired, number+1)
 }
 
 // retireSilent frees the slots of the oldest requests, as far as they have succeeded in

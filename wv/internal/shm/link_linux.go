@@ -25,6 +25,7 @@ type link struct {
 	readers    [2]reader
 	writers    [2]writer
 
+	passStart, passPause  uint64
 	isPolled              bool
 	hasSent               bool // a request has left since the last one arrived
 	takesTurns            bool

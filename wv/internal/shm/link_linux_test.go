@@ -119,8 +119,10 @@ func (e *end) transfer(op wv.Opcode, peer *end, sizes ...int) {
 	for _, size := range sizes {
 		if op == wv.OpSend {
 			must(e.t, peer.Receive(nil, peer.sges(offset, size)))
+			must(e.t, e.Send(nil, e.sges(offset, size), 0))
+		} else {
+			must(e.t, e.Access(op, nil, e.sges(offset, size), 0, cpu.Address(peer.memory[offset:]), memory.Token(peer.key), nil))
 		}
-		must(e.t, e.Transfer(op, nil, e.sges(offset, size), 0, cpu.Address(peer.memory[offset:]), memory.Token(peer.key)))
 		offset += size
 	}
 	e.await(len(sizes), peer)
@@ -195,10 +197,10 @@ func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
 func TestResponsesLeaveTheRequestsAcknowledgementForTheNextPass(t *testing.T) {
 	a, b, _ := connect(t)
 	reader, writer := a.link, b.link
-	must(t, b.Transfer(wv.OpSend, nil, b.sges(0, testMemory), 0, 0, 0))
+	must(t, b.Send(nil, b.sges(0, testMemory), 0))
 	writer.pair.Serve(func() {
 		must(t, a.Receive(nil, a.sges(0, testMemory)))
-		must(t, a.Transfer(wv.OpRead, nil, a.sges(0, testMemory), 0, cpu.Address(b.memory), memory.Token(b.key)))
+		must(t, a.Access(wv.OpRead, nil, a.sges(0, testMemory), 0, cpu.Address(b.memory), memory.Token(b.key), nil))
 		reader.pair.Serve(func() {
 			writer.Poll() // fills both rings
 			for reader.Poll() {

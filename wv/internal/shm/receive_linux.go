@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// A pass takes at most this many records of a ring, so that results and
-	// acknowledgements flow while the peer goes on sending.
-	recordsPerPass = 32
-	// Within a pass, the peer gets its room back in parts of this size, a power of two.
+	// A pass over short records ends after this many bytes of the ring, so that results and
+	// acknowledgements flow while the peer goes on sending. One over long records goes on for a lap.
+	shortPass = 32 * lineSize
+	// Within a pass, the peer gets its room back in parts of this size.
 	bytesPerAck = 32 << 10
 )
 
@@ -22,8 +22,6 @@ type reader struct {
 	ring     *ring
 	stream   stream
 	lastSize cpu.Hint
-	budget   int
-	passEnd  uint64
 	position cpu.Hint // of the next record
 	told     cpu.Hint // what the peer can know of that without a look at taken
 }
@@ -42,7 +40,7 @@ func (l *link) Poll() (moved bool) {
 	if l.readers[responses].hasRecord() || l.awaitsReady || l.Responder.IsRefusing() {
 		moved = l.consumeBoth()
 	} else {
-		l.consume(in)
+		l.consumeRequests()
 	}
 	if !l.takesTurns || off&xRide != 0 {
 		l.publishAck(in)
@@ -79,28 +77,27 @@ func (l *link) finishPoll(moved bool) bool {
 
 // consumeBoth takes the responses, and then the requests if that is allowed.
 func (l *link) consumeBoth() (tookResponses bool) {
-	if r := &l.readers[responses]; r.hasRecord() {
-		l.consume(r)
-		tookResponses = true
-		l.publishAck(r)
-		l.announce(newAcks)
+	if tookResponses = l.readers[responses].hasRecord(); tookResponses {
+		l.consumeResponses()
 	}
-	if r := &l.readers[requests]; r.hasRecord() && !l.Responder.IsRefusing() && !l.Ending.Begun() {
+	if l.readers[requests].hasRecord() && !l.Responder.IsRefusing() && !l.Ending.Begun() {
 		l.establish() // A request may overtake packetReady, and shows as much.
-		l.consume(r)
+		l.consumeRequests()
 	}
 	return tookResponses
 }
 
-// consume acts on the records of one stream.
-func (l *link) consume(r *reader) {
-	r.budget, r.passEnd = bytesPerAck, uint64(r.position.Load())+ringSize
+// consumeRequests acts on the records of the peer's requests.
+func (l *link) consumeRequests() {
+	in := &l.readers[requests]
+	l.passStart = uint64(in.position.Load())
+	l.passPause = l.passStart + shortPass
 	for {
-		position := uint64(r.position.Load())
-		rec := r.ring.at(position)
+		position := uint64(in.position.Load())
+		rec := in.ring.at(position)
 		h, isThere := rec.load(position)
 		if !isThere {
-			if off&xCaughtUp == 0 && r.budget < bytesPerAck && position+ringSize-r.passEnd < maxCaughtUp {
+			if off&xCaughtUp == 0 && position-l.passStart-1 < maxCaughtUp {
 				l.hasCaughtUp.Store(1)
 			}
 			return
@@ -109,78 +106,104 @@ func (l *link) consume(r *reader) {
 		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
 			return
 		}
-		var size uint64
-		if h&kindMask == 0 && r.stream == requests {
-			var start uint64
-			start, size = layOut(lineSize-bodySize, h.length())
+		var next uint64
+		if h&kindMask == 0 {
+			start, size := layOut(sendOffset, h.length())
 			if position%ringSize+size > ringSize {
 				l.misplaced(h)
 				return
 			}
-			receive := l.OldestReceive()
-			if !l.Fits(receive, h.length()) {
-				if receive = l.Receiver.Next(h.length()); receive == nil {
+			data, receive := rec.bytes(start, h.length()), l.OldestReceive()
+			if next = position + size; !l.Fits(receive, len(data)) {
+				if receive = l.Receiver.Next(len(data)); receive == nil {
 					return
 				}
 			}
-			if sglist.Scatter(rec.bytes(start, h.length()), receive.SGList, h.copyMode()); h.isLast() {
-				l.Receiver.Filled(receive, h.length(), h&solicitedFlag != 0)
+			if sglist.Scatter(data, receive.SGList, h.copyMode()); h.isLast() {
+				l.Receiver.Filled(receive, len(data), h&solicitedFlag != 0)
 			} else {
-				l.Receiver.Placed(receive, h.length())
+				l.Receiver.Placed(receive, len(data))
 			}
-		} else if size = l.takeOther(r, h, rec); size == 0 {
+		} else if data, size := l.open(in, h, rec); size > 0 && l.serve(h, rec, data) {
+			next = position + size
+		} else {
 			return
 		}
 		if off&xReplyWait == 0 {
-			r.lastSize.Store(int64(size))
+			in.lastSize.Store(int64(next - position))
 		}
-		r.position.Add(int64(size))
-		if h&(wrapFlag|loneFlag) != 0 {
-			if h&wrapFlag != 0 {
-				r.position.Store(int64(nextLap(uint64(r.position.Load()))))
-			}
-			// After a lone record, a look for the next would be a cache miss on the way of its result.
-			if h&(loneFlag|lastFlag) == loneFlag|lastFlag && l.isPolled && !l.hungUp {
-				l.takesTurns = l.hasSent
-				return
-			}
+		if h&wrapFlag != 0 {
+			next = nextLap(next)
 		}
-		if r.budget -= int(size) + recordCost; r.budget <= 0 && !l.goesOn(r, size) {
+		in.position.Store(int64(next))
+		// After a lone record, a look for the next would be a cache miss on the way of its result.
+		if h&loneFlag != 0 && l.isPolled && !l.hungUp {
+			l.takesTurns = l.hasSent
+			return
+		}
+		if next >= l.passPause && !l.passGoesOn(h) {
 			return
 		}
 	}
 }
 
-const recordCost = bytesPerAck / recordsPerPass
+// passGoesOn decides that at a pause, after a record with the header h. The last pass takes all.
+func (l *link) passGoesOn(h header) bool {
+	in := &l.readers[requests]
+	position := uint64(in.position.Load())
+	if position-uint64(in.told.Load()) >= bytesPerAck {
+		l.publishAck(in)
+	}
+	_, size := layOut(sendOffset, h.length())
+	l.passPause = min(l.passStart+32*size, position+bytesPerAck)
+	return position-l.passStart < ringSize && (position < l.passPause || l.hungUp)
+}
 
-func (l *link) goesOn(r *reader, size uint64) bool {
-	l.publishAck(r)
-	r.budget = bytesPerAck
-	return uint64(r.position.Load()) < r.passEnd && (size > recordCost || l.hungUp)
+func (l *link) consumeResponses() {
+	in := &l.readers[responses]
+	for end := uint64(in.position.Load()) + ringSize; uint64(in.position.Load()) < end; {
+		position := uint64(in.position.Load())
+		rec := in.ring.at(position)
+		h, isThere := rec.load(position)
+		if !isThere {
+			break
+		}
+		cpu.Sync()
+		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
+			break
+		}
+		data, size := l.open(in, h, rec)
+		if size == 0 || !l.placeResponse(h, data) {
+			break
+		}
+		if position += size; h&wrapFlag != 0 {
+			position = nextLap(position)
+		}
+		if in.position.Store(int64(position)); position-uint64(in.told.Load()) >= bytesPerAck {
+			l.publishAck(in)
+		}
+	}
+	l.publishAck(in)
+	l.announce(newAcks)
+}
+
+// open returns the fragment and the size of a reader's next record. The size is 0 if it is malformed.
+func (l *link) open(in *reader, h header, rec *record) (data []byte, size uint64) {
+	start, size := layOut(h.kind().dataOffset(), h.length())
+	if uint64(in.position.Load())%ringSize+size > ringSize || (h.kind() == kindResponse) != (in.stream == responses) {
+		l.misplaced(h)
+		return nil, 0
+	}
+	return rec.bytes(start, h.length()), size
 }
 
 func (l *link) misplaced(h header) {
 	l.malformed("a record of kind %d is in the wrong ring, or its %d bytes do not fit", h.kind(), h.length())
 }
 
-// takeOther acts on a record of anything but a Send. It returns its size, or 0 if it is not done with.
-func (l *link) takeOther(r *reader, h header, rec *record) uint64 {
-	start, size := layOut(h.kind().dataOffset(), h.length())
-	if uint64(r.position.Load())%ringSize+size > ringSize || (h.kind() == kindResponse) != (r.stream == responses) {
-		l.misplaced(h)
-		return 0
-	}
-	if !l.serve(h, rec, rec.bytes(start, h.length())) {
-		return 0
-	}
-	return size
-}
-
 // serve acts on a fragment of anything but a Send, and reports whether it is done with.
 func (l *link) serve(h header, rec *record, data []byte) bool {
 	switch h.kind() {
-	case kindResponse:
-		return l.placeResponse(h, data)
 	case kindWrite:
 		return l.placeWrite(h, rec.target(), data)
 	case kindWriteWithImmediate:

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	ringSize = 512 << 10
-	bodySize = lineSize - 16
+	ringSize   = 512 << 10
+	bodySize   = lineSize - sendOffset
+	sendOffset = 16
 )
 
 // A ring holds records, each of whole lines and with one fragment of a message. A

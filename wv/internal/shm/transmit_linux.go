@@ -20,7 +20,7 @@ func (l *link) Transmit(bool) {
 	before := w.produced
 	for l.Requester.HasWaiting() {
 		r := l.WaitingRequest()
-		if r.Op.Fetches() && !l.IsReadCleared(r) || !r.Op.Fetches() && !l.IsCleared(r) {
+		if !l.IsCleared(r) {
 			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
 				w.awaitAll()
 				break
@@ -56,7 +56,7 @@ func (l *link) spend(bytes int) bool {
 // putRequest sends the next fragment of r, and reports whether it could.
 func (l *link) putRequest(r *wv.Request) bool {
 	w := &l.writers[requests]
-	h, length, start := lastFlag, r.Length, uint64(lineSize-bodySize)
+	h, length, start := lastFlag, r.Length, uint64(sendOffset)
 	if r.Op != wv.OpSend {
 		h, length, start = formatOf(r)
 	}
@@ -80,7 +80,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 	} else {
 		l.stores.fill(rec.bytes(start, length), r.SGList, 0)
 	}
-	if off&xLone == 0 && !w.hasUnacked() {
+	if off&xLone == 0 && !w.hasUnacked() && h.isLast() {
 		h |= loneFlag
 		if l.takesTurns && l.isPolled && off&xReplyWait == 0 && !l.pair.HasPolledNeighbour() {
 			l.replyDue.Store(1)

@@ -14,12 +14,12 @@ import (
 type access struct {
 	table *keyTable
 	lock  *sync.Mutex
-	// The regions that last allowed a request to read and to write. They are empty unless the
-	// table lists this access among its users.
-	source, sink wv.Span
-	isListed     bool
-	nextUser     *access
-	last         toucher // who is to blame for a fault
+	// checked has, for each kind of request, the region that last allowed one. It is
+	// empty unless the table lists this access among its users.
+	checked  [wv.Opcodes]wv.Span
+	isListed bool
+	nextUser *access
+	last     toucher // who is to blame for a fault
 }
 
 // A toucher is the kind of work that last had its memory checked.
@@ -42,9 +42,9 @@ func (a *access) find(key wv.Key) *grant {
 
 // invalidSGE returns the first SGE of r that its token does not cover, or nil.
 func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
-	need, checked := localRead, &a.source
+	need, checked := localRead, &a.checked[r.Op%wv.Opcodes]
 	if r.Op == wv.OpReceive || r.Op.Fetches() {
-		need, checked = localWrite, &a.sink
+		need = localWrite
 	}
 	if r.Flags&nd.OpInline != 0 || checked.Covers(r.SGList) {
 		return nil

@@ -62,15 +62,13 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 // Poll gives each polled pair its turn, and now and then looks at those that sleep.
 func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
 	for entry := c.polled.Load(); entry != nil; entry = entry.next.Load() {
-		if q := entry.pair; entry.link.Ready() || q.again.Load() {
-			if q.mu.TryLock() { // or else another caller is at it
-				if q.polled.Load() && q.pass(poll) {
-					moved = true
-				}
+		if entry.link.Ready() || entry.pair.again.Load() {
+			if q := entry.pair; q.mu.TryLock() { // or else another caller is at it
+				moved = q.polled.Load() && q.pass(poll) || moved
 				q.mu.Unlock()
 			}
-		} else if q.parts.Requester.hasProgressed.Load() != 0 && q.reportPosts(poll) {
-			moved = true
+		} else if entry.pair.parts.Requester.hasProgressed.Load() != 0 {
+			moved = entry.pair.reportPosts(poll) || moved
 		}
 	}
 	if moved { // The look would delay the results, so it is put off for a while.
@@ -147,6 +145,7 @@ func (c *completionQueue) remove(q *QueuePair) {
 			at.Store(entry.next.Load())
 			entry.next.Store(nil)
 			c.polledCount.Add(-1)
+			c.nextCheck.Store(0) // The next check was put off on the grounds that the pair is polled.
 			return
 		}
 	}

@@ -144,7 +144,7 @@ func (t *keyTable) awaitPasses() {
 		a := next
 		a.lock.Lock()
 		next, a.nextUser, a.isListed = a.nextUser, nil, false
-		a.source, a.sink = wv.Span{}, wv.Span{}
+		clear(a.checked[:])
 		a.lock.Unlock()
 	}
 }

@@ -42,14 +42,9 @@ func (p *Parts) WaitingRequest() *wv.Request {
 	return p.Requester.queue.At(p.Requester.queue.Started)
 }
 
-// IsCleared reports whether r, which is no Read, is known to be free to go.
+// IsCleared reports whether r is known to be free to go.
 func (p *Parts) IsCleared(r *wv.Request) bool {
-	return p.Requester.reads == 0 && (p.access.source.Covers(r.SGList) || r.Flags&nd.OpInline != 0)
-}
-
-// IsReadCleared is IsCleared for a Read or an atomic.
-func (p *Parts) IsReadCleared(r *wv.Request) bool {
-	return p.Requester.reads == 0 && p.access.sink.Covers(r.SGList)
+	return p.Requester.reads == 0 && (p.access.checked[r.Op%wv.Opcodes].Covers(r.SGList) || r.Flags&nd.OpInline != 0)
 }
 
 // OldestReceive returns the slot of the oldest Receive, if there is one. The link may put
@@ -61,5 +56,5 @@ func (p *Parts) OldestReceive() *wv.Request {
 
 // Fits reports whether r is known to take length bytes.
 func (p *Parts) Fits(r *wv.Request, length int) bool {
-	return p.Receiver.queue.Done != p.Receiver.queue.Posted && length <= r.Length && p.access.sink.Covers(r.SGList)
+	return p.Receiver.queue.Done != p.Receiver.queue.Posted && length <= r.Length && p.access.checked[wv.OpReceive].Covers(r.SGList)
 }

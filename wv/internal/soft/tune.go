@@ -1,4 +1,4 @@
 package soft
 
 // Off is temporary.
-const Off = 1 | 4 | 16 | 32
+const Off = 0
