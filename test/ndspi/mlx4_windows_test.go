@@ -169,7 +169,7 @@ func TestASilentInvalidateEndsThePeersAccessOnMLX4(t *testing.T) {
 	server.ExpectNothing()
 
 	must(t, client.Write(nil, source.All(), exposed.At(0), token, nd.OpSilentSuccess))
-	want(t, server.AwaitEnd(), nd.ConnectionAborted)
+	want(t, server.AwaitEnd(), nd.AccessViolation)
 	fixture.SameBytes(t, "the window's bytes", exposed.Bytes, make([]byte, 8))
 }
 
