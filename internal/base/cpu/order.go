@@ -32,6 +32,10 @@ func Word(buffer []byte) *uint64 { return (*uint64)(unsafe.Pointer((*[8]byte)(bu
 
 // NoEscape returns p, but hides that from escape analysis, so that a call through an
 // interface does not move *p to the heap. The callee must not keep the pointer.
+//
+// A check of the conversion would be a call, during which the stack could move.
+//
+//go:nocheckptr
 func NoEscape[T any](p *T) *T {
 	address := uintptr(unsafe.Pointer(p))
 	return *(**T)(unsafe.Pointer(&address))

@@ -35,6 +35,9 @@ const WordSize = 8
 
 // Bytes returns the memory of an SGE.
 func Bytes(sge *wv.SGE) []byte {
+	if sge.Length == 0 {
+		return nil // The address may lie beyond any object, which the garbage collector must not see.
+	}
 	address := uintptr(sge.Address)
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), sge.Length)
 }

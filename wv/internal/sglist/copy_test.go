@@ -79,3 +79,10 @@ func TestAWordThatTwoSGEsShareIsFound(t *testing.T) {
 		}
 	}
 }
+
+func TestAnSGEThatIsUsedUpYieldsNoPointer(t *testing.T) {
+	r := wv.Request{SGList: []wv.SGE{{Address: cpu.Address(memory), Length: uint32(len(memory))}}}
+	if Skip(&r, len(memory)); Bytes(&r.SGList[0]) != nil {
+		t.Fatal("the garbage collector would see a pointer beyond the buffer")
+	}
+}

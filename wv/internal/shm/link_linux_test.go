@@ -216,6 +216,40 @@ func TestResponsesLeaveTheRequestsAcknowledgementForTheNextPass(t *testing.T) {
 	a.await(2, b)
 }
 
+func TestAFarewellThatIsNoticedLateLosesNoSend(t *testing.T) {
+	const count = 10
+	a, b, _ := connect(t)
+	for range count {
+		must(t, b.Receive(nil, b.sges(0, 8)))
+	}
+	b.link.pair.Serve(func() {
+		for range count {
+			must(t, a.Send(nil, a.sges(0, 8), 0))
+		}
+		b.link.establish()
+		b.link.isPolled = true                        // so the pass stops after the first record,
+		a.link.mine.farewell.Store(uint64(endedFlag)) // and sees this as it wakes the peer
+	})
+	b.await(count, a)
+}
+
+// A link that awaited an acknowledgement which no pass reads would never get to sleep.
+func TestALongResponseLeavesNoAcknowledgementAwaited(t *testing.T) {
+	a, b, _ := connect(t)
+	b.link.pair.Serve(func() {
+		must(t, a.Access(wv.OpRead, nil, a.sges(0, ringSize+maxFragment), 0, cpu.Address(b.memory), memory.Token(b.key), nil))
+		a.link.pair.Serve(func() {
+			w := &b.link.writers[responses]
+			b.link.Poll() // fills the ring
+			a.link.mine.acknowledged[responses] = w.produced / 2
+			b.link.Poll() // sends the rest
+			if b.link.Responder.HasResponses() || w.awaitsAcks() {
+				t.Errorf("responses are left: %v; an acknowledgement is awaited: %v", b.link.Responder.HasResponses(), w.awaitsAcks())
+			}
+		})
+	})
+}
+
 func TestTheLayoutsHaveTheirSizes(t *testing.T) {
 	for name, sizes := range map[string][2]uintptr{
 		"a record":                {unsafe.Sizeof(record{}), lineSize},

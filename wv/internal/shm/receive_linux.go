@@ -61,6 +61,9 @@ func (l *link) Poll() (moved bool) {
 
 // finishPoll is for a link with something under way, or at its end.
 func (l *link) finishPoll(moved bool) bool {
+	if l.hungUp {
+		l.consumeRest()
+	}
 	moved = l.readAck(&l.writers[requests], !moved || l.hungUp) || moved
 	if w := &l.writers[responses]; w.awaitsAcks() {
 		moved = l.readAck(w, false) || moved
@@ -73,6 +76,15 @@ func (l *link) finishPoll(moved bool) bool {
 		moved = moved || l.budget < transmitBudget
 	}
 	return moved
+}
+
+// consumeRest takes all that a peer has left, which cannot be more than a ring holds.
+func (l *link) consumeRest() {
+	position := &l.readers[requests].position
+	for before, end := int64(-1), position.Load()+ringSize; position.Load() != before && position.Load() < end && !l.Ending.Begun(); {
+		before = position.Load()
+		l.consumeBoth()
+	}
 }
 
 // consumeBoth takes the responses, and then the requests if that is allowed.
@@ -137,7 +149,7 @@ func (l *link) consumeRequests() {
 		}
 		in.position.Store(int64(next))
 		// After a lone record, a look for the next would be a cache miss on the way of its result.
-		if h&loneFlag != 0 && l.isPolled && !l.hungUp {
+		if h&loneFlag != 0 && l.isPolled {
 			l.takesTurns = l.hasSent
 			return
 		}
@@ -147,7 +159,7 @@ func (l *link) consumeRequests() {
 	}
 }
 
-// passGoesOn decides that at a pause, after a record with the header h. The last pass takes all.
+// passGoesOn decides that at a pause, after a record with the header h.
 func (l *link) passGoesOn(h header) bool {
 	in := &l.readers[requests]
 	position := uint64(in.position.Load())
@@ -156,7 +168,7 @@ func (l *link) passGoesOn(h header) bool {
 	}
 	_, size := layOut(sendOffset, h.length())
 	l.passPause = min(l.passStart+32*size, position+bytesPerAck)
-	return position-l.passStart < ringSize && (position < l.passPause || l.hungUp)
+	return position-l.passStart < ringSize && position < l.passPause
 }
 
 func (l *link) consumeResponses() {

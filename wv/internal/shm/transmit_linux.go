@@ -159,6 +159,7 @@ func (l *link) transmitResponses() {
 		w.produced = next
 		if p.Offset += length; h.isLast() {
 			p.Responded()
+			w.awaited.Store(0) // the next response asks again if it lacks room
 		}
 		l.announce(newResponses)
 	}

@@ -177,3 +177,16 @@ func TestDeregisteringWaitsForThePassAndStopsTheNext(t *testing.T) {
 		t.Fatalf("the Send before Close has %v and the one after it %v, and the link took %q", first.Status, second.Status, e.taken)
 	}
 }
+
+func TestEachSendGetsItsOwnWaitForAReceive(t *testing.T) {
+	e := newFakeEnd(t)
+	e.receives.Init(1, 1)
+	e.pair.Serve(func() {
+		e.Receiver.Next(0)
+		e.Receiver.waitingSince -= 2 * defaultReceiveWait
+		e.receives.Posted++ // without a call of PostReceive, as after a pass that did not offer the Send
+		e.Receiver.Filled(e.Receiver.Next(0), 0, false)
+		e.Receiver.Next(0)
+	})
+	e.must(e.failure)
+}

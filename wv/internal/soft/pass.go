@@ -17,10 +17,7 @@ func (q *QueuePair) PostSend() {
 }
 
 // PostReceive implements wv.QueuePair. It is called only while a Send waits.
-func (q *QueuePair) PostReceive() {
-	q.parts.Receiver.waitingSince = 0
-	q.requestPass()
-}
+func (q *QueuePair) PostReceive() { q.requestPass() }
 
 // CollectSilent implements wv.QueuePair.
 func (q *QueuePair) CollectSilent() { q.Serve(nil) }

@@ -19,7 +19,8 @@ type Receiver struct {
 	received Tally
 
 	isWaiting    bool
-	waitingSince time.Duration // 0 once a Receive has been posted for the Send
+	waitingFor   uint64 // 1 + the number of the Receive that a Send last waited for
+	waitingSince time.Duration
 	patience     time.Duration
 	timer        Timer
 	awaitsSRQ    bool // is among its waiters; guarded by its lock
@@ -112,8 +113,8 @@ func (v *Receiver) obtain() bool {
 
 func (v *Receiver) limitWait() {
 	now := spin.Now()
-	if v.waitingSince == 0 {
-		v.waitingSince = now
+	if next := v.queue.Done + 1; v.waitingFor != next {
+		v.waitingFor, v.waitingSince = next, now
 	}
 	if left := v.patience - (now - v.waitingSince); left > 0 {
 		v.timer.Start(v.pair, left, func() {}) // its pass comes back here
