@@ -85,7 +85,7 @@ func TestARefusalInMidBurstIsBlamedOnItsSend(t *testing.T) {
 
 func TestABurstWaitsForTheRestOfItsReceives(t *testing.T) {
 	const count = 10
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachWithStrict(t, func(t *testing.T, target fixture.Target) {
 		node := fixture.Open(t, target)
 		shared, client := node.NewSRQ(srq.Config{}), node.NewEnd(qp.Config{InlineDataSize: 1})
 		server, inbox := node.NewEndOn(shared, qp.Config{}), node.Zeros(count)

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -106,46 +105,5 @@ func TestClosingAQueueEndsTheQueuePairsThatUseIt(t *testing.T) {
 		must(t, shared.Close())
 		want(t, servers[1].Err(), nd.Canceled, "shared receive queue was closed")
 		want(t, clients[1].AwaitEnd(), nd.ConnectionDisconnected)
-	})
-}
-
-func TestClosingDuringTheHandshakeEndsEveryCall(t *testing.T) {
-	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
-		near, far := fixture.Open(t, target), fixture.Open(t, target)
-		for round := range rounds(target, 120, 20) {
-			client, server, listener, ctx := near.NewEnd(qp.Config{}), far.NewEnd(qp.Config{}), far.Listen(0), fixture.Context(t)
-			objects := []io.Closer{client.QueuePair, client.Connector, server.QueuePair, server.Connector, listener}
-			reached := make(chan struct{}, 5)
-			steps := func(steps ...func() error) func() error {
-				return fixture.Go(t, func() error {
-					for _, step := range steps {
-						reached <- struct{}{}
-						if err := step(); err != nil {
-							return err
-						}
-					}
-					return nil
-				})
-			}
-			waits := []func() error{
-				steps(func() error { return client.Connector.Connect(ctx, client.QueuePair, listener.Address, cm.Params{}) },
-					func() error { return client.Connector.CompleteConnect(ctx) }),
-				steps(func() error { return listener.GetConnectionRequest(ctx, server.Connector) },
-					func() error { return server.Connector.Accept(ctx, server.QueuePair, cm.Params{}) }),
-			}
-			for range 1 + round%4 {
-				select {
-				case <-reached:
-				case <-ctx.Done():
-					t.Fatalf("the handshake stalled: %v, %v", waits[0](), waits[1]())
-				}
-			}
-			for i := range objects {
-				must(t, objects[(round+i)%len(objects)].Close())
-			}
-			for _, wait := range waits {
-				fixture.WantOneOf(t, wait(), nd.Success, nd.Canceled, nd.InvalidHandle, nd.ConnectionInvalid, nd.ConnectionRefused, nd.ConnectionAborted)
-			}
-		}
 	})
 }

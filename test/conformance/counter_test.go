@@ -45,7 +45,7 @@ func TestFourProcessesDrawEveryValueOnce(t *testing.T) {
 		testenv.Skip(t, "exec-self") // as under an emulator that the kernel does not know of
 	}
 	eachMemory(t, func(t *testing.T, target fixture.Target, zeros memoryKind) {
-		if target.Strict || target.CRC || target.Address.Is6() {
+		if target.CRC || target.Address.Is6() {
 			return // one mode of each provider is enough
 		}
 		const processes = 4

@@ -93,7 +93,7 @@ func TestBadLocalMemoryFailsTheRequest(t *testing.T) {
 
 // Microsoft: NdSendNoReceive.
 func TestSendWithoutAReceiveEndsTheConnection(t *testing.T) {
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachWithStrict(t, func(t *testing.T, target fixture.Target) {
 		client, server := fixture.Pair(t, target, qp.Config{})
 		must(t, client.Send("out", client.Zeros(4*mib).All(), 0))
 		expectRefusal(t, client, opSend, nd.IOTimeout)

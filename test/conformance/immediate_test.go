@@ -72,7 +72,10 @@ func TestImmediatesAndSendsTakeReceivesInTurn(t *testing.T) {
 }
 
 func TestImmediateWaitsForAReceiveAsASendDoes(t *testing.T) {
-	eachExtended(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachWithStrict(t, func(t *testing.T, target fixture.Target) {
+		if !target.Has(fixture.Extended) {
+			return
+		}
 		client, node := fixture.Open(t, target).NewEnd(qp.Config{}), fixture.Open(t, target)
 		shared := node.NewSRQ(srq.Config{})
 		server := node.NewEndOn(shared, qp.Config{})

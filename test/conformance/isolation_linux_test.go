@@ -1,6 +1,3 @@
-// The race detector takes page faults of its own on every thread, for its shadow memory.
-//go:build !race
-
 package conformance
 
 import (
@@ -11,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -23,8 +21,11 @@ func TestPollDoesNoWorkOfAnotherAdapter(t *testing.T) {
 		if target.IsDevice() {
 			return // No thread of the program places the data.
 		}
-		// The polling thread may take a few faults of its own, as when its stack grows.
-		const pagesPerWrite, writes, ownFaults = 64, 200, 50
+		const pagesPerWrite, writes = 64, 200
+		ownFaults := int64(50) // of the polling thread, as when its stack grows
+		if cpu.Race {
+			ownFaults = 500 // the detector extends a thread's history 64 pages at a time
+		}
 		size := pagesPerWrite * unix.Getpagesize()
 		untouched, err := unix.Mmap(-1, 0, writes*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		must(t, err)

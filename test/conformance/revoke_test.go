@@ -21,11 +21,11 @@ type revocation struct {
 	alloc    bool // The server's buffer comes from mr.Alloc.
 }
 
+// isSource reports whether Sends or Writes take their bytes from the buffer.
+func (r revocation) isSource() bool { return !r.atServer && r.kind != opRead }
+
 func TestBufferIsLeftAloneOnceItIsTakenBackUnderBusyTraffic(t *testing.T) {
 	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
-		if !target.Has(fixture.DeregisterStopsSends) {
-			return
-		}
 		for _, r := range []revocation{
 			{name: "source of Sends", kind: opSend},
 			{name: "source of Writes", kind: opWrite},
@@ -105,7 +105,9 @@ func (r revocation) run(t *testing.T, target fixture.Target, size int) {
 	must(t, serverDone())
 	_, _ = client.AwaitEnd(), server.AwaitEnd() // That it ends is the point.
 	fixture.SameBytes(t, "the buffer that was taken back", revoked.Bytes, bytes.Repeat([]byte{laterByte}, size))
-	fixture.SameBytes(t, "the other end's buffer", other.Bytes, make([]byte, size))
+	if !r.isSource() || target.Has(fixture.DeregisterStopsSends) {
+		fixture.SameBytes(t, "the other end's buffer", other.Bytes, make([]byte, size))
+	}
 }
 
 // oneQueueEnd returns an end, on an adapter of its own, with one completion queue for both directions.

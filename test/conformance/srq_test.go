@@ -128,7 +128,7 @@ func TestModifyKeepsThePostedReceives(t *testing.T) {
 }
 
 func TestSendToAnEmptySharedQueueWaitsWhereItCan(t *testing.T) {
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachWithStrict(t, func(t *testing.T, target fixture.Target) {
 		shared, clients, servers := sharing(t, target, srq.Config{}, 1)
 		client, server := clients[0], servers[0]
 		message, inbox := client.Filled(1, 100), server.Zeros(100)
@@ -151,7 +151,7 @@ func TestSendToAnEmptySharedQueueWaitsWhereItCan(t *testing.T) {
 }
 
 func TestDisconnectReachesAPeerWhoseSharedQueueIsEmpty(t *testing.T) {
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachWithStrict(t, func(t *testing.T, target fixture.Target) {
 		_, clients, servers := sharing(t, target, srq.Config{}, 1)
 		must(t, clients[0].Send(nil, nil, 0))
 		time.Sleep(10 * time.Millisecond) // makes it likely that the Send waits at the peer; either order must pass

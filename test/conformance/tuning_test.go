@@ -38,7 +38,7 @@ func TestTuningOutOfRangeSpendsNothing(t *testing.T) {
 }
 
 func TestTheReceiverChoosesHowLongASendWaits(t *testing.T) {
-	each(t, func(t *testing.T, target fixture.Target) {
+	fixture.EachWithStrict(t, func(t *testing.T, target fixture.Target) {
 		if target.Transport == fixture.ProviderDLL {
 			return // ND2 has no way to pass the setting on
 		}

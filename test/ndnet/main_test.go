@@ -35,6 +35,7 @@ var (
 // each runs test on every target, alone, and checks that it leaks nothing.
 func each(t *testing.T, test func(*testing.T, target)) {
 	fixture.EachAlone(t, func(t *testing.T, on fixture.Target) {
+		on.Strict = !on.IsDevice() // so that a Send without a Receive is fatal
 		t.Setenv("ND_STRICT", strconv.FormatBool(on.Strict))
 		t.Setenv("ND_CRC", strconv.FormatBool(on.CRC))
 		test(t, target{on})
