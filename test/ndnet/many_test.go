@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -25,7 +26,10 @@ func TestHTTPOverTLS(t *testing.T) {
 }
 
 func testHTTP(t *testing.T, on target, protocol string) {
-	const clients = 64
+	clients := 64
+	if on.IsDevice() || cpu.Race {
+		clients = 8 // an emulator and the race detector take long over each TLS handshake
+	}
 	arrived, allHere := make(chan struct{}, clients), make(chan struct{})
 	server := &httptest.Server{Listener: on.listen(t), EnableHTTP2: protocol == "HTTP/2.0", Config: &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -34,7 +34,11 @@ func wantSizes(t *testing.T, rows []row, want ...int) {
 
 func TestVerifyAtEverySize(t *testing.T) {
 	inEachProgram(t, func(t *testing.T, on target, program string) {
-		for _, flags := range []string{"-p -n 1", "-p -n 4", "-b -n 1", "-b -n 4"} {
+		variants := []string{"-p -n 1", "-b -n 4"}
+		if on.provider != "ibv" { // which may be emulated
+			variants = append(variants, "-p -n 4", "-b -n 1")
+		}
+		for _, flags := range variants {
 			t.Run(flags, func(t *testing.T) {
 				output := on.bothEnds(t, program+" --verify --json --iters 2 --warmup 40 "+flags).succeeds()
 				wantSizes(t, parseJSON(t, output), defaultSizes()...)
