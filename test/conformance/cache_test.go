@@ -142,6 +142,7 @@ func TestCacheLimitBoundsWhatItKeepsAlive(t *testing.T) {
 		header  [kib]byte
 		payload *[size]byte
 	}
+	newMessage := func(payload *[size]byte) *message { return &message{payload: payload} }
 	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {
 		for name, c := range map[string]struct {
 			partOf func(*[size]byte) []byte
@@ -149,7 +150,7 @@ func TestCacheLimitBoundsWhatItKeepsAlive(t *testing.T) {
 		}{
 			"the first KiB": {func(b *[size]byte) []byte { return b[:kib:kib] }, limit},
 			"the last KiB":  {func(b *[size]byte) []byte { return b[size-kib:] }, limit},
-			"a header":      {func(b *[size]byte) []byte { return (&message{payload: b}).header[:] }, 0},
+			"a header":      {func(b *[size]byte) []byte { return newMessage(b).header[:] }, 0},
 		} {
 			cache := newCache(t, fixture.Open(t, target), limit/pageSize)
 			var dropped []weak.Pointer[[size]byte]
