@@ -190,12 +190,14 @@ func (c *Connector) GetPrivateData() ([]byte, error) {
 	return data, fault.In("GetPrivateData", err)
 }
 
-// GetLocalAddress returns this end's address, once there is a peer.
+// GetLocalAddress returns this end's address, once the connector is bound or has a peer.
+// After a Bind to port 0, asking before Connect takes a free port. While Connect is under
+// way, a port that has not been taken so is still 0.
 func (c *Connector) GetLocalAddress() (netip.AddrPort, error) {
 	if c.isMissing() {
 		return netip.AddrPort{}, fault.Missing("GetLocalAddress", "connector")
 	}
-	local, _, err := c.inner().Addresses()
+	local, err := c.inner().LocalAddress()
 	return local, fault.In("GetLocalAddress", err)
 }
 

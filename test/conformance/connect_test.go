@@ -227,6 +227,20 @@ func TestConnectorWithoutAPeerRefusesWhatNeedsOne(t *testing.T) {
 	})
 }
 
+func TestBoundConnectorTellsTheAddressThatItWillUse(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		client, server := fixture.Ends(t, target, qp.Config{})
+		must(t, client.Connector.Bind(client.AnyPort()))
+		bound, err := client.Connector.GetLocalAddress()
+		must(t, err)
+		want(t, errorOf(client.Connector.GetPeerAddress()), nd.ConnectionInvalid)
+		fixture.Join(client, server)
+		local, _ := addresses(t, client)
+		_, seen := addresses(t, server)
+		fixture.Equal(t, "the addresses", []string{local.String(), seen.String()}, []string{bound.String(), bound.String()})
+	})
+}
+
 // Microsoft: NdDualConnection.
 func TestConnectorAndQueuePairServeOneConnection(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {

@@ -64,6 +64,17 @@ func newCQ(t testing.TB, adapter object, file windows.Handle) (queue object) {
 	return queue
 }
 
+func newEvent(t *testing.T) windows.Handle {
+	event, err := windows.CreateEvent(nil, 1, 0, nil)
+	want(t, "CreateEvent", err, nil)
+	return event
+}
+
+func isSet(event windows.Handle) bool {
+	state, _ := windows.WaitForSingleObject(event, 0)
+	return state == windows.WAIT_OBJECT_0
+}
+
 func TestAnObjectLastsUntilItsLastReference(t *testing.T) {
 	const noInterface nd.Status = 0x80004002
 	adapter, file := openLoopback(t)
@@ -111,8 +122,7 @@ func TestACallEndsByEventResultAndPort(t *testing.T) {
 	port, err := windows.CreateIoCompletionPort(file, 0, key, 0)
 	want(t, "CreateIoCompletionPort", err, nil)
 	defer windows.Close(port)
-	event, err := windows.CreateEvent(nil, 1, 0, nil)
-	want(t, "CreateEvent", err, nil)
+	event := newEvent(t)
 	defer windows.Close(event)
 
 	var region object
@@ -122,15 +132,11 @@ func TestACallEndsByEventResultAndPort(t *testing.T) {
 	ov, buffer := &windows.Overlapped{HEvent: event}, new([64]byte)
 	defer runtime.KeepAlive(buffer)
 
-	isSet := func() bool {
-		state, _ := windows.WaitForSingleObject(event, 0)
-		return state == windows.WAIT_OBJECT_0
-	}
 	result := func() nd.Status { return region.call(ndabi.GetOverlappedResult, uintptr(unsafe.Pointer(ov)), 0) }
 	ended := func(status nd.Status, wantPacket bool) {
 		t.Helper()
 		want(t, "GetOverlappedResult", result(), status)
-		want(t, "the event", isSet(), true)
+		want(t, "the event", isSet(event), true)
 		var packet *windows.Overlapped
 		var gotKey uintptr
 		err := windows.GetQueuedCompletionStatus(port, new(uint32), &gotKey, &packet, 0)
@@ -146,7 +152,7 @@ func TestACallEndsByEventResultAndPort(t *testing.T) {
 	for _, end := range []ndabi.Method{ndabi.CancelOverlappedRequests, ndabi.Release} {
 		want(t, "Notify", queue.call(ndabi.CQNotify, uintptr(nd.NotifyAny), uintptr(unsafe.Pointer(ov))), nd.Pending)
 		want(t, "GetOverlappedResult", result(), nd.Pending)
-		want(t, "the event", isSet(), false)
+		want(t, "the event", isSet(event), false)
 		_ = queue.call(end)
 		ended(nd.Canceled, true)
 	}

@@ -44,6 +44,42 @@ func (c *Connector) Bind(local netip.AddrPort) error {
 	return nil
 }
 
+// LocalAddress returns this end's address, once there is a peer or the connector is bound.
+func (c *Connector) LocalAddress() (netip.AddrPort, error) {
+	c.starting.Lock()
+	defer c.starting.Unlock()
+	local, _, err := c.Addresses()
+	if nd.StatusOf(err) != nd.ConnectionInvalid || !c.bound.IsValid() {
+		return local, err
+	}
+	if c.bound.Port() == 0 && c.expect(nd.ConnectionActive, unused) == nil {
+		if err := c.takePort(); err != nil {
+			return netip.AddrPort{}, err
+		}
+	}
+	return c.bound, nil
+}
+
+// takePort gives a connector that is bound to port 0 a port of its own. Bind leaves that to
+// Connect, where connections to different peers can share one. The lock starting is held.
+func (c *Connector) takePort() error {
+	local, err := onFreePort(c.bound.Addr(), func(candidate netip.AddrPort) error {
+		active, err := c.adapter.Device.CreateConnector(candidate)
+		if err != nil {
+			return err
+		}
+		c.update(func() { active, c.active = c.active, active })
+		if active != nil {
+			_ = active.Close() // It was never used.
+		}
+		return nil
+	})
+	if err == nil {
+		c.update(func() { c.bound = local })
+	}
+	return err
+}
+
 // Connect starts to ask remote for a connection.
 func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Terms, ov *nd.Overlapped) error {
 	return c.start("Connect", ov, func() (err error) {

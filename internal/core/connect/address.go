@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/ports"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -65,4 +66,15 @@ func membersOf(adapter *device.Adapter, local netip.Addr) ([]netip.Addr, error) 
 		members = slices.Insert(members, 0, local)
 	}
 	return members, err
+}
+
+// onFreePort tries bind on the dynamic ports of address until one is not in use.
+func onFreePort(address netip.Addr, bind func(netip.AddrPort) error) (netip.AddrPort, error) {
+	for port := range ports.Candidates(ports.DynamicCount, 0) {
+		candidate := netip.AddrPortFrom(address, port)
+		if err := bind(candidate); nd.StatusOf(err) != nd.SharingViolation {
+			return candidate, err
+		}
+	}
+	return netip.AddrPortFrom(address, 0), fault.New(nd.TooManyAddresses, "all ports from %d up are in use on %v", ports.FirstDynamic, address)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
-	"github.com/netdirect-go/netdirect/internal/base/ports"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
 	"github.com/netdirect-go/netdirect/nd"
@@ -96,13 +95,7 @@ func (l *Listener) takePort(local netip.AddrPort) (netip.AddrPort, error) {
 	if local.Port() != 0 {
 		return local, l.bindMembers(local, addresses, true)
 	}
-	for port := range ports.Candidates(ports.DynamicCount, 0) {
-		candidate := netip.AddrPortFrom(local.Addr(), port)
-		if err := l.bindMembers(candidate, addresses, false); nd.StatusOf(err) != nd.SharingViolation {
-			return candidate, err
-		}
-	}
-	return local, fault.New(nd.TooManyAddresses, "all ports from %d up are in use on %v", ports.FirstDynamic, local.Addr())
+	return onFreePort(local.Addr(), func(candidate netip.AddrPort) error { return l.bindMembers(candidate, addresses, false) })
 }
 
 // Address returns the address that the listener is bound to.

@@ -56,6 +56,7 @@ type socket struct {
 	hadTraffic bool // in this period
 	hasPumpOut bool
 	isWriting  bool
+	isCutOff   bool   // nothing more can be written, and the reading pump will tell why
 	arrived    []byte // the part of the reading pump's buffer that is ours
 	queued     []byte // for the writing pump
 
@@ -193,7 +194,7 @@ func (s *socket) pumpOut() {
 	var writing []byte
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.writeErr == nil {
+	for s.writeErr == nil && !s.isCutOff {
 		for len(s.queued) == 0 {
 			if s.detached || s.isIdle {
 				s.hasPumpOut = false
@@ -206,6 +207,10 @@ func (s *socket) pumpOut() {
 		s.mu.Unlock()
 		_, err := s.conn.Write(writing)
 		s.mu.Lock()
+		// Under Wine the peer's close ends a pending write with no bytes and no error.
+		if s.isCutOff = errors.Is(err, io.ErrUnexpectedEOF); s.isCutOff {
+			err = nil
+		}
 		s.writeErr, s.isWriting = err, false
 		s.changed.Broadcast()
 	}
@@ -223,7 +228,7 @@ func (s *socket) has(i interest) bool {
 	return s.writeErr != nil ||
 		i&wantRead != 0 && (len(s.arrived) > 0 || s.readErr != nil) ||
 		i&wantHangUp != 0 && s.readErr != nil ||
-		i&wantWrite != 0 && len(s.queued) < portableBuffer
+		i&wantWrite != 0 && len(s.queued) < portableBuffer && !s.isCutOff
 }
 
 func (s *socket) arm(i interest) error {
@@ -271,7 +276,7 @@ func (s *socket) peek(room []byte) (int, error) { return s.read([][]byte{room}) 
 func (s *socket) write(pieces [][]byte) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.writeErr != nil {
+	if s.writeErr != nil || s.isCutOff {
 		return 0, s.writeErr
 	}
 	queued := s.queued

@@ -87,7 +87,7 @@ func (a *openAdapter) CreateCompletionQueue(iid *ndabi.GUID, file windows.Handle
 		if depth == 0 {
 			return nil, errNoDepth
 		}
-		c := new(completionQueue)
+		c := &completionQueue{adapter: a.inner, holds: map[*queuePair]*hold{}}
 		return c, c.open(file, func() (*cq.CompletionQueue, error) {
 			return a.inner.CreateCompletionQueue(cq.Config{Depth: int(depth), Affinity: nd.Affinity{Group: group, Mask: mask}})
 		})
@@ -111,9 +111,9 @@ func (a *openAdapter) CreateSharedReceiveQueue(iid *ndabi.GUID, file windows.Han
 func (a *openAdapter) CreateQueuePair(iid *ndabi.GUID, receiveCQ, initiatorCQ, context uintptr,
 	receiveDepth, initiatorDepth, receiveSge, initiatorSge, inlineSize uint32, out *uintptr,
 ) error {
-	config := initiatorConfig(context, initiatorDepth, initiatorSge, inlineSize)
+	config := initiatorConfig(initiatorDepth, initiatorSge, inlineSize)
 	config.ReceiveQueueDepth, config.MaxReceiveRequestSge = max(int(receiveDepth), 1), max(int(receiveSge), minSge)
-	return a.createPair(iid, out, receiveCQ, initiatorCQ, config, a.inner.CreateQueuePair)
+	return a.createPair(iid, out, receiveCQ, initiatorCQ, context, config, a.inner.CreateQueuePair)
 }
 
 func (a *openAdapter) CreateQueuePairWithSrq(iid *ndabi.GUID, receiveCQ, initiatorCQ, sharedQueue, context uintptr,
@@ -126,22 +126,21 @@ func (a *openAdapter) CreateQueuePairWithSrq(iid *ndabi.GUID, receiveCQ, initiat
 	if err != nil {
 		return err
 	}
-	return a.createPair(iid, out, receiveCQ, initiatorCQ, initiatorConfig(context, initiatorDepth, initiatorSge, inlineSize),
+	return a.createPair(iid, out, receiveCQ, initiatorCQ, context, initiatorConfig(initiatorDepth, initiatorSge, inlineSize),
 		func(config qp.Config) (*qp.QueuePair, error) {
 			return a.inner.CreateQueuePairWithSrq(shared.inner, config)
 		}, shared)
 }
 
-func initiatorConfig(context uintptr, depth, maxSge, inlineSize uint32) qp.Config {
+func initiatorConfig(depth, maxSge, inlineSize uint32) qp.Config {
 	return qp.Config{
-		Context:                context,
 		InitiatorQueueDepth:    max(int(depth), 1),
 		MaxInitiatorRequestSge: max(int(maxSge), minSge),
 		InlineDataSize:         int(inlineSize),
 	}
 }
 
-func (a *openAdapter) createPair(iid *ndabi.GUID, out *uintptr, receiveCQ, initiatorCQ uintptr,
+func (a *openAdapter) createPair(iid *ndabi.GUID, out *uintptr, receiveCQ, initiatorCQ, context uintptr,
 	config qp.Config, makeInner func(qp.Config) (*qp.QueuePair, error), uses ...object,
 ) error {
 	receive, receiveErr := objectAt[*completionQueue](receiveCQ, nd.InvalidParameter2, "completion queue")
@@ -150,9 +149,11 @@ func (a *openAdapter) createPair(iid *ndabi.GUID, out *uintptr, receiveCQ, initi
 		if err := cmp.Or(receiveErr, initiatorErr); err != nil {
 			return nil, err
 		}
-		config.ReceiveCQ, config.InitiatorCQ = receive.inner, initiator.inner
-		inner, err := makeInner(config)
-		return &queuePair{inner: inner, limits: &a.info}, err
+		q := &queuePair{context: context, queues: [...]*completionQueue{receive, initiator}, limits: &a.info}
+		config.Context, config.ReceiveCQ, config.InitiatorCQ = q, receive.inner, initiator.inner
+		var err error
+		q.inner, err = makeInner(config)
+		return q, err
 	}, append(uses, receive, initiator, a)...)
 }
 

@@ -14,6 +14,27 @@ import (
 type connector struct {
 	overlapped[*cm.Connector]
 	limits *nd.AdapterInfo
+
+	// The lock of the calls guards these.
+	pair    *queuePair // of the latest Connect or Accept that was not refused
+	holding *queuePair // pair, once a NotifyDisconnect has held its results
+}
+
+func (c *connector) Close() error {
+	err := c.overlapped.Close()
+	c.holding.endHolds() // No call can start any more.
+	return err
+}
+
+// startWith starts a call that connects q.
+func (c *connector) startWith(q *queuePair, ov *windows.Overlapped, begin func(*nd.Overlapped) error) error {
+	return c.start(ov, func(inner *nd.Overlapped) error {
+		err := begin(inner)
+		if nd.StatusOf(err) == nd.Pending {
+			c.pair = q
+		}
+		return err
+	})
 }
 
 func (c *connector) Bind(sockaddr uintptr, length uint32) error {
@@ -32,7 +53,7 @@ func (c *connector) Connect(pair, sockaddr uintptr, length, inbound, outbound ui
 		return err
 	}
 	params := cm.Params{InboundReadLimit: int(inbound), OutboundReadLimit: int(outbound), PrivateData: private}
-	return c.start(ov, func(inner *nd.Overlapped) error { return c.inner.ConnectAsync(q.inner, remote, params, inner) })
+	return c.startWith(q, ov, func(inner *nd.Overlapped) error { return c.inner.ConnectAsync(q.inner, remote, params, inner) })
 }
 
 func (c *connector) CompleteConnect(ov *windows.Overlapped) error {
@@ -46,7 +67,7 @@ func (c *connector) Accept(pair uintptr, inbound, outbound uint32, data uintptr,
 		return err
 	}
 	params := cm.Params{InboundReadLimit: int(inbound), OutboundReadLimit: int(outbound), PrivateData: private}
-	return c.start(ov, func(inner *nd.Overlapped) error { return c.inner.AcceptAsync(q.inner, params, inner) })
+	return c.startWith(q, ov, func(inner *nd.Overlapped) error { return c.inner.AcceptAsync(q.inner, params, inner) })
 }
 
 func (c *connector) Reject(data uintptr, length uint32) error {
@@ -93,9 +114,40 @@ func (c *connector) GetPeerAddress(sockaddr uintptr, size *uint32) error {
 }
 
 func (c *connector) NotifyDisconnect(ov *windows.Overlapped) error {
-	return c.start(ov, c.inner.NotifyDisconnectAsync)
+	var held *queuePair
+	begin := func(inner *nd.Overlapped) error {
+		isLive := c.pair != nil && c.pair.inner.Err() == nil
+		err := c.inner.NotifyDisconnectAsync(inner)
+		if isLive && nd.StatusOf(err) == nd.Pending {
+			held, c.holding = c.pair, c.pair
+			held.addHold()
+		}
+		return err
+	}
+	_, err := c.add(ov, begin, func(status nd.Status) nd.Status {
+		if held != nil && status != nd.Success {
+			held.dropHold()
+		}
+		return status
+	})
+	return err
 }
 
+// Disconnect reports a peer that does not confirm as Timeout, which is no failure.
+// MS-MPI takes IOTimeout as fatal, although the connection is closed all the same.
 func (c *connector) Disconnect(ov *windows.Overlapped) error {
-	return c.start(ov, c.inner.DisconnectAsync)
+	begin := func(inner *nd.Overlapped) error {
+		err := c.inner.DisconnectAsync(inner)
+		if nd.StatusOf(err) == nd.Pending {
+			c.holding.endHolds()
+		}
+		return err
+	}
+	_, err := c.add(ov, begin, func(status nd.Status) nd.Status {
+		if status == nd.IOTimeout {
+			return nd.Timeout
+		}
+		return status
+	})
+	return err
 }

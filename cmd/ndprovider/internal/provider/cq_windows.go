@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
@@ -14,6 +15,13 @@ import (
 // A completionQueue is IND2CompletionQueue.
 type completionQueue struct {
 	overlapped[*cq.CompletionQueue]
+	adapter *adapter.Adapter
+
+	polling    sync.Mutex     // guards the rest
+	batch      [64]nd.Result  // room for one poll of the SDK's queue
+	ready      []ndabi.Result // taken from that queue, and next for the program
+	holds      map[*queuePair]*hold
+	hasTrigger bool // that queue may have the result of triggerNotify
 }
 
 func (c *completionQueue) GetNotifyAffinity(group *uint16, mask *uint64) error {
@@ -26,34 +34,59 @@ func (c *completionQueue) Notify(event nd.NotifyType, ov *windows.Overlapped) er
 	return c.start(ov, func(inner *nd.Overlapped) error { return c.inner.NotifyAsync(event, inner) })
 }
 
-// A batch is room for the results of one poll of the SDK's queue.
-type batch [64]nd.Result
-
-var batches = sync.Pool{New: func() any { return new(batch) }}
-
 // GetResults comes up short only if the queue is empty, as Notify relies on.
-func (c *completionQueue) GetResults(results *ndabi.Result, count uint32) (filled uint32) {
+func (c *completionQueue) GetResults(results *ndabi.Result, count uint32) uint32 {
 	room := unsafe.Slice(results, count)
-	taken := batches.Get().(*batch)
-	defer batches.Put(taken)
-	for {
-		wanted := min(len(room), len(taken))
-		got := c.inner.GetResults(taken[:wanted])
-		for i, result := range taken[:got] {
-			if result.RequestType > nd.RequestTypeWrite { // a Receive that a peer used up in a way that ND2 lacks
-				result.RequestType, result.BytesTransferred = nd.RequestTypeReceive, 0
-			}
-			room[i] = ndabi.Result{
-				Status:           result.Status,
-				BytesTransferred: uint32(result.BytesTransferred),
-				QueuePairContext: result.QueuePairContext.(uintptr),
-				RequestContext:   result.RequestContext.(*requestContext).take(),
-				RequestType:      result.RequestType,
-			}
-		}
-		room, filled = room[got:], filled+uint32(got)
-		if got < wanted || len(room) == 0 {
-			return filled
-		}
+	c.polling.Lock()
+	defer c.polling.Unlock()
+	if c.hasTrigger { // It must not take up a place that the program counts on.
+		c.drain()
 	}
+	for more := true; more && len(c.ready) < len(room); {
+		more = c.poll(len(room) - len(c.ready))
+	}
+	filled := copy(room, c.ready)
+	if filled == len(c.ready) {
+		c.ready = c.ready[:0]
+	} else {
+		c.ready = c.ready[filled:]
+	}
+	return uint32(filled)
+}
+
+// poll moves up to limit results from the SDK's queue to ready or to a hold, and
+// reports whether there may be more. The lock polling is held.
+func (c *completionQueue) poll(limit int) (more bool) {
+	batch := c.batch[:min(limit, len(c.batch))]
+	defer clear(batch)
+	got := c.inner.GetResults(batch)
+	for _, result := range batch[:got] {
+		pair, isProgram := result.QueuePairContext.(*queuePair)
+		if !isProgram {
+			continue // from triggerNotify
+		}
+		if result.RequestType > nd.RequestTypeWrite { // a Receive that a peer used up in a way that ND2 lacks
+			result.RequestType, result.BytesTransferred = nd.RequestTypeReceive, 0
+		}
+		list := &c.ready
+		if h := c.holds[pair]; h != nil && result.Status == nd.Canceled && pair.peerHasLeft() {
+			list = &h.results
+		}
+		*list = append(*list, ndabi.Result{
+			Status:           result.Status,
+			BytesTransferred: uint32(result.BytesTransferred),
+			QueuePairContext: pair.context,
+			RequestContext:   result.RequestContext.(*requestContext).take(),
+			RequestType:      result.RequestType,
+		})
+	}
+	return got == len(batch)
+}
+
+// drain empties the SDK's queue. The lock polling is held.
+func (c *completionQueue) drain() {
+	for more := true; more; {
+		more = c.poll(len(c.batch))
+	}
+	c.hasTrigger = false
 }

@@ -83,12 +83,16 @@ func openFile(handle windows.Handle) (file, error) {
 	if !ok {
 		return file{}, refusal(nd.InvalidHandle, "the handle %#x is not from CreateOverlappedFile, or has been closed", handle)
 	}
-	f := file{pipe: found.(*pipe)}
+	own, err := duplicate(handle)
+	return file{own, found.(*pipe)}, err
+}
+
+func duplicate(handle windows.Handle) (own windows.Handle, _ error) {
 	process := windows.CurrentProcess()
-	if err := windows.DuplicateHandle(process, handle, process, &f.handle, 0, false, windows.DUPLICATE_SAME_ACCESS); err != nil {
-		return file{}, systemFailure("DuplicateHandle", err)
+	if err := windows.DuplicateHandle(process, handle, process, &own, 0, false, windows.DUPLICATE_SAME_ACCESS); err != nil {
+		return 0, systemFailure("DuplicateHandle", err)
 	}
-	return f, nil
+	return own, nil
 }
 
 // nameOf returns the name of a pipe, or nothing if it is too long to be ours.
@@ -107,6 +111,25 @@ func (f file) Close() error { return windows.Close(f.handle) }
 
 // noPacket is the bit of an OVERLAPPED's event that keeps it off the completion port.
 const noPacket = 1
+
+// retainEvent resets an OVERLAPPED's event, which may be null, and returns another handle
+// of it with the same noPacket bit.
+func retainEvent(event windows.Handle) (own windows.Handle, _ error) {
+	if event == 0 {
+		return 0, nil
+	}
+	if windows.ResetEvent(event&^noPacket) != nil {
+		return 0, refusal(nd.InvalidHandle, "the OVERLAPPED's hEvent, %#x, is neither null nor an event", event&^noPacket)
+	}
+	own, err := duplicate(event &^ noPacket)
+	return own | event&noPacket, err
+}
+
+func releaseEvent(own windows.Handle) {
+	if own != 0 {
+		_ = windows.Close(own &^ noPacket) // Only a wrong handle fails.
+	}
+}
 
 // statusOf returns the outcome of ov's call, or Pending.
 func statusOf(ov *windows.Overlapped) nd.Status { return nd.Status(atomic.LoadUintptr(&ov.Internal)) }

@@ -70,9 +70,16 @@ type call struct {
 	inner     nd.Overlapped
 	owner     *calls
 	ov        *windows.Overlapped
-	event     windows.Handle
+	event     windows.Handle // the call's own, since the program may close its handle
+	finish    finisher
 	delivered chan struct{}
 }
+
+// A finisher takes the SDK's outcome of a call that was pending, and returns the program's.
+// It runs under the lock of the calls.
+type finisher func(nd.Status) nd.Status
+
+func unchanged(status nd.Status) nd.Status { return status }
 
 // latest holds the pending *call of each *windows.Overlapped. It is shared, since
 // programs ask one object for the result of another's call.
@@ -95,14 +102,14 @@ var completed = sync.OnceValue(func() *nd.CompletionPort {
 
 // start makes a call with begin, which is an Async method of the SDK.
 func (s *calls) start(ov *windows.Overlapped, begin func(*nd.Overlapped) error) error {
-	_, err := s.add(ov, begin)
+	_, err := s.add(ov, begin, unchanged)
 	return err
 }
 
 // run does work at once. A success is still reported as Pending, and through ov,
 // because programs that have only met cards wait for that.
 func (s *calls) run(ov *windows.Overlapped, work func() error) error {
-	c, err := s.add(ov, func(*nd.Overlapped) error { return cmp.Or(work(), error(nd.Pending)) })
+	c, err := s.add(ov, func(*nd.Overlapped) error { return cmp.Or(work(), error(nd.Pending)) }, unchanged)
 	if c != nil {
 		c.deliver(nd.Success)
 	}
@@ -110,15 +117,20 @@ func (s *calls) run(ov *windows.Overlapped, work func() error) error {
 }
 
 // add returns a call and Pending, or nil and the final outcome of begin.
-func (s *calls) add(ov *windows.Overlapped, begin func(*nd.Overlapped) error) (*call, error) {
+func (s *calls) add(ov *windows.Overlapped, begin func(*nd.Overlapped) error, finish finisher) (started *call, err error) {
 	if ov == nil {
 		return nil, refusal(nd.InvalidParameter, "the OVERLAPPED is null")
 	}
-	c := &call{owner: s, ov: ov, event: ov.HEvent, delivered: make(chan struct{})}
+	c := &call{owner: s, ov: ov, finish: finish, delivered: make(chan struct{})}
 	c.inner.Context, c.inner.Port = c, completed()
-	if event := c.event &^ noPacket; c.event != 0 && windows.ResetEvent(event) != nil {
-		return nil, refusal(nd.InvalidHandle, "the OVERLAPPED's hEvent, %#x, is neither null nor an event", event)
+	if c.event, err = retainEvent(ov.HEvent); err != nil {
+		return nil, err
 	}
+	defer func() {
+		if started == nil {
+			releaseEvent(c.event)
+		}
+	}()
 	ov.InternalHigh = 0
 
 	s.mu.Lock()
@@ -126,7 +138,7 @@ func (s *calls) add(ov *windows.Overlapped, begin func(*nd.Overlapped) error) (*
 	if s.closed {
 		return nil, refusal(nd.InvalidHandle, "the object has been released")
 	}
-	err := begin(&c.inner)
+	err = begin(&c.inner)
 	status := nd.StatusOf(err)
 	setStatus(ov, status)
 	if status != nd.Pending {
@@ -145,7 +157,8 @@ func (c *call) deliver(status nd.Status) {
 	s := c.owner
 	s.mu.Lock() // waits until c has started
 	defer s.mu.Unlock()
-	_ = enter(func() error { return s.file.complete(c.ov, c.event, status) })
+	_ = enter(func() error { return s.file.complete(c.ov, c.event, c.finish(status)) })
+	releaseEvent(c.event)
 	latest.CompareAndDelete(c.ov, c)
 	delete(s.pending, c)
 	close(c.delivered)

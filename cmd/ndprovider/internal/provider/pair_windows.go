@@ -11,13 +11,21 @@ import (
 // A queuePair is IND2QueuePair.
 type queuePair struct {
 	unknown
-	inner  *qp.QueuePair
-	limits *nd.AdapterInfo
+	inner   *qp.QueuePair
+	context uintptr             // the program's
+	queues  [2]*completionQueue // for Receives and for the rest; they may be the same
+	limits  *nd.AdapterInfo
 }
 
-func (q *queuePair) Close() error { return q.inner.Close() }
+func (q *queuePair) Close() error {
+	defer q.endHolds()
+	return q.inner.Close()
+}
 
-func (q *queuePair) Flush() error { return q.inner.Flush() }
+func (q *queuePair) Flush() error {
+	defer q.endHolds()
+	return q.inner.Flush()
+}
 
 func (q *queuePair) Send(context uintptr, sges *ndabi.SGE, count uint32, flags nd.OpFlags) error {
 	return request{context, sges, count, flags}.post(q.limits, func(context any, sges []nd.SGE) error {
