@@ -33,9 +33,9 @@ func (r *MemoryRegion) isMissing() bool { return r == nil || r.inner().Adapter()
 // Deregister. A buffer may be in several regions at once. Remote rights hold for
 // the peers of all the adapter's queue pairs; a window grants less.
 //
-// All of the buffer must be mapped, and writable if the flags allow any writing;
-// otherwise Register fails with [nd.AccessViolation]. The software providers check
-// that without committing a sparse buffer's pages, and outside Linux only look at its ends.
+// All of the buffer must be mapped, writable if the flags allow any writing, and on Go's
+// heap within one allocation; otherwise Register fails with [nd.AccessViolation]. The software
+// providers check that without committing a sparse buffer's pages, and on macOS only look at its ends.
 //
 // On a verbs device the pages count against the locked-memory limit, and going
 // over it fails with [nd.InsufficientResources].

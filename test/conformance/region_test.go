@@ -3,6 +3,7 @@ package conformance
 import (
 	"encoding/binary"
 	"testing"
+	"unsafe"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -170,5 +171,19 @@ func TestCanceledRegistrationEitherHappenedOrDidNot(t *testing.T) {
 			}
 			want(t, region.Deregister(), nd.InvalidDeviceState)
 		}
+	})
+}
+
+// overlong returns a slice that reaches a byte past its allocation, which the race detector would refuse.
+//
+//go:nocheckptr
+//go:noinline
+func overlong(whole []byte) []byte { return unsafe.Slice(&whole[0], len(whole)+1) }
+
+func TestRegisterRefusesASliceThatReachesPastItsAllocation(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		region, whole := fixture.Open(t, target).NewRegion(), make([]byte, 1024)
+		want(t, region.Register(overlong(whole)[1:], nd.MRAllowRemoteWrite), nd.AccessViolation, "1024 bytes", "mr.Alloc")
+		must(t, region.Register(whole, nd.MRAllowRemoteWrite))
 	})
 }

@@ -17,21 +17,21 @@ func OnHeap(buffer []byte) bool {
 
 // An Allocation is an object on Go's heap. A slice of any part keeps all of it alive.
 type Allocation struct {
-	Address uint64
-	Size    int
+	Address     uint64
+	Size        int
+	HasPointers bool // so it may keep others alive too
 }
 
-// PointerFreeAllocation returns the allocation that holds buffer, if that is all that
-// buffer keeps alive. It fails for one that may point to others, for memory outside the
-// heap, and under a release of Go whose heap it cannot read.
-func PointerFreeAllocation(buffer []byte) (_ Allocation, ok bool) {
+// AllocationOf returns the allocation in which buffer starts. It fails for memory outside
+// the heap, and under a release of Go whose heap it cannot read.
+func AllocationOf(buffer []byte) (_ Allocation, ok bool) {
 	if !isSpanLayoutKnown() {
 		return Allocation{}, false
 	}
-	return pointerFreeAllocation(buffer)
+	return allocationOf(buffer)
 }
 
-func pointerFreeAllocation(buffer []byte) (_ Allocation, ok bool) {
+func allocationOf(buffer []byte) (_ Allocation, ok bool) {
 	defer runtime.KeepAlive(buffer)
 	base, holder, _ := findObject(uintptr(cpu.Address(buffer)), 0, 0)
 	if base == 0 {
@@ -39,7 +39,7 @@ func pointerFreeAllocation(buffer []byte) (_ Allocation, ok bool) {
 	}
 	const noScan = 1
 	s := (*span)(holder)
-	return Allocation{uint64(base), int(s.objectSize)}, s.class&noScan != 0
+	return Allocation{uint64(base), int(s.objectSize), s.class&noScan == 0}, true
 }
 
 // A span is the start of the runtime's mspan. The named fields do not change while any
@@ -62,7 +62,7 @@ var isSpanLayoutKnown = sync.OnceValue(func() bool {
 		withPointers := make([]*byte, size/int(unsafe.Sizeof(uintptr(0))))
 		samples = [...][]byte{make([]byte, size), unsafe.Slice((*byte)(unsafe.Pointer(&withPointers[0])), size)}
 		for i, sample := range samples {
-			if got, isPointerFree := pointerFreeAllocation(sample); got.Size != size || isPointerFree != (i == 0) {
+			if got, _ := allocationOf(sample); got.Size != size || got.HasPointers != (i == 1) {
 				return false
 			}
 		}

@@ -13,9 +13,9 @@ func TestAPartLeadsToItsWholeAllocation(t *testing.T) {
 	for _, size := range []int{128, 4096, 32 << 10, 1 << 20} {
 		whole := make([]byte, size)
 		escaped = whole
-		want := Allocation{cpu.Address(whole), size}
+		want := Allocation{Address: cpu.Address(whole), Size: size}
 		for _, part := range [][]byte{whole, whole[:1:1], whole[size-1:]} {
-			if got, ok := PointerFreeAllocation(part); !ok || got != want {
+			if got, ok := AllocationOf(part); !ok || got != want {
 				t.Errorf("got %+v and %v, want %+v", got, ok, want)
 			}
 		}
@@ -24,15 +24,19 @@ func TestAPartLeadsToItsWholeAllocation(t *testing.T) {
 
 var global [64]byte
 
-func TestOtherMemoryHasNoPointerFreeAllocation(t *testing.T) {
+func TestAGlobalHasNoAllocation(t *testing.T) {
+	if got, ok := AllocationOf(global[:]); ok {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnAllocationTellsOfItsPointers(t *testing.T) {
 	message := new(struct {
 		header  [64]byte
 		payload []byte
 	})
 	escaped = message
-	for name, buffer := range map[string][]byte{"a struct with a pointer": message.header[:], "a global": global[:]} {
-		if got, ok := PointerFreeAllocation(buffer); ok {
-			t.Errorf("%s: got %+v", name, got)
-		}
+	if got, _ := AllocationOf(message.header[:]); !got.HasPointers {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -135,13 +135,14 @@ func (c *Cache) register(buffer []byte, wanted span) (*Region, error) {
 	e.block = e.region.block
 	e.block.AddEvictor(e)
 
-	var isLifetimeKnown bool
+	var mayKeep bool
 	if addrspace.OnHeap(buffer) {
-		e.allocation, isLifetimeKnown = addrspace.PointerFreeAllocation(buffer)
+		e.allocation, mayKeep = addrspace.AllocationOf(buffer)
+		mayKeep = mayKeep && !e.allocation.HasPointers // What those keep alive cannot be counted.
 	} else {
-		isLifetimeKnown = e.block != nil || c.config.KeepForeignMemory
+		mayKeep = e.block != nil || c.config.KeepForeignMemory
 	}
-	c.add(e, isLifetimeKnown && e.flags&remoteRights == 0, c.budget.currentPinLimit())
+	c.add(e, mayKeep && e.flags&remoteRights == 0, c.budget.currentPinLimit())
 	// A region that cannot be deregistered is no fault of this one, whose caller must get it.
 	if err := c.shrink(); err != nil {
 		c.adapter.Log.Warn("cannot evict from a registration cache", "error", err)

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/base/addrspace"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 	"github.com/netdirect-go/netdirect/internal/core/device"
@@ -73,6 +75,9 @@ func (r *Region) register(buffer []byte, flags nd.MRFlags) error {
 	case r.device != nil:
 		return fault.New(nd.InvalidDeviceState, "the region holds a buffer of %d bytes already; call Deregister first", len(r.buffer))
 	}
+	if err := checkAllocation(buffer); err != nil {
+		return err
+	}
 	block := sharedmem.Retain(buffer)
 	device, err := r.adapter.Device.Register(buffer, flags)
 	if err != nil {
@@ -84,6 +89,17 @@ func (r *Region) register(buffer []byte, flags nd.MRFlags) error {
 	r.adapter.Bindings.Unlock()
 	r.local.Store(uint32(device.LocalKey()))
 	r.remote.Store(uint32(Token(device.RemoteKey())))
+	return nil
+}
+
+// checkAllocation refuses a slice that was rounded out to whole pages, as ND programs in C
+// do. Requests would reach other objects through it.
+func checkAllocation(buffer []byte) error {
+	if a, ok := addrspace.AllocationOf(buffer); ok && cpu.Address(buffer)+uint64(len(buffer)) > a.Address+uint64(a.Size) {
+		return fault.New(nd.AccessViolation,
+			"the %d bytes at %#x reach past Go's allocation of %d bytes at %#x; register the slice as it is, or take whole pages from mr.Alloc",
+			len(buffer), cpu.Address(buffer), a.Size, a.Address)
+	}
 	return nil
 }
 
