@@ -303,13 +303,15 @@ func (h *host) sge(size int) uintptr {
 }
 
 func TestAPeersDisconnectDuringSendsIsNoFailure(t *testing.T) {
-	client, peer := connectToSilentPeer(t)
-	source, left := client.sge(4<<20), client.notifyDisconnect()
-	for range depth {
-		want(t, "Send", client.pair.call(ndabi.QPSend, 0, source, 1, 0), nd.Success)
+	for range 8 { // The close reaches the reader and the writer in either order.
+		client, peer := connectToSilentPeer(t)
+		source, left := client.sge(4<<20), client.notifyDisconnect()
+		for range depth {
+			want(t, "Send", client.pair.call(ndabi.QPSend, 0, source, 1, 0), nd.Success)
+		}
+		time.Sleep(150 * time.Millisecond) // until the socket is full, so that a write is pending
+		want(t, "the peer's close", peer.CloseWrite(), nil)
+		want(t, "NotifyDisconnect", left.await(), nd.Success)
+		want(t, "Disconnect", client.disconnect(), nd.Success)
 	}
-	time.Sleep(300 * time.Millisecond) // until the socket is full, so that a write is pending
-	want(t, "the peer's close", peer.CloseWrite(), nil)
-	want(t, "NotifyDisconnect", left.await(), nd.Success)
-	want(t, "Disconnect", client.disconnect(), nd.Success)
 }
