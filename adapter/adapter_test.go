@@ -71,7 +71,7 @@ func TestOptionOverridesTheEnvironment(t *testing.T) {
 
 func TestMalformedSettingIsNamed(t *testing.T) {
 	for name, remedy := range map[string]string{
-		"ND_STRICT": "1 or 0", "ND_CRC": "1 or 0", "ND_KEEPALIVE": "100ms", "ND_FIRST_FRAME_DELAY": "100ms",
+		"ND_STRICT": "1 or 0", "ND_CRC": "1 or 0", "ND_KEEPALIVE": "100ms",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, "maybe")

@@ -62,15 +62,6 @@ func WithKeepAlive(limit time.Duration) Option {
 	return func(s *settings) { s.device.KeepAlive = limit }
 }
 
-// WithFirstFrameDelay holds back the first frame of each outgoing iWARP
-// connection. Linux's Soft-iWARP can overlook a frame that follows its
-// handshake at once; 100 ms is enough. On that device the accepting side also
-// holds its requests for at least this long, unless a message arrives first. Its
-// variable is ND_FIRST_FRAME_DELAY.
-func WithFirstFrameDelay(delay time.Duration) Option {
-	return func(s *settings) { s.device.FirstFrameDelay = delay }
-}
-
 func newSettings(options []Option) (*settings, error) {
 	s := &settings{provider: plain(os.Getenv("ND_PROVIDER")), device: wv.Options{KeepAlive: defaultKeepAlive}}
 	const boolean, duration = "1 or 0", "a duration with its unit, such as 100ms or 30s"
@@ -79,7 +70,6 @@ func newSettings(options []Option) (*settings, error) {
 		fromEnvironment(s, "ND_CRC", boolean, parseSwitch, WithCRC),
 		fromEnvironment(s, "ND_IN_ORDER_DMA", boolean, parseSwitch, WithInOrderDMA),
 		fromEnvironment(s, "ND_KEEPALIVE", duration, parseDuration, WithKeepAlive),
-		fromEnvironment(s, "ND_FIRST_FRAME_DELAY", duration, parseDuration, WithFirstFrameDelay),
 		fabricFromEnvironment(s),
 		loggerFromEnvironment(s),
 	} {
@@ -92,9 +82,8 @@ func newSettings(options []Option) (*settings, error) {
 			option(s)
 		}
 	}
-	if d := s.device; d.KeepAlive < 0 || d.FirstFrameDelay < 0 {
-		return nil, fault.New(nd.InvalidParameter,
-			"the keep-alive is %v and the first-frame delay %v, and neither may be below 0", d.KeepAlive, d.FirstFrameDelay)
+	if s.device.KeepAlive < 0 {
+		return nil, fault.New(nd.InvalidParameter, "the keep-alive is %v, and may not be below 0", s.device.KeepAlive)
 	}
 	if err := device.CheckTuning(s.device.Tuning); err != nil {
 		return nil, err

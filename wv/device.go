@@ -38,8 +38,6 @@ type Options struct {
 	// KeepAlive is how long a link may stay silent before it counts as dead.
 	// Zero means for ever.
 	KeepAlive time.Duration
-	// FirstFrameDelay holds back the connecting side's first frame on iWARP.
-	FirstFrameDelay time.Duration
 	// Tuning holds the defaults of connections, and applies to listeners.
 	Tuning Tuning
 	// RelaxedOrdering lets a device place data in any order.

@@ -326,3 +326,25 @@ func TestFlushEndsAConnectThatWaits(t *testing.T) {
 		must(t, outcome(t, ended))
 	})
 }
+
+// siw can overlook what follows its answer at once, until more arrives.
+func TestMessageThatFollowsTheHandshakeAtOnceArrives(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		near, far := fixture.Open(t, target), fixture.Open(t, target)
+		listener := far.Listen(0)
+		for _, size := range []int{8, mib} {
+			out, in := near.Filled(1, size), far.Zeros(size)
+			for round := range 30 {
+				client, server := near.NewEnd(qp.Config{}), far.NewEnd(qp.Config{})
+				must(t, server.Receive(round, in.All()))
+				connect := fixture.Request(client, server, listener, cm.Params{})
+				accept := server.StartAccept(cm.Params{})
+				must(t, outcome(t, connect))
+				must(t, client.Connector.CompleteConnect(fixture.Context(t)))
+				must(t, client.Send(round, out.All(), 0))
+				must(t, outcome(t, accept))
+				server.Expect(received(round, size))
+			}
+		}
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"testing"
-	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cm"
@@ -109,7 +108,7 @@ func TestBothEndsCountAccessesToLentMemory(t *testing.T) {
 			}
 			check()
 			fixture.Must(t, client.Connector.Disconnect(fixture.Context(t)))
-			fixture.Must(t, server.QueuePair.Close())
+			fixture.Must(t, server.Close())
 			check()
 		})
 	}
@@ -141,7 +140,7 @@ func TestCountersOfAnIWARPDevice(t *testing.T) {
 }
 
 func sendToGuest(t *testing.T, local, peer netip.Addr) {
-	end := fixture.Open(t, fixture.Target{Provider: "iwarp", Address: local}, adapter.WithFirstFrameDelay(100*time.Millisecond)).NewEnd(qp.Config{})
+	end := fixture.Open(t, fixture.Target{Provider: "iwarp", Address: local}).NewEnd(qp.Config{})
 	fixture.Eventually(t, func() error {
 		return end.Connector.Connect(fixture.Context(t), end.QueuePair, netip.AddrPortFrom(peer, guestPort), cm.Params{})
 	})

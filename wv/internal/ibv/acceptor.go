@@ -58,7 +58,7 @@ func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms
 	}
 	a.join(q, established, terms)
 	if a.device.traits.siw {
-		time.AfterFunc(max(muteTime, a.device.options.FirstFrameDelay), q.unmute)
+		time.AfterFunc(muteTime, q.unmute)
 	}
 	return nil, nil
 }

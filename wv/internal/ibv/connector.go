@@ -142,9 +142,10 @@ func (c *connector) request(ctx context.Context, qp *deviceQP, terms wv.Terms) (
 	return c.next(ctx)
 }
 
-func (c *connector) Complete(ctx context.Context) error {
-	if c.device.traits.iwarp {
-		return c.completeOverTCP(ctx)
+func (c *connector) Complete(context.Context) error {
+	if c.device.traits.iwarp { // where the answer has established the connection
+		c.pair.signalReady(wv.ReadySignalPauses[:])
+		return nil
 	}
 	return c.device.blameRemoval(c.establish())
 }

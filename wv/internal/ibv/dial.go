@@ -102,22 +102,19 @@ func (q *queuePair) renew(spent *deviceQP) {
 	}
 }
 
-// completeOverTCP sends iWARP's first frame, before which the accepting side may not
-// send. The answer has established the connection already.
-func (c *connector) completeOverTCP(ctx context.Context) error {
-	if delay := c.device.options.FirstFrameDelay; delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-c.ended:
-		case <-ctx.Done():
-			return fault.Interrupted(ctx)
-		}
-	}
-	q := c.pair
+// signalReady sends iWARP's first frame, before which the accepting side may not send. It
+// sends another after each of the pauses, until a message has arrived.
+func (q *queuePair) signalReady(pauses []time.Duration) {
 	q.Lock.Lock()
 	defer q.Lock.Unlock()
-	if !q.HasEnded() {
-		q.SendMarker()
+	if q.HasEnded() || q.Receives.Done > 0 {
+		return
 	}
-	return nil
+	q.SendMarker()
+	if len(pauses) > 0 {
+		time.AfterFunc(pauses[0], func() {
+			q.receiveCQ.Deliver() // The program may not be polling.
+			q.signalReady(pauses[1:])
+		})
+	}
 }

@@ -162,16 +162,7 @@ func (c *initiator) Discard() {}
 
 // Complete sends the ready signal, also to a peer that did not ask for one: that
 // may send only after its first frame has arrived.
-func (c *initiator) Complete(ctx context.Context) error {
-	if delay := c.device.Options.FirstFrameDelay; delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return fault.Interrupted(ctx)
-		}
-	}
-	return c.link.signalReady(c.ready)
-}
+func (c *initiator) Complete(context.Context) error { return c.link.signalReady(c.ready) }
 
 // Reject sends nothing, since MPA has no frame for it. The peer sees the
 // connection end with the queue pair.

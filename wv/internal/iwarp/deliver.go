@@ -89,7 +89,7 @@ func (l *link) deliver(rest []byte) bool {
 		}
 	case op == opReadRequest:
 		read := soft.Response{Source: s.read.source, SinkKey: s.read.sinkKey, SinkAddress: s.read.sinkAddress, Number: s.number}
-		isSignal := l.awaitsSignal && !r.heard && read.Source.Length == 0
+		isSignal := !r.heard && l.responder && read.Source.Length == 0 // cards send one in revision 1 too
 		if l.Responder.QueueRead(read, isSignal); l.Ending.Begun() {
 			return false
 		}
@@ -126,11 +126,12 @@ func (l *link) placeWrite(payload []byte) bool {
 		return false
 	}
 	sglist.Copy(memory, payload, 0)
-	if r.heard || s.payload > 0 { // an empty first frame is the ready signal, not the program's
+	if s.payload > 0 || !r.isSignal() {
 		l.Responder.Written(s.payload, s.control.last())
-		if r.writing += s.payload; s.control.last() {
-			r.writing, r.written = 0, r.writing
-		}
+	}
+	// No signal comes between a Write and its immediate data, and an empty one may look like a signal.
+	if r.writing += s.payload; s.control.last() {
+		r.writing, r.written = 0, r.writing
 	}
 	return true
 }

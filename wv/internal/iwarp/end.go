@@ -13,6 +13,7 @@ import (
 // End implements soft.Link.
 func (l *link) End(end soft.End) {
 	l.handshake.Abort(&l.Ending)
+	l.signal.timer.Stop()
 	l.silence.Stop()
 	l.abandoned.Stop()
 	var farewell []byte

@@ -48,7 +48,7 @@ func TestInitiatorNegotiates(t *testing.T) {
 			s.expectTerms(c.inbound, c.outbound, "answer")
 			p.expectQuiet()
 			must(t, s.connector.CompleteConnect(patient(t)))
-			p.expect(writeSignal)
+			p.expectSignal()
 			must(t, s.Send(nil, nil, 0))
 			p.expect(send(1, ""))
 		})
@@ -61,6 +61,7 @@ func TestInitiatorSignalsByReadIfAsked(t *testing.T) {
 	must(t, outcome(t, connect))
 	must(t, s.connector.CompleteConnect(patient(t)))
 	signal := p.expectRead(1, target{stag: 1}, 0)
+	p.expectSignal() // a repeat is a Write, and leaves the Read unanswered
 
 	sink := s.blank(4, localOnly)
 	must(t, s.Read("the program's", sink.sges(), 8, target{stag: 9}.token(), 0))
@@ -78,6 +79,7 @@ func TestInitiatorSignalsByReadThoughItMayNotRead(t *testing.T) {
 	must(t, outcome(t, connect))
 	s.expectTerms(0, 0, "")
 	must(t, s.connector.CompleteConnect(patient(t)))
+	p.skipsSignals = true
 	p.put(response(p.expectRead(1, target{stag: 1}, 0), ""))
 
 	must(t, s.Send(nil, nil, 0))
@@ -103,7 +105,7 @@ func TestInitiatorFallsBackToRevision1(t *testing.T) {
 			s.expectTerms(2, 3, "answer")
 			must(t, s.connector.CompleteConnect(patient(t)))
 			p.crc = true
-			p.expect(writeSignal)
+			p.expectSignal()
 		})
 	}
 }
@@ -126,7 +128,7 @@ func TestInitiatorUsesCRCIfEitherSideAsks(t *testing.T) {
 			must(t, outcome(t, connect))
 			must(t, s.connector.CompleteConnect(patient(t)))
 			p.crc = ours || theirs != 0
-			p.expect(writeSignal)
+			p.expectSignal()
 			p.sync(1)
 		}
 	}

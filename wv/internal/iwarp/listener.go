@@ -128,7 +128,7 @@ func (r *responder) Offer() wv.Terms { return r.request.terms() }
 func (r *responder) Destination() netip.Addr { return netip.Addr{} }
 
 func (r *responder) acceptance(terms wv.Terms) hello {
-	reply := r.request.acceptance(terms)
+	reply := r.request.reply(terms)
 	if r.device.Options.CRC {
 		reply.flags |= wantsCRC
 	}
@@ -152,8 +152,8 @@ func (r *responder) SendAccept(terms wv.Terms) (err error) {
 }
 
 func (r *responder) SendReject(conn net.Conn, privateData []byte) error {
-	reply := r.request.reply()
-	reply.flags, reply.privateData = reply.flags|rejects, privateData
+	reply := r.request.reply(wv.Terms{PrivateData: privateData})
+	reply.flags |= rejects
 	if err := sendHello(conn, replyKey, &reply); err != nil {
 		return fault.As(nd.ConnectionAborted, "the peer gave up", fault.System(err, ""))
 	}

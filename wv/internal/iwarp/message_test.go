@@ -103,3 +103,31 @@ func TestCRCFieldIsIgnoredUnlessAgreed(t *testing.T) {
 	p.putBytes(frame)
 	s.expectReceive(nd.Success, 0)
 }
+
+func TestSegmentsKeepWithinTheLimitOfMPA(t *testing.T) {
+	const limit, size = 64768, 8 << 20 // TCP's segments take a while to reach their full size
+	s, p := connect(t, false)
+	m := s.blank(size, readable)
+	must(t, s.Send(nil, m.sges(), 0))
+	must(t, s.Write(nil, m.sges(), remote.to, remote.token(), 0))
+	p.put(read(1, m.target(), size))
+	for left := 3 * size; left > 0; {
+		got := p.get()
+		if length := int(be.Uint16(got.header())); length > limit {
+			t.Fatalf("%v is %d bytes long, and RFC 5044 allows %d", got, length, limit)
+		}
+		left -= len(got.payload)
+	}
+}
+
+func TestKeyAndOffsetOfAnEmptyResponseAreIgnored(t *testing.T) {
+	s, p := connect(t, false)
+	m := s.blank(4, localOnly)
+	must(t, s.Read(nil, nil, remote.to, remote.token(), 0))
+	must(t, s.Read(nil, m.sges(), remote.to, remote.token(), 0))
+	p.expectRead(1, remote, 0)
+	sink, empty := p.expectRead(2, remote, 4), response(target{7, 7}, "")
+	p.put(empty, empty.unfinished(), response(sink, "text").unfinished(), empty)
+	s.expectRequests(nd.Success, nd.Success)
+	m.expect("text")
+}

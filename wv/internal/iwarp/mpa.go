@@ -140,17 +140,13 @@ func (h *hello) unacceptable() error {
 	return nil
 }
 
-// reply returns the skeleton of an answer to the request h.
-func (h *hello) reply() hello {
+// reply returns the answer to the request h on these terms. One that rejects also keeps the
+// mode and names a ready signal (RFC 6581 section 9.2), or Intel's driver drops its private data.
+func (h *hello) reply(terms wv.Terms) hello {
+	reply := hello{revision: latestRevision, flags: h.flags & (wantsCRC | enhanced)}
 	if h.revision == 1 {
-		return hello{revision: 1, flags: h.flags & wantsCRC}
+		reply.revision = 1
 	}
-	return hello{revision: latestRevision, flags: h.flags & (wantsCRC | enhanced)}
-}
-
-// acceptance returns the answer that accepts the request h on these terms.
-func (h *hello) acceptance(terms wv.Terms) hello {
-	reply := h.reply()
 	reply.inbound, reply.outbound, reply.privateData = terms.Inbound, terms.Outbound, terms.PrivateData
 	if reply.peerToPeer = h.peerToPeer; reply.peerToPeer {
 		reply.readyByRead = h.readyByRead && !h.readyByWrite

@@ -17,6 +17,8 @@ type peer struct {
 	conn *net.TCPConn
 	crc  bool
 	tape *tape // may be nil
+	// skipsSignals is set once the ready signal has come, whose repeats may follow at any time.
+	skipsSignals bool
 }
 
 func newPeer(t testing.TB, conn *net.TCPConn) *peer {
@@ -87,7 +89,17 @@ func (p *peer) get() segment {
 	s, err := readSegment(io.TeeReader(p.conn, &raw), p.crc)
 	p.tape.add(p, false, raw.Bytes())
 	must(p.t, err)
+	if p.skipsSignals && s == writeSignal {
+		return p.get()
+	}
 	return s
+}
+
+// expectSignal expects a Write as the ready signal.
+func (p *peer) expectSignal() {
+	p.t.Helper()
+	p.expect(writeSignal)
+	p.skipsSignals = true
 }
 
 func (p *peer) expect(want segment) {
@@ -132,9 +144,18 @@ func (p *peer) expectTerminate(c cause, offender segment) {
 // expectQuiet can only miss a fault on a slow machine, never invent one.
 func (p *peer) expectQuiet() {
 	p.t.Helper()
-	must(p.t, p.conn.SetReadDeadline(time.Now().Add(50*time.Millisecond)))
-	if n, err := p.conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
-		p.t.Fatalf("got %d bytes and %v, want nothing yet", n, err)
+	p.expectQuietFor(50 * time.Millisecond)
+}
+
+func (p *peer) expectQuietFor(span time.Duration) {
+	p.t.Helper()
+	must(p.t, p.conn.SetReadDeadline(time.Now().Add(span)))
+	got, err := io.ReadAll(p.conn)
+	if p.skipsSignals {
+		got = bytes.ReplaceAll(got, p.frames(writeSignal), nil)
+	}
+	if len(got) > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+		p.t.Fatalf("got %.64x and %v, want nothing yet", got, err)
 	}
 	must(p.t, p.conn.SetReadDeadline(time.Now().Add(patience)))
 }

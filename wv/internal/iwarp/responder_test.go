@@ -150,11 +150,17 @@ func TestRequestMayTrickleInWithAllThePrivateDataThatMPAAllows(t *testing.T) {
 }
 
 func TestRejectCarriesItsData(t *testing.T) {
-	for _, request := range []mpa{{revision: 1}, enhanced(0, 0)} {
+	// Intel's driver checks the mode and the ready signal before it looks at the flag that rejects.
+	for request, reply := range map[mpa]mpa{
+		{revision: 1}:                          {revision: 1},
+		enhanced(0, 0):                         enhanced(0, 0),
+		enhanced(peerToPeer|4, readyByWrite|4): enhanced(peerToPeer, readyByWrite),
+		enhanced(peerToPeer|4, readyByRead|4):  enhanced(peerToPeer|1, readyByRead),
+	} {
 		s := openHost(t).newSide(t)
 		p := s.hear(request)
 		must(t, s.connector.Reject([]byte("busy")))
-		equal(t, "the reply", p.getMPA(replyKey), request.flagged(flagReject).carrying("busy"))
+		equal(t, "the reply", p.getMPA(replyKey), reply.flagged(flagReject).carrying("busy"))
 		p.expectEnd()
 	}
 }

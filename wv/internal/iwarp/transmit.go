@@ -36,8 +36,8 @@ type transmitter struct {
 }
 
 func frameSizeFor(tcpSegment int) int {
-	const least = 128 // RFC 5044's floor
-	return min(max(tcpSegment, least+lengthSize+2*crcSize), maxSegment) &^ 3
+	const least, most = 128, 64768 // RFC 5044's bounds for the DDP segments that a side sends
+	return min(max(tcpSegment, least+lengthSize+2*crcSize), most+lengthSize+crcSize) &^ 3
 }
 
 func (t *transmitter) openBatch() *batch {

@@ -165,6 +165,7 @@ func (s *Requester) ResponseOffset() uint64 { return uint64(s.answered) }
 
 // NextResponse returns the oldest Read, with its memory checked, if length bytes of its
 // answer belong at offset, and last says truly whether they end it. Its SGEs start there.
+// The offset of no bytes means nothing (RFC 5041 section 5.2).
 func (s *Requester) NextResponse(offset uint64, length int, last bool) *wv.Request {
 	s.access.last = oldestRead
 	switch r := s.OutstandingRead(0); {
@@ -172,7 +173,7 @@ func (s *Requester) NextResponse(offset uint64, length int, last bool) *wv.Reque
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived, and there is none", length)
 	case s.answered+r.Length == 0 && length > 0:
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for an empty Read, as from Linux's siw while it is sending; read one byte instead", length)
-	case offset != s.ResponseOffset() || length > r.Length || last && length < r.Length:
+	case offset != s.ResponseOffset() && length > 0 || length > r.Length || last && length < r.Length:
 		s.ending.Refuse(UnexpectedResponse, "%d bytes arrived for offset %d, and the Read of %d has %d", length, offset, s.answered+r.Length, s.answered)
 	case s.Recheck(r):
 		return r

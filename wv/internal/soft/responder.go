@@ -16,6 +16,7 @@ type Response struct {
 	Number      uint32
 
 	Op      wv.Opcode           // set by the Responder, as are the rest
+	exempt  bool                // from the limit
 	Refusal Refusal             // of a Read that was invalid when it arrived
 	old     [wv.AtomicSize]byte // what an atomic found
 }
@@ -54,14 +55,14 @@ func (p *Responder) Written(bytes int, last bool) {
 	}
 }
 
-// QueueRead takes a Read. A link's own signal is exempt from the limit. It is also
-// false if the Responder IsRefusing from now on.
+// QueueRead takes a Read. The first may be exempt from the limit, if it is a link's own
+// signal. It is also false if the Responder IsRefusing from now on.
 func (p *Responder) QueueRead(read Response, exempt bool) bool {
-	if p.count >= p.limit && !exempt || p.count == len(p.due) {
+	if p.isFull() && !exempt {
 		p.ending.Refuse(TooManyReads, "the limit is %d", p.limit)
 		return false
 	}
-	read.Op = wv.OpRead
+	read.Op, read.exempt = wv.OpRead, exempt
 	_, read.Refusal = p.access.resolve(read.Source, RemoteRead)
 	p.push(&read)
 	p.isRefusing = read.Refusal != Accepted
@@ -74,7 +75,7 @@ func (p *Responder) ServeAtomic(a *Atomic, address uint64, key wv.Key, number ui
 	p.touching = Response{Op: a.Op, Source: Target{address, wv.AtomicSize, key}, Number: number}
 	if address%wv.AtomicSize != 0 {
 		p.refuse(Malformed, ", which is not aligned")
-	} else if p.count >= p.limit {
+	} else if p.isFull() {
 		p.refuse(TooManyReads, "")
 	} else if word, ok := p.resolve(RemoteAtomic); ok {
 		binary.NativeEndian.PutUint64(p.touching.old[:], a.Apply(word))
@@ -82,6 +83,10 @@ func (p *Responder) ServeAtomic(a *Atomic, address uint64, key wv.Key, number ui
 		return true
 	}
 	return false
+}
+
+func (p *Responder) isFull() bool {
+	return p.count >= p.limit && (p.count > p.limit || p.count == 0 || !p.Oldest().exempt)
 }
 
 func (p *Responder) push(response *Response) {
