@@ -2,6 +2,8 @@ package conformance
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -137,5 +139,35 @@ func TestReadsCompleteWhileThePeersSendsWait(t *testing.T) {
 				fixture.Ping(b.server, b.client)
 			})
 		}
+	})
+}
+
+func TestFlagThatIsReadShowsThatTheWriteBeforeItHasLanded(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		if !target.Has(fixture.WritesPrecedeResponses) {
+			return
+		}
+		near, far := fixture.Open(t, target), fixture.Open(t, target)
+		shared := far.NewSRQ(srq.Config{Depth: 1})
+		client, server := near.NewEnd(qp.Config{}), far.NewEndOn(shared, qp.Config{})
+		fixture.Join(client, server)
+		data, flag := near.Filled(1, 8), near.Zeros(8)
+		inbox, seen := far.Zeros(8), far.Zeros(8)
+		receive := sync.OnceValue(fixture.Go(t, func() error {
+			time.Sleep(200 * time.Millisecond)
+			return shared.Receive(nil, nil)
+		}))
+		if !target.Has(fixture.SendWaits) {
+			must(t, receive())
+		}
+
+		must(t, client.Send(nil, nil, 0))
+		must(t, client.Write(nil, data.All(), inbox.At(0), inbox.Token(), 0))
+		client.Expect(sent(nil), done(opWrite, nil))
+		atomic.StoreUint64(flag.Word(0), 1)
+		must(t, server.Read(nil, seen.All(), flag.At(0), flag.Token(), 0))
+		server.Expect(done(opRead, nil))
+		fixture.Equal(t, "the flag and the data", []uint64{seen.Old(0), inbox.Load(0)}, []uint64{1, data.Old(0)})
+		must(t, receive())
 	})
 }
