@@ -17,11 +17,7 @@ func TestHostAgainstSiw(t *testing.T) {
 		t.Run(fmt.Sprint("crc ", crc), func(t *testing.T) {
 			againstRping(t, target, guest)
 			t.Run("rdma_client", func(t *testing.T) { serveRDMAClient(t, target, guest) })
-			t.Run("rdma_server", func(t *testing.T) {
-				for range 15 { // siw overlooks the first frames of some connections, until more arrive
-					callRDMAServer(t, target, guest)
-				}
-			})
+			t.Run("rdma_server", func(t *testing.T) { callRDMAServer(t, target, guest) })
 			t.Run("siw refuses", func(t *testing.T) { provokeSiw(t, target, guest) })
 		})
 	}
