@@ -327,7 +327,8 @@ func TestFlushEndsAConnectThatWaits(t *testing.T) {
 	})
 }
 
-// siw can overlook what follows its answer at once, until more arrives.
+// siw can overlook what follows its answer at once, until more arrives. Between two of its
+// own that is rare; test/interop meets it often.
 func TestMessageThatFollowsTheHandshakeAtOnceArrives(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		near, far := fixture.Open(t, target), fixture.Open(t, target)

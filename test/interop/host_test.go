@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -84,6 +85,15 @@ func callRDMAServer(t *testing.T, target fixture.Target, there place) {
 	fixture.Want(t, end.AwaitEnd(), nd.ConnectionDisconnected)
 }
 
+// callingIdleRping returns once the server has answered an offer. Had siw to refuse a request
+// that it reads together with the ready signal, the guest's kernel would crash.
+func callingIdleRping(t *testing.T, target fixture.Target, there place) *pinger {
+	p, _ := callingRping(t, target, there)
+	p.offer(p.Zeros(textSize))
+	time.Sleep(100 * time.Millisecond) // nothing shows when siw has stopped sending
+	return p
+}
+
 // provokeSiw asks rping for more than it offered, and reads siw's Terminate.
 func provokeSiw(t *testing.T, target fixture.Target, there place) {
 	t.Run("a Read", func(t *testing.T) {
@@ -94,13 +104,13 @@ func provokeSiw(t *testing.T, target fixture.Target, there place) {
 		fixture.Want(t, p.AwaitEnd(), nd.AccessViolation, "layer 0, type 1, code 0")
 	})
 	t.Run("an atomic", func(t *testing.T) {
-		p, _ := callingRping(t, target, there)
+		p := callingIdleRping(t, target, there)
 		fixture.Must(t, p.FetchAndAdd("add", p.Zeros(8).All(), 0, 1, 1, 0))
 		fixture.Want(t, p.AwaitEnd(), nd.NotSupported, "no atomics")
 	})
 	t.Run("a Write", func(t *testing.T) {
 		// siw sends no Terminate while it is busy sending, so this needs the end that is silent.
-		p, _ := callingRping(t, target, there)
+		p := callingIdleRping(t, target, there)
 		fixture.Must(t, p.Write("write", p.Zeros(8).All(), 0, ^nd.RemoteToken(0), 0))
 		fixture.Want(t, p.AwaitEnd(), nd.AccessViolation, "layer 1, type 1, code 0")
 	})
