@@ -228,8 +228,9 @@ func (c *Connector) NotifyDisconnectAsync(ov *nd.Overlapped) error {
 
 // Disconnect ends the connection, cancels the outstanding requests on both
 // sides, and waits a bounded time for the peer's provider to confirm. Sends and
-// Writes that had succeeded are still delivered. Both sides may call it, at once
-// or in turn, and the peer need not.
+// Writes that had succeeded are still delivered; on iwarp it fails, with the
+// reason, if the peer refuses one meanwhile or resets the connection. Both sides
+// may call it, at once or in turn, and the peer need not.
 func (c *Connector) Disconnect(ctx context.Context) error {
 	return c.await(ctx, "Disconnect", c.DisconnectAsync)
 }

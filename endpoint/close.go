@@ -34,8 +34,7 @@ func (e *Endpoint) OnClose(f func()) {
 //
 // Sends and Writes that had succeeded are still delivered, and Close fails if the peer
 // does not confirm the disconnect. On iWARP they succeed before the peer has them, so
-// there Close also fails, with the reason, if a fault has ended the connection. A refusal
-// that comes later goes unseen, so have the peer confirm what must not be lost.
+// there Close also fails, with the reason, if a fault has ended the connection.
 func (e *Endpoint) Close() (err error) {
 	if !e.isMissing() {
 		e.closing.Do(func() { err = e.close() })

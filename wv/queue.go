@@ -1,8 +1,7 @@
 package wv
 
 import (
-	"sync"
-
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -46,7 +45,7 @@ type CompletionQueueOwner interface {
 // SharedReceiveQueueConfig describes a shared receive queue.
 type SharedReceiveQueueConfig struct {
 	Depth, MaxSge int
-	Lock          *sync.Mutex
+	Lock          *mutex.Mutex
 	Owner         SharedReceiveQueueOwner
 }
 
@@ -90,7 +89,7 @@ type QueuePairConfig struct {
 	// The work queues. The provider must not touch them after the owner's Drained.
 	Sends, Receives *WorkQueue
 
-	Lock  *sync.Mutex
+	Lock  *mutex.Mutex
 	Owner QueuePairOwner
 }
 

@@ -2,9 +2,9 @@ package queue
 
 import (
 	"errors"
-	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/memory"
 	"github.com/netdirect-go/netdirect/nd"
@@ -35,7 +35,7 @@ const (
 
 // A Pair is the inside of a queue pair.
 type Pair struct {
-	mu     sync.Mutex // shared with the provider; guards the fields down to watcher
+	mu     mutex.Mutex // shared with the provider; guards the fields down to watcher
 	state  pairState
 	device wv.QueuePair
 

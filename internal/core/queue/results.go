@@ -14,7 +14,7 @@ import (
 type announcement struct {
 	queue  *workQueue
 	count  int
-	shared nd.Result
+	shared [1]nd.Result
 }
 
 // GetResults drives the provider, and takes up to len(results) results. It also
@@ -99,12 +99,10 @@ func (c *CompletionQueue) addShared(w *workQueue, count, lost int) {
 	for range count {
 		a := c.push(w)
 		a.count = 1
-		w.takeOldest(&a.shared)
+		w.takeOldest(a.shared[:])
 	}
-	for range lost {
-		w.takeOldest(new(nd.Result))
-		w.srq.noteTaken(1)
-	}
+	w.takeOldest(make([]nd.Result, lost))
+	w.srq.noteTaken(uint64(lost))
 }
 
 func (c *CompletionQueue) at(number uint64) *announcement {
@@ -145,17 +143,19 @@ func (c *CompletionQueue) take(poll *wv.Poll) bool {
 }
 
 func (c *CompletionQueue) takeLocked(poll *wv.Poll) {
-	for ; poll.Count < len(poll.Results) && c.first != c.end; poll.Count++ {
+	for poll.Count < len(poll.Results) && c.first != c.end {
 		a := c.at(c.first)
+		count := min(a.count, len(poll.Results)-poll.Count)
 		if w := a.queue; w.srq != nil {
-			poll.Results[poll.Count] = a.shared
+			poll.Results[poll.Count] = a.shared[0]
 			w.srq.noteTaken(1)
 		} else {
-			w.takeOldest(&poll.Results[poll.Count])
-			w.waiting--
+			w.takeOldest(poll.Results[poll.Count:][:count])
+			w.waiting -= count
 		}
-		c.taken++
-		if a.count--; a.count == 0 {
+		poll.Count += count
+		c.taken += uint64(count)
+		if a.count -= count; a.count == 0 {
 			*a = announcement{}
 			c.first++
 		}

@@ -2,10 +2,10 @@ package queue
 
 import (
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/overlapped"
 	"github.com/netdirect-go/netdirect/nd"
@@ -20,7 +20,7 @@ type SharedReceiveQueue struct {
 	// A Receive counts against the depth until its result is taken, which needs no lock.
 	taken atomic.Int64
 
-	mu       sync.Mutex // shared with the provider; guards the fields down to threshold
+	mu       mutex.Mutex // shared with the provider; guards the fields down to threshold
 	device   wv.SharedReceiveQueue
 	accepted int64         // counts the Receives
 	slots    int           // how many there are

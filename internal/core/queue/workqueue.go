@@ -79,14 +79,18 @@ func (w *workQueue) report(poll *wv.Poll) {
 	}
 }
 
-// takeOldest frees the slots up to that of the oldest result, which is done, and moves that result.
-func (w *workQueue) takeOldest(result *nd.Result) {
+// takeOldest fills results with the oldest ones, of which there are enough, and frees the slots up to there.
+func (w *workQueue) takeOldest(results []nd.Result) {
 	number := w.Retired
-	for ; isSilent(w.At(number)); number++ {
-		w.At(number).RequestContext = nil
+	for i := 0; i < len(results); number++ {
+		if r := w.At(number); isSilent(r) {
+			r.RequestContext = nil
+		} else {
+			moveResult(&results[i], r)
+			i++
+		}
 	}
-	moveResult(result, w.At(number))
-	cpu.Publish(&w.Retired, number+1)
+	cpu.Publish(&w.Retired, number)
 }
 
 // retireSilent frees the slots of the oldest requests, as far as they have succeeded in

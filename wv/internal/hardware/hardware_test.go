@@ -3,9 +3,9 @@ package hardware
 import (
 	"errors"
 	"slices"
-	"sync"
 	"testing"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -55,7 +55,7 @@ func newFakePair(c *fakeCQ, number, first uint64, depth int) *fakePair {
 	sends, receives := &wv.WorkQueue{Posted: first, Started: first, Done: first}, new(wv.WorkQueue)
 	sends.Init(depth, 1)
 	q.Init(q, &wv.QueuePairConfig{
-		InitiatorCQ: c, ReceiveCQ: c, InitiatorDepth: depth, Sends: sends, Receives: receives, Lock: new(sync.Mutex), Owner: q,
+		InitiatorCQ: c, ReceiveCQ: c, InitiatorDepth: depth, Sends: sends, Receives: receives, Lock: new(mutex.Mutex), Owner: q,
 	})
 	q.covered, q.SignalFrom[wv.OpRead] = first, 0
 	q.Use(q.NewRoute(number))

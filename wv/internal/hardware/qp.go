@@ -2,9 +2,9 @@ package hardware
 
 import (
 	"math"
-	"sync"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -33,7 +33,7 @@ type QPDriver interface {
 // A QueuePair implements the Stop and CollectSilent of wv.QueuePair. Its methods need
 // Lock held, unless they say otherwise.
 type QueuePair struct {
-	Lock            *sync.Mutex // the owner's; guards all that changes
+	Lock            *mutex.Mutex // the owner's; guards all that changes
 	Sends, Receives *wv.WorkQueue
 
 	driver            QPDriver

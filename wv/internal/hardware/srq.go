@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -24,7 +25,7 @@ type SRQDriver interface {
 
 // A SharedQueue implements wv.SharedReceiveQueue.
 type SharedQueue struct {
-	Lock   *sync.Mutex // the owner's; guards all that changes
+	Lock   *mutex.Mutex // the owner's; guards all that changes
 	driver SRQDriver
 	owner  wv.SharedReceiveQueueOwner
 	number uint32 // the queue in its WorkIDs

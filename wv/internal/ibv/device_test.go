@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -80,7 +81,7 @@ func TestAQueuePairCanHaveEveryLimitAndNoMoreInline(t *testing.T) {
 		must(t, err)
 		owner := bystander{drained: make(chan struct{})}
 		config := wv.QueuePairConfig{
-			ReceiveCQ: cq, InitiatorCQ: cq, Lock: new(sync.Mutex), Owner: owner, Sends: newWorkQueue(), Receives: newWorkQueue(),
+			ReceiveCQ: cq, InitiatorCQ: cq, Lock: new(mutex.Mutex), Owner: owner, Sends: newWorkQueue(), Receives: newWorkQueue(),
 			ReceiveDepth: info.MaxReceiveQueueDepth, InitiatorDepth: info.MaxInitiatorQueueDepth,
 			MaxReceiveSge: info.MaxReceiveSge, MaxInitiatorSge: info.MaxInitiatorSge, InlineSize: info.MaxInlineDataSize + 1,
 		}

@@ -5,10 +5,10 @@ package ibv
 import (
 	"net/netip"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	core "github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
@@ -124,7 +124,7 @@ func (d standInDevice) CreateCompletionQueue(depth int, _ nd.Affinity, owner wv.
 // A standInQueue has the completions that finishAll has made.
 type standInQueue struct {
 	hardware.CQDriver
-	mu          sync.Mutex
+	mu          mutex.Mutex
 	completions [benchDepth]hardware.Completion
 	left        []hardware.Completion
 }

@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -19,7 +19,7 @@ import (
 type witness struct {
 	bystander
 	pair  wv.QueuePair
-	lock  sync.Mutex
+	lock  mutex.Mutex
 	cause error
 }
 

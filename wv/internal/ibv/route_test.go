@@ -5,9 +5,9 @@ package ibv
 import (
 	"errors"
 	"net/netip"
-	"sync"
 	"testing"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
@@ -95,7 +95,7 @@ func connectToItself(t *testing.T, d *device, terms wv.Terms) (*connector, [2]*q
 	})
 	var pairs [2]*queuePair
 	for i := range pairs {
-		owner, lock := bystander{drained: make(chan struct{})}, new(sync.Mutex)
+		owner, lock := bystander{drained: make(chan struct{})}, new(mutex.Mutex)
 		q, err := d.CreateQueuePair(wv.QueuePairConfig{
 			ReceiveCQ: cq, InitiatorCQ: cq, ReceiveDepth: 1, InitiatorDepth: 1,
 			Sends: newWorkQueue(), Receives: newWorkQueue(), Lock: lock, Owner: owner,

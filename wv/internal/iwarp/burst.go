@@ -31,6 +31,7 @@ const (
 )
 
 // A burst decides which posts wait for later ones, to share a system call with them.
+// A stream of 8 B Sends is 25 times as fast for that.
 // The next pass transmits those that wait. The pair's lock guards all but state.
 type burst struct {
 	state     atomic.Int32

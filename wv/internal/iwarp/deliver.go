@@ -1,7 +1,6 @@
 package iwarp
 
 import (
-	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
@@ -55,36 +54,16 @@ func (l *link) check(s *segment) (code terminateCode, violated bool) {
 	return codeTooLong, s.payload > 0 || !c.last() // a Read Request is one bare header
 }
 
-// sink returns the Receive or Read for the rest of a payload. It is nil if the connection has
-// ended, or a Send must wait for a Receive.
-func (l *link) sink() *wv.Request {
-	s, placed := &l.rx.segment, l.rx.placed
-	if s.control.op() == opReadResponse {
-		return l.Requester.NextResponse(s.offset+uint64(placed), s.payload-placed, s.control.last())
-	}
-	return l.Receiver.Next(s.payload - placed)
-}
-
-// notePlaced reports that length bytes of the payload are in the sink, and that the message goes on.
-func (l *link) notePlaced(sink *wv.Request, length int) {
-	if l.rx.placed += length; sink.Op == wv.OpReceive {
-		l.Receiver.Placed(sink, length)
-	} else {
-		l.Requester.Placed(sink, length)
-	}
-}
-
-// deliver acts on a checked segment, given the part of its payload that is not
-// placed yet. It reports whether the segment is done with.
-func (l *link) deliver(rest []byte) bool {
+// deliver acts on a checked segment, and reports whether it is done with.
+func (l *link) deliver(payload []byte) bool {
 	r, s := &l.rx, &l.rx.segment
 	switch op := s.control.op(); {
 	case op >= opTerminate:
-		if !l.deliverControl(op, rest) {
+		if !l.deliverControl(op, payload) {
 			return false
 		}
 	case op == opWrite:
-		if !l.placeWrite(rest) {
+		if !l.placeWrite(payload) {
 			return false
 		}
 	case op == opReadRequest:
@@ -99,16 +78,12 @@ func (l *link) deliver(rest []byte) bool {
 			l.signal.isUnanswered = false
 			r.responses++
 		}
-	default:
-		sink := l.sink()
-		if sink == nil {
+	case op == opReadResponse:
+		if !l.placeResponse(payload) {
 			return false
 		}
-		if sglist.Scatter(rest, sink.SGList, 0); s.control.last() {
-			l.finishMessage(op, sink, len(rest))
-		} else {
-			l.notePlaced(sink, len(rest))
-		}
+	case !l.placeSend(payload):
+		return false
 	}
 	if !r.heard {
 		r.heard = true
@@ -136,15 +111,34 @@ func (l *link) placeWrite(payload []byte) bool {
 	return true
 }
 
-func (l *link) finishMessage(op opcode, r *wv.Request, length int) {
-	if op == opReadResponse {
+func (l *link) placeResponse(payload []byte) bool {
+	s := &l.rx.segment
+	r := l.Requester.NextResponse(s.offset, len(payload), s.control.last())
+	if r == nil {
+		return false
+	}
+	if sglist.Scatter(payload, r.SGList, 0); s.control.last() {
 		l.rx.responses++
 		l.Requester.Answered(r)
-		return
+	} else {
+		l.Requester.Placed(r, len(payload))
 	}
-	if (op == opSendInvalidate || op == opSendSolicitedInvalidate) && !l.Responder.Invalidate(l.rx.segment.key) {
-		return
+	return true
+}
+
+func (l *link) placeSend(payload []byte) bool {
+	s, op := &l.rx.segment, l.rx.segment.control.op()
+	r := l.Receiver.Next(len(payload))
+	if r == nil {
+		return false
 	}
-	l.rx.sends++
-	l.Receiver.Filled(r, length, op >= opSendSolicited)
+	sglist.Scatter(payload, r.SGList, 0)
+	switch {
+	case !s.control.last():
+		l.Receiver.Placed(r, len(payload))
+	case op != opSendInvalidate && op != opSendSolicitedInvalidate || l.Responder.Invalidate(s.key):
+		l.rx.sends++
+		l.Receiver.Filled(r, len(payload), op >= opSendSolicited)
+	}
+	return true
 }

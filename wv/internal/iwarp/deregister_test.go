@@ -20,23 +20,26 @@ func TestDeregisterStopsDataOnItsWayIn(t *testing.T) {
 	}{
 		"Send": {func(s *side, _ *peer, m memory) segment {
 			must(s.t, s.Receive(nil, m.sges()))
-			return send(1, data)
+			return send(1, data[:large/2])
 		}, cause{1, 0, 0}},
 		"response": {func(s *side, p *peer, m memory) segment {
 			must(s.t, s.Read(nil, m.sges(), remote.to, remote.token(), 0))
-			return response(p.expectRead(1, remote, large), data)
+			return response(p.expectRead(1, remote, large), data[:large/2])
 		}, cause{0, 0, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, p := connect(t, false)
 			m := s.blank(large, writable)
-			offender := c.begin(s, p, m)
+			first := c.begin(s, p, m)
 			const half = large / 2
-			frame, cut := offender.frame(false), len(offender.header())+half
-			p.putBytes(frame[:cut])
+			rest := first.at(half)
+			if first.op() == opReadResponse {
+				rest = response(target{first.stag, first.to}.plus(half), first.payload)
+			}
+			p.put(first.unfinished())
 			must(t, s.WaitByte(patient(t), &m.bytes[half-1], data[half-1]))
 			must(t, m.Deregister())
-			p.putBytes(frame[cut:])
+			p.put(rest)
 			p.expectTerminate(c.cause, segment{})
 			wantError(t, s.end(), nd.AccessViolation, "")
 			m.expect(data[:half] + zeros(half))

@@ -1,8 +1,12 @@
 package iwarp
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -24,6 +28,10 @@ func (l *link) End(end soft.End) {
 			farewell = appendTerminate(farewell, code, offender, l.crc)
 		}
 	}
+	var await func(io.Reader)
+	if !end.ByPeer {
+		await = l.awaitPeersEnd(end.Refusal == soft.Accepted)
+	}
 	l.rx.release()
 	l.rx.waiting.clear()
 	l.tx.release()
@@ -32,10 +40,47 @@ func (l *link) End(end soft.End) {
 		defer close(l.closed)
 		ctx, cancel := context.WithTimeout(l.device.open, lingerTime)
 		defer cancel()
-		if finish(ctx, farewell, !end.ByPeer); ctx.Err() != nil {
+		if finish(ctx, farewell, await); ctx.Err() != nil {
 			l.closeErr = fault.New(nd.IOTimeout, "the connection is closed, but the peer did not confirm that within %v", lingerTime)
 		}
 	})
+}
+
+// awaitPeersEnd returns what reads the rest of the stream. After an orderly end that looks
+// for signs that the peer has not taken the Sends and Writes which have succeeded.
+func (l *link) awaitPeersEnd(isOrderly bool) func(io.Reader) {
+	var staged []byte
+	if l.rx.buffer != nil {
+		staged = slices.Clone(l.rx.buffer[l.rx.start:l.rx.end])
+	}
+	isOrderly = isOrderly && l.Requester.HasSent() && !l.Responder.IsRefusing()
+	return func(conn io.Reader) {
+		if isOrderly {
+			l.closeErr = findRefusal(bufio.NewReader(io.MultiReader(bytes.NewReader(staged), conn)))
+		}
+		_, _ = io.Copy(io.Discard, conn)
+	}
+}
+
+// findRefusal skips frames up to a Terminate or the end of the stream, and returns any loss that this shows.
+func findRefusal(frames *bufio.Reader) error {
+	for {
+		frame, err := frames.Peek(untaggedSize)
+		if err == nil && controlOf(frame).op() == opTerminate {
+			if frame, err = frames.Peek(untaggedSize + terminateHeaderSize); err == nil {
+				code, _ := parseTerminate(frame[untaggedSize:])
+				return terminateCodes[code].refusal.FromPeer("", " ("+code.String()+")")
+			}
+		}
+		if err == nil {
+			_, err = frames.Discard(bodySize(frame) + trailerSize(bodySize(frame)))
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fault.As(nd.ConnectionAborted, "the peer went away without taking all that was sent", fault.System(err, ""))
+		}
+	}
 }
 
 // explain returns the contents of the Terminate for an end.
@@ -55,18 +100,18 @@ func (l *link) explain(end soft.End) (terminateCode, *segment) {
 	return codeFor(end.Refusal, false), l.rx.offender()
 }
 
-// closeInOrder writes the farewell, closes conn's sending half, and if asked
-// discards what arrives until the peer closes its own. Then it closes conn.
-func closeInOrder(ctx context.Context, conn stream, closeWrite func(), farewell []byte, await bool) {
+// closeInOrder writes the farewell, closes conn's sending half, and has await read until
+// the peer closes its own. Then it closes conn, which is all that it does if await is nil.
+func closeInOrder(ctx context.Context, conn stream, closeWrite func(), farewell []byte, await func(io.Reader)) {
 	defer conn.Close()
 	defer interrupt(ctx, conn)()
-	if !await {
+	if await == nil {
 		return
 	}
 	drained := make(chan struct{})
 	go func() { // beside the write, which a peer that is itself writing may hold up
 		defer close(drained)
-		_, _ = io.Copy(io.Discard, conn)
+		await(conn)
 	}()
 	if len(farewell) > 0 {
 		_, _ = conn.Write(farewell)

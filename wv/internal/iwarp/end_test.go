@@ -70,6 +70,37 @@ func TestDisconnectSaysSoIfThePeerNeverConfirms(t *testing.T) {
 	wantError(t, s.connector.Disconnect(patient(t)), nd.IOTimeout, "did not confirm")
 }
 
+func TestDisconnectReportsWhatThePeerDidNotTake(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer func(*peer)
+		status nd.Status
+		text   string
+	}{
+		"taken": {func(p *peer) { p.put(send(1, noise(1, large))) }, nd.Success, ""},
+		"refused": {func(p *peer) {
+			p.put(send(1, noise(1, large)), terminate(badToken[0], write(remote, "last")))
+		}, nd.AccessViolation, "token"},
+		"reset": {func(p *peer) { must(p.t, p.conn.SetLinger(0)) }, nd.ConnectionAborted, "without taking"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, p := connect(t, false)
+			must(t, s.Write(nil, s.holding("last", 0).sges(), remote.to, remote.token(), 0))
+			s.expectRequests(nd.Success)
+			disconnect := start(t, s.connector.DisconnectAsync)
+			p.expect(write(remote, "last"))
+			_, err := io.Copy(io.Discard, p.conn)
+			must(t, err)
+			c.answer(p)
+			must(t, p.conn.Close())
+			if err := outcome(t, disconnect); c.status == nd.Success {
+				must(t, err)
+			} else {
+				wantError(t, err, c.status, c.text)
+			}
+		})
+	}
+}
+
 // leftWaiting returns a side whose peer has left a Send before its empty shared queue.
 func leftWaiting(t *testing.T) (*side, *peer, *srq.SharedReceiveQueue) {
 	s := openHost(t).newSide(t)

@@ -5,12 +5,17 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 )
 
-// replyLooks take about two round trips on loopback.
-const replyLooks = 64
+const (
+	// replyLooks take about two round trips on loopback.
+	replyLooks = 64
+	// smallSize is the longest message of such a round trip.
+	smallSize = 32 << 10
+)
 
 // A reply is a message that is expected soon, because the two sides have been taking
 // turns with short ones. While one is due the link is Ready, so a poller reads without
-// asking first. That keeps the lock from posters, so it stops when it fails to pay.
+// asking first, and a ping-pong of 8 B gains a tenth. That keeps the lock from posters,
+// so it stops when it fails to pay.
 // The lock guards all but looksLeft.
 type reply struct {
 	looksLeft cpu.Hint
@@ -37,7 +42,7 @@ func (r *reply) noteWrite(size int) {
 	if r.isDue() {
 		r.looksLeft.Store(0)
 		r.backoff.Lost()
-	} else if off&xReply == 0 && size <= smallSize && r.arrived > 0 && r.arrived <= smallSize && r.backoff.Allows() {
+	} else if size <= smallSize && r.arrived > 0 && r.arrived <= smallSize && r.backoff.Allows() {
 		r.looksLeft.Store(replyLooks)
 	}
 	r.arrived = 0

@@ -182,10 +182,9 @@ func putTrailer(b []byte, size int, sum uint32, crc bool) int {
 	return padding + crcSize
 }
 
-// crcMatches checks the end of a frame, whose earlier bytes have the CRC sum.
-func crcMatches(sum uint32, rest []byte) bool {
-	covered := len(rest) - crcSize
-	return crc32.Update(sum, castagnoli, rest[:covered]) == binary.LittleEndian.Uint32(rest[covered:])
+func crcMatches(frame []byte) bool {
+	covered := len(frame) - crcSize
+	return crc32.Checksum(frame[:covered], castagnoli) == binary.LittleEndian.Uint32(frame[covered:])
 }
 
 // sinkKey returns the key under which the Read with this number asks for its

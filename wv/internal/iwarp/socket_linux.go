@@ -16,7 +16,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/wv/internal/epoll"
-	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
 type poller = epoll.Poller
@@ -28,7 +27,6 @@ func openPoller() (*poller, error) { return epoll.Open() }
 type socket struct {
 	fd     int
 	watch  epoll.Watch
-	peeked int // bytes that were read, and that the kernel still has
 	outage outage
 }
 
@@ -59,7 +57,6 @@ func (i interest) events() (events epoll.Events) {
 }
 
 func (s *socket) arm(i interest) error {
-	s.dropPeeked()
 	if err := s.watch.Resume(); err != nil {
 		return err
 	}
@@ -86,31 +83,9 @@ func (s *socket) broken() error {
 	return unix.ECONNRESET
 }
 
-// read fills the pieces, none of them empty. It returns 0 if nothing has arrived.
-func (s *socket) read(pieces [][]byte) (int, error) {
-	s.dropPeeked()
-	if len(pieces) == 1 {
-		return received(s.transfer(unix.SYS_RECVFROM, pieces[0], 0))
-	}
-	var vector [soft.MaxSge + 1]unix.Iovec
-	return received(s.transferVector(unix.SYS_RECVMSG, pieces, vector[:]))
-}
-
-// peek is read that leaves the kernel to free the bytes in the socket's next call.
-func (s *socket) peek(room []byte) (_ int, err error) {
-	s.dropPeeked()
-	s.peeked, err = received(s.transfer(unix.SYS_RECVFROM, room, unix.MSG_PEEK))
-	return s.peeked, err
-}
-
-func (s *socket) dropPeeked() {
-	if s.peeked > 0 {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.fd), 0, uintptr(s.peeked), transferFlags|unix.MSG_TRUNC, 0, 0)
-		s.peeked = 0
-	}
-}
-
-func received(n uintptr, errno syscall.Errno) (int, error) {
+// read returns 0 if nothing has arrived.
+func (s *socket) read(room []byte) (int, error) {
+	n, errno := s.transfer(unix.SYS_RECVFROM, room)
 	cpu.Sync()
 	if n == 0 && errno == 0 {
 		return 0, io.EOF
@@ -121,15 +96,14 @@ func received(n uintptr, errno syscall.Errno) (int, error) {
 // write returns how much of the pieces the kernel had room for.
 func (s *socket) write(pieces [][]byte) (int, error) {
 	cpu.Sync()
-	defer s.dropPeeked()
 	if len(pieces) == 1 {
-		return transferred(s.transfer(unix.SYS_SENDTO, pieces[0], 0))
+		return transferred(s.transfer(unix.SYS_SENDTO, pieces[0]))
 	}
 	const few = 16
 	if len(pieces) <= few { // clearing the long vector would cost as much as a small copy
-		return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, make([]unix.Iovec, few)))
+		return transferred(s.writeVector(pieces, make([]unix.Iovec, few)))
 	}
-	return transferred(s.transferVector(unix.SYS_SENDMSG, pieces, make([]unix.Iovec, maxPieces)))
+	return transferred(s.writeVector(pieces, make([]unix.Iovec, maxPieces)))
 }
 
 func transferred(n uintptr, errno syscall.Errno) (int, error) {
@@ -145,19 +119,19 @@ func transferred(n uintptr, errno syscall.Errno) (int, error) {
 
 const transferFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 
-func (s *socket) transfer(call uintptr, piece []byte, flags uintptr) (uintptr, syscall.Errno) {
-	n, _, errno := syscall.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(&piece[0])), uintptr(len(piece)), transferFlags|flags, 0, 0)
+func (s *socket) transfer(call uintptr, piece []byte) (uintptr, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(&piece[0])), uintptr(len(piece)), transferFlags, 0, 0)
 	return n, errno
 }
 
-func (s *socket) transferVector(call uintptr, pieces [][]byte, vector []unix.Iovec) (uintptr, syscall.Errno) {
+func (s *socket) writeVector(pieces [][]byte, vector []unix.Iovec) (uintptr, syscall.Errno) {
 	for i, piece := range pieces {
 		vector[i].Base = &piece[0]
 		vector[i].SetLen(len(piece))
 	}
 	message := unix.Msghdr{Iov: &vector[0]}
 	message.SetIovlen(len(pieces))
-	n, _, errno := syscall.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), transferFlags)
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), transferFlags)
 	return n, errno
 }
 
@@ -167,10 +141,9 @@ func (s *socket) segmentSize() int {
 }
 
 // detach ends the socket's events, and returns what closes it in order.
-func (s *socket) detach() func(ctx context.Context, farewell []byte, await bool) {
+func (s *socket) detach() func(ctx context.Context, farewell []byte, await func(io.Reader)) {
 	s.watch.Remove()
-	s.dropPeeked() // or closing would reset the connection
-	return func(ctx context.Context, farewell []byte, await bool) {
+	return func(ctx context.Context, farewell []byte, await func(io.Reader)) {
 		closeWrite := func() { _ = unix.Shutdown(s.fd, unix.SHUT_WR) }
 		closeInOrder(ctx, os.NewFile(uintptr(s.fd), "iwarp"), closeWrite, farewell, await)
 	}

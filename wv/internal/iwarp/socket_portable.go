@@ -257,21 +257,17 @@ func (s *socket) broken() error {
 	return s.writeErr
 }
 
-func (s *socket) read(pieces [][]byte) (n int, err error) {
+func (s *socket) read(room []byte) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.arrived) == 0 {
 		return 0, s.readErr
 	}
-	for _, piece := range pieces {
-		copied := copy(piece, s.arrived)
-		s.arrived, n = s.arrived[copied:], n+copied
-	}
+	n = copy(room, s.arrived)
+	s.arrived = s.arrived[n:]
 	s.changed.Broadcast()
 	return n, nil
 }
-
-func (s *socket) peek(room []byte) (int, error) { return s.read([][]byte{room}) }
 
 func (s *socket) write(pieces [][]byte) (n int, err error) {
 	s.mu.Lock()
@@ -316,14 +312,14 @@ func (s *socket) limitBackoff(time.Duration) {}
 // silentFor leaves unacknowledged data to TCP's own patience.
 func (s *socket) silentFor(time.Duration) (owed, silent bool) { return false, false }
 
-func (s *socket) detach() func(ctx context.Context, farewell []byte, await bool) {
+func (s *socket) detach() func(ctx context.Context, farewell []byte, await func(io.Reader)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.detached, s.isArmed = true, false
 	s.poller.idle.Remove(&s.watch)
 	_ = s.conn.SetReadDeadline(time.Time{})
 	s.changed.Broadcast()
-	return func(ctx context.Context, farewell []byte, await bool) {
+	return func(ctx context.Context, farewell []byte, await func(io.Reader)) {
 		closeInOrder(ctx, flushing{s.conn, s}, s.closeWrite, farewell, await)
 		s.reading.Wait()
 		s.flushed.Wait()
@@ -337,10 +333,19 @@ func (s *socket) closeWrite() {
 	}
 }
 
-// flushing is the connection, with writes that come after the pump's.
+// flushing is the connection, with reads and writes that come after the pump's.
 type flushing struct {
 	net.Conn
 	socket *socket
+}
+
+// Read returns what the pump has read first.
+func (f flushing) Read(b []byte) (int, error) {
+	f.socket.reading.Wait()
+	if n, err := f.socket.read(b); n > 0 || err != nil {
+		return n, err
+	}
+	return f.Conn.Read(b)
 }
 
 func (f flushing) Write(b []byte) (int, error) {

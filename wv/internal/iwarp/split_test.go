@@ -160,7 +160,7 @@ func TestFrameWithABadCRCIsNeverDelivered(t *testing.T) {
 			must(t, s.Receive(nil, m.sges()))
 			putSpoilt(s, p, send(1, data))
 			s.expectReceive(nd.Canceled, 0)
-			equal(t, "the last byte", m.bytes[size-1], 0)
+			m.expect(zeros(size))
 		})
 		t.Run(fmt.Sprint("response of ", size), func(t *testing.T) {
 			s, p := connect(t, true)
@@ -168,7 +168,7 @@ func TestFrameWithABadCRCIsNeverDelivered(t *testing.T) {
 			must(t, s.Read(nil, m.sges(), remote.to, remote.token(), 0))
 			putSpoilt(s, p, response(p.expectRead(1, remote, size), data))
 			s.expectRequests(nd.Canceled)
-			equal(t, "the last byte", m.bytes[size-1], 0)
+			m.expect(zeros(size))
 		})
 	}
 }

@@ -66,7 +66,7 @@ func (t *transmitter) release() {
 
 // Transmit implements soft.Link.
 func (l *link) Transmit(isPost bool) {
-	if count, last := l.Requester.Posted(); !isPost || off&xBurst != 0 || !l.burst.holds(count, last, spin.Now()) {
+	if count, last := l.Requester.Posted(); !isPost || !l.burst.holds(count, last, spin.Now()) {
 		l.transmit()
 	}
 }

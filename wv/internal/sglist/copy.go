@@ -21,10 +21,8 @@ type Mode uint8
 
 // The facts.
 const (
-	// Prefetch says that the source is in another processor's cache.
-	Prefetch Mode = 1 << iota
 	// Uncached says that this processor will not read the destination soon.
-	Uncached
+	Uncached Mode = 1 << iota
 	// SharedSource says that a program may be changing the source. Its words then
 	// move whole, in place of the destination's, where the two are not aligned alike.
 	SharedSource

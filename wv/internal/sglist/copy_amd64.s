@@ -4,8 +4,9 @@
 #include "textflag.h"
 
 #define SGE_SIZE 16
-// How far ahead a copy fetches its source.
-#define AHEAD 512
+// From this size on, where the two sides outgrow the first cache, a string instruction is
+// faster: by a quarter for Writes of 64 KiB.
+#define STRING_SIZE (24<<10)
 
 // BLOCK moves the 128 bytes at index AX.
 #define BLOCK(STORE) \
@@ -18,15 +19,6 @@
 	STORE   Y2, 64(DI)(AX*1) \
 	STORE   Y3, 96(DI)(AX*1) \
 	SUBQ    $-128, AX
-
-// FETCH asks for the block that is AHEAD, but for nothing beyond the last one, at
-// index DX, since the other processor may be writing there.
-#define FETCH \
-	LEAQ       AHEAD(AX), BX \
-	CMPQ       BX, DX        \
-	CMOVQGT    DX, BX        \
-	PREFETCHT0 (SI)(BX*1)    \
-	PREFETCHT0 64(SI)(BX*1)
 
 // ENDS moves the first and the last SIZE of CX bytes, which may overlap.
 #define ENDS(MOVE, SIZE, FIRST, LAST) \
@@ -160,8 +152,10 @@ above256:                                   \
 	NEGQ    AX                              \
 	ANDL    $-8, AX                         \
 	LEAQ    -128(CX), DX                    \
-	TESTB   $(const_Prefetch|const_Uncached), MODE \
-	JNZ     remote                          \
+	TESTB   $const_Uncached, MODE           \
+	JNZ     uncached                        \
+	CMPQ    CX, $STRING_SIZE               \
+	JAE     string                          \
 local:                                      \
 	BLOCK(VMOVDQU)                          \
 	CMPQ    AX, DX                          \
@@ -178,22 +172,23 @@ last64:                                     \
 	VMOVDQU Y1, -32(DI)(CX*1)               \
 	VZEROUPPER                              \
 	JMP     last                            \
-remote:                                     \
-	TESTB   $const_Uncached, MODE           \
-	JZ      prefetching                     \
-	TESTB   $7, DI                          \
-	JZ      uncached                        \
-prefetching:                                \
-	FETCH                                   \
-	BLOCK(VMOVDQU)                          \
-	CMPQ    AX, DX                          \
-	JL      prefetching                     \
-	JMP     last128                         \
+string:                                     \
+	MOVL    SI, BX                          \
+	ORL     DI, BX                          \
+	TESTB   $7, BX                          \
+	JNZ     local                           \
+	VZEROUPPER                              \
+	SHRQ    $3, CX                          \
+	REP                                     \
+	MOVSQ                                   \
+	JMP     last                            \
 uncached:                                   \
-	FETCH                                   \
+	TESTB   $7, DI                          \
+	JNZ     local                           \
+streaming:                                  \
 	BLOCK(VMOVNTDQ)                         \
 	CMPQ    AX, DX                          \
-	JL      uncached                        \
+	JL      streaming                       \
 	SFENCE                                  \
 	JMP     last128
 

@@ -12,12 +12,12 @@ import (
 func TestCopiesMoveExactlyTheirBytesAtAnySizeAndAlignment(t *testing.T) { checkCopies(t) }
 
 // memory is not on a stack, which may move away from an SGE's address.
-var memory = make([]byte, 16<<10)
+var memory = make([]byte, 140<<10)
 
 func checkCopies(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)
-	for range 10_000 {
+	for range 3000 {
 		flat := make([]byte, len(memory))
 		_, _ = source.Read(memory)
 		_, _ = source.Read(flat)
@@ -25,14 +25,17 @@ func checkCopies(t *testing.T) {
 		var places []int // in memory, of each byte of the message
 		for at, left := 0, 1+random.IntN(4); left > 0; left-- {
 			at += random.IntN(130)
-			size := random.IntN(1 << random.IntN(12))
+			size := random.IntN(1 << random.IntN(16))
+			if random.IntN(2) == 0 {
+				at, size = (at+7)&^7, size&^7
+			}
 			sges = append(sges, wv.SGE{Address: cpu.Address(memory[at:]), Length: uint32(size)})
 			for ; size > 0; size, at = size-1, at+1 {
 				places = append(places, at)
 			}
 		}
 		offset := random.IntN(len(places)+1) * random.IntN(2)
-		size, start, mode := random.IntN(len(places)-offset+1), random.IntN(130), Mode(random.IntN(8))
+		size, start, mode := random.IntN(len(places)-offset+1), random.IntN(130)&^(7*random.IntN(2)), Mode(random.IntN(4))
 		wantMemory, wantFlat := bytes.Clone(memory), bytes.Clone(flat)
 		gathers := random.IntN(2) == 0
 		for i, at := range places[offset : offset+size] {

@@ -11,54 +11,41 @@ import (
 //
 //   - In each record that it sends, which costs no cache miss.
 //   - In acknowledged, on which the writer spins, so a store there costs a cache miss. The
-//     reader skips it while a reply is likely, until a poll finds nothing else to do.
+//     reader skips it while a reply is likely, until a poll finds nothing else to do. A
+//     ping-pong gains a quarter.
 //   - In taken, at once. The writer seldom reads that, so the store is cheap. It covers a
 //     reader that takes a message and then computes, stops or exits.
 const (
-	// A look at a line takes it from the reader, who is slowed down by that.
-	pollsPerAckLook   = 4
+	// A reader that owes an acknowledgement sends it after so many idle polls.
+	pollsPerAck = 4
+	// A look at taken costs the reader a cache miss at its next store.
 	pollsPerTakenLook = 256
-
-	maxCaughtUp    = 4096
-	caughtUpPauses = 24
 )
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if off&xCaughtUp == 0 && l.hasCaughtUp.Load() != 0 {
-		l.hasCaughtUp.Store(0)
-		for range caughtUpPauses {
-			cpu.Pause()
-		}
+	if l.hasCaughtUp.Load() != 0 {
+		l.letWriterAhead()
 	}
-	if off&xReplyWait == 0 && l.replyDue.Load() != 0 {
-		l.replyDue.Store(0)
-		from := &l.readers[requests]
-		position := uint64(from.position.Load())
-		next, first, size := from.ring.at(position), &from.ring[position%ringSize], likelySize(uint64(from.lastSize.Load()))
-		for range 48 {
-			cpu.WillRead(first, size)
-			if _, ok := next.load(position); ok {
-				break
-			}
-			cpu.Pause()
-		}
+	if l.readers[requests].hasRecord() {
+		return true
 	}
-	if l.readers[requests].hasRecord() || l.readers[responses].hasRecord() {
+	return l.isReadyOtherwise()
+}
+
+func (l *link) isReadyOtherwise() bool {
+	if l.readers[responses].hasRecord() || l.awaitsReply.Load() != 0 && l.spinForReply() {
 		return true
 	}
 	polls := l.idlePolls.Add(1)
-	if polls%pollsPerAckLook == 0 && l.owesAck() {
-		return true
-	}
-	return (polls%pollsPerAckLook == 1 || off&xAckLook != 0) && l.hasAwaitedAcks(polls%pollsPerTakenLook == pollsPerTakenLook-pollsPerAckLook+1)
+	return polls%pollsPerAck == 0 && l.owesAck() || l.hasAwaitedAcks(polls%pollsPerTakenLook == 0)
 }
 
 // Sleep implements soft.Link. Each side publishes and then looks at the other's word, so at
 // least one of them sees that there is work.
 func (l *link) Sleep() {
 	l.isPolled = false
-	l.publishAck(&l.readers[requests])
+	l.sendAck(&l.readers[requests])
 	awaited := newResponses
 	if !l.Receiver.IsWaiting() && !l.Responder.IsRefusing() {
 		awaited |= newRequests
@@ -105,6 +92,14 @@ func (l *link) wakePeer() {
 func (l *link) owesAck() bool {
 	r := &l.readers[requests]
 	return r.told.Load() != r.position.Load()
+}
+
+// sendAck is publishAck that also wakes the peer.
+func (l *link) sendAck(r *reader) {
+	if r.position.Load() != r.told.Load() {
+		l.publishAck(r)
+		l.announce(newAcks)
+	}
 }
 
 // publishAck tells the peer a reader's position, unless it knows that.

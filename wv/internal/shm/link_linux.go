@@ -25,19 +25,22 @@ type link struct {
 	readers    [2]reader
 	writers    [2]writer
 
-	passStart, passPause  uint64
-	isPolled              bool
-	hasSent               bool // a request has left since the last one arrived
-	takesTurns            bool
-	idlePolls             cpu.Hint // since the last pass
-	hasCaughtUp, replyDue cpu.Hint
-	budget                int // what the present Transmit may still move
-	fence                 atomic.Uint32
-	partial               struct { // the last request that took more than one record
+	passStart, passPause uint64 // positions in the peer's requests; see passGoesOn
+
+	isPolled    bool
+	hasSent     bool     // a request has left since the last one arrived
+	takesTurns  bool     // the last pass took one message, which followed one of ours
+	lastLength  int      // of that message
+	awaitsReply cpu.Hint // 1 + lastLength, once this side has answered it
+	hasCaughtUp cpu.Hint // the last pass ran out of records after a few
+	idlePolls   cpu.Hint // since the last pass
+
+	budget  int // what the present Transmit may still move
+	fence   atomic.Uint32
+	partial struct { // the last request that took more than one record
 		request uint64
 		sent    int
 	}
-	stores storeChoice
 
 	fetches, answered uint32 // count the peer's Reads and atomics, and the answers to ours
 

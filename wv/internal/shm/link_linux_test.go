@@ -180,7 +180,7 @@ func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
 	a, b, _ := connect(t)
 	// The payload lies from the ring's second line on. Each of its lines is made
 	// to look like a record of the next lap.
-	size := minFragment
+	size := 4096
 	for at := 0; at < size; at += lineSize {
 		le.PutUint64(a.memory[at:], uint64(tagOf(uint64(ringSize+lineSize+at)))|uint64(lastFlag|kindMask)<<32)
 	}

@@ -1,8 +1,6 @@
 package shm
 
 import (
-	"sync/atomic"
-
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
@@ -10,9 +8,9 @@ import (
 )
 
 const (
-	// A pass over short records ends after this many bytes of the ring, so that results and
-	// acknowledgements flow while the peer goes on sending. One over long records goes on for a lap.
-	shortPass = 32 * lineSize
+	// A pass takes about this many records, so that results and acknowledgements flow while
+	// the peer goes on sending.
+	recordsPerPass = 32
 	// Within a pass, the peer gets its room back in parts of this size.
 	bytesPerAck = 32 << 10
 )
@@ -21,7 +19,6 @@ const (
 type reader struct {
 	ring     *ring
 	stream   stream
-	lastSize cpu.Hint
 	position cpu.Hint // of the next record
 	told     cpu.Hint // what the peer can know of that without a look at taken
 }
@@ -42,16 +39,13 @@ func (l *link) Poll() (moved bool) {
 	} else {
 		l.consumeRequests()
 	}
-	if !l.takesTurns || off&xRide != 0 {
-		l.publishAck(in)
-	}
 	if position := in.position.Load(); position != first {
 		moved, l.hasSent = true, false
 		cpu.Sync()
-		atomic.StoreUint64(&l.mine.taken, uint64(position))
-		if events(l.peer.asleep.Load())&newAcks != 0 {
-			l.wakePeer()
-		}
+		cpu.Publish(&l.mine.taken, uint64(position))
+	}
+	if !l.takesTurns || l.peer.asleep.Load() != 0 {
+		l.sendAck(in)
 	}
 	if l.writers[requests].hasUnacked() || l.hungUp || l.Requester.HasWaiting() || l.Responder.HasResponses() {
 		return l.finishPoll(moved)
@@ -103,13 +97,13 @@ func (l *link) consumeBoth() (tookResponses bool) {
 func (l *link) consumeRequests() {
 	in := &l.readers[requests]
 	l.passStart = uint64(in.position.Load())
-	l.passPause = l.passStart + shortPass
+	l.passPause = l.passStart + recordsPerPass*lineSize
 	for {
 		position := uint64(in.position.Load())
 		rec := in.ring.at(position)
 		h, isThere := rec.load(position)
 		if !isThere {
-			if off&xCaughtUp == 0 && position-l.passStart-1 < maxCaughtUp {
+			if position-l.passStart-1 < maxCaughtUp {
 				l.hasCaughtUp.Store(1)
 			}
 			return
@@ -141,16 +135,14 @@ func (l *link) consumeRequests() {
 		} else {
 			return
 		}
-		if off&xReplyWait == 0 {
-			in.lastSize.Store(int64(next - position))
-		}
 		if h&wrapFlag != 0 {
 			next = nextLap(next)
 		}
 		in.position.Store(int64(next))
-		// After a lone record, a look for the next would be a cache miss on the way of its result.
+		// After a lone record, a look for the next would be a cache miss before its result.
 		if h&loneFlag != 0 && l.isPolled {
 			l.takesTurns = l.hasSent
+			l.lastLength = h.length()
 			return
 		}
 		if next >= l.passPause && !l.passGoesOn(h) {
@@ -159,15 +151,16 @@ func (l *link) consumeRequests() {
 	}
 }
 
-// passGoesOn decides that at a pause, after a record with the header h.
+// passGoesOn is asked at passPause, which spares each record these tests. It takes the next
+// records to be like the last, whose header is h.
 func (l *link) passGoesOn(h header) bool {
 	in := &l.readers[requests]
 	position := uint64(in.position.Load())
 	if position-uint64(in.told.Load()) >= bytesPerAck {
-		l.publishAck(in)
+		l.sendAck(in)
 	}
 	_, size := layOut(sendOffset, h.length())
-	l.passPause = min(l.passStart+32*size, position+bytesPerAck)
+	l.passPause = min(l.passStart+recordsPerPass*size, position+bytesPerAck)
 	return position-l.passStart < ringSize && position < l.passPause
 }
 
@@ -192,11 +185,10 @@ func (l *link) consumeResponses() {
 			position = nextLap(position)
 		}
 		if in.position.Store(int64(position)); position-uint64(in.told.Load()) >= bytesPerAck {
-			l.publishAck(in)
+			l.sendAck(in)
 		}
 	}
-	l.publishAck(in)
-	l.announce(newAcks)
+	l.sendAck(in)
 }
 
 // open returns the fragment and the size of a reader's next record. The size is 0 if it is malformed.
@@ -288,9 +280,8 @@ func (l *link) serveFetch(k kind, rec *record) (ok bool) {
 }
 
 func (h header) copyMode() sglist.Mode {
-	mode := sglist.Mode(h & uncachedFlag / (uncachedFlag / header(sglist.Uncached)))
-	if off&xPrefetchCopy != 0 {
-		return mode
+	if h&uncachedFlag != 0 {
+		return sglist.Uncached
 	}
-	return mode | sglist.Prefetch
+	return 0
 }

@@ -13,13 +13,15 @@ const transmitBudget = 2 << 20
 // Transmit implements soft.Link.
 func (l *link) Transmit(bool) {
 	w := &l.writers[requests]
-	if l.takesTurns && off&xWillWrite == 0 { // the reader is spinning on these
-		cpu.WillWrite(&w.ring[w.produced%ringSize], likelySize(w.lastSize))
-	}
 	l.budget = transmitBudget
 	before := w.produced
 	for l.Requester.HasWaiting() {
 		r := l.WaitingRequest()
+		if l.takesTurns {
+			l.takesTurns = false
+			w.claimForReply(r.Length)
+			l.awaitsReply.Store(int64(l.lastLength) + 1)
+		}
 		if !l.IsCleared(r) {
 			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
 				w.awaitAll()
@@ -36,7 +38,7 @@ func (l *link) Transmit(bool) {
 	}
 	if w.produced != before {
 		l.hasSent = true
-		if l.peerSleepsFor(newRequests) {
+		if l.peerSleepsFor(newRequests | newAcks) {
 			l.wakePeer()
 		}
 	}
@@ -63,28 +65,18 @@ func (l *link) putRequest(r *wv.Request) bool {
 	start, size := layOut(start, length)
 	next := w.produced + size
 	if next > w.planned {
-		if h, length, next = l.plan(w, h, l.messageOf(r), length, size); next == 0 {
+		if h, length, next = l.plan(w, h, targetAddress(r), length, size); next == 0 {
 			return false
 		}
 	}
 	h |= header(length) | header(r.Flags&nd.OpSendAndSolicitEvent)*(solicitedFlag/header(nd.OpSendAndSolicitEvent))
 	rec := w.claim(next)
-	if off&(xWillWrite|xWriteAhead) != xWillWrite|xWriteAhead {
-		w.lastSize = start + uint64(length)
-	}
 	if r.Op != wv.OpSend {
 		rec.putParameters(r, l.sentOfRequest())
 	}
-	if r.Length < minTimedMessage || off&xStores != 0 {
-		sglist.Gather(rec.bytes(start, length), r.SGList, 0)
-	} else {
-		l.stores.fill(rec.bytes(start, length), r.SGList, 0)
-	}
-	if off&xLone == 0 && !w.hasUnacked() && h.isLast() {
+	sglist.Gather(rec.bytes(start, length), r.SGList, 0)
+	if !w.hasUnacked() && h.isLast() {
 		h |= loneFlag
-		if l.takesTurns && l.isPolled && off&xReplyWait == 0 && !l.pair.HasPolledNeighbour() {
-			l.replyDue.Store(1)
-		}
 	}
 	rec.publish(h, w.produced, &l.readers[requests])
 	w.produced = next
@@ -99,8 +91,8 @@ func (l *link) putRequest(r *wv.Request) bool {
 		}
 		l.Requester.Started(r, next)
 	}
-	if off&xWriteAhead == 0 && w.prefetched < w.produced+w.lastSize+lineSize {
-		w.prefetch()
+	if h&loneFlag == 0 && next+uint64(h.length())+2*lineSize > w.prefetched {
+		w.writeAhead(uint64(h.length()))
 	}
 	return true
 }
@@ -117,7 +109,7 @@ func formatOf(r *wv.Request) (_ header, length int, dataOffset uint64) {
 func (l *link) noteFragment(r *wv.Request, length int) {
 	l.partial.request, l.partial.sent = l.Requester.Number(), l.sentOfRequest()+length
 	l.Requester.Sent(r, length)
-	l.announce(newRequests) // the peer can start on this fragment
+	l.announce(newRequests | newAcks) // the peer can start on this fragment
 }
 
 // sentOfRequest returns how much of the next request is in the ring already.
@@ -128,12 +120,11 @@ func (l *link) sentOfRequest() int {
 	return l.partial.sent
 }
 
-func (l *link) messageOf(r *wv.Request) message {
-	sent := l.sentOfRequest()
+func targetAddress(r *wv.Request) uint64 {
 	if r.Op == wv.OpSend {
-		return message{0, sent + r.Length, sent}
+		return 0
 	}
-	return message{r.RemoteAddress - uint64(sent), sent + r.Length, sent}
+	return r.RemoteAddress
 }
 
 func (l *link) transmitResponses() {
@@ -143,25 +134,20 @@ func (l *link) transmitResponses() {
 		if !ok {
 			return
 		}
-		source := &p.Oldest().Source
 		start, size := layOut(kindResponse.dataOffset(), len(rest))
-		h, length, next := l.plan(w, lastFlag|header(kindResponse)<<kindShift, message{source.Address, source.Length, p.Offset}, len(rest), size)
+		h, length, next := l.plan(w, lastFlag|header(kindResponse)<<kindShift, cpu.Address(rest), len(rest), size)
 		if next == 0 {
 			return
 		}
 		rec := w.claim(next)
-		if len(rest) < minTimedMessage || off&xStores != 0 {
-			sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource)
-		} else {
-			l.stores.fill(rec.bytes(start, length), []wv.SGE{{Address: cpu.Address(rest), Length: uint32(length)}}, sglist.SharedSource)
-		}
+		sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource)
 		rec.publish(h|header(length), w.produced, &l.readers[requests])
 		w.produced = next
 		if p.Offset += length; h.isLast() {
 			p.Responded()
 			w.awaited.Store(0) // the next response asks again if it lacks room
 		}
-		l.announce(newResponses)
+		l.announce(newResponses | newAcks)
 	}
 }
 

@@ -11,21 +11,13 @@ import (
 )
 
 const (
-	// A message is cut into up to this many fragments, within these sizes, so that
-	// one core copies a fragment out while the other copies the next in.
-	fragmentsPerMessage = 4
-	minFragment         = 4 << 10
-	minUncachedFragment = 16 << 10 // stores past the cache end in a fence, which takes about 1 µs
-	maxFragment         = 32 << 10
-	// A longer message lands past the cache, as it does from a card. It would push
-	// its own start out, and each of its lines would be fetched first.
+	// A longer message is cut up, so that one core copies a fragment out while the other copies the next in.
+	maxFragment = 32 << 10
+	// All but this much of a message lands past the cache, as it does from a card. It would push
+	// its own start out. Sends of 64 MB gain a fifth.
 	maxCached = 8 << 20
 	// Light traffic starts a new lap from here on, and so touches few pages.
 	lightLap = 16 << 10
-	// A writer takes lines back from the reader's cache in advance: those for another
-	// record like the last, up to maxWriteAhead bytes, and minWriteAhead more.
-	maxWriteAhead = 1024
-	minWriteAhead = 640
 	// A ring that has been idle this long gives its pages back, if a plan has found it
 	// beyond minTrimmed.
 	trimTime   = 250 * time.Millisecond
@@ -43,7 +35,6 @@ type writer struct {
 	awaited    cpu.Hint // likewise; somebody waits for the acknowledgements up to here
 	planned    uint64   // records that end by here need no plan
 	prefetched uint64
-	lastSize   uint64 // of a record
 	trimmed    uint64 // what produced was when the trim timer last looked
 }
 
@@ -69,21 +60,16 @@ func (w *writer) claim(next uint64) *record {
 	return w.ring.at(w.produced)
 }
 
-// A message is what plan needs to know of a request or response.
-type message struct {
-	address      uint64 // in the target's memory, or 0
-	length, sent int
-}
-
-// plan revises the flags, the length and the size of a record for the rest of a message. For
-// the size it returns the position of the next record, or 0 if this one must wait for room.
-func (l *link) plan(w *writer, h header, m message, length int, size uint64) (_ header, _ int, next uint64) {
-	offset := w.produced % ringSize
-	if limit := min(l.fragmentSize(w, m), ringSize-lineSize-offset); size > lineSize+limit {
-		h, length, size = h&^lastFlag, sglist.WholeWords(m.address+uint64(m.sent), int(limit)), lineSize+limit
-	}
-	if m.length > maxCached && off&xUncached == 0 {
+// plan revises the flags, the length and the size of a record for the rest of a message, which
+// starts at an address of the target's. For the size it returns the position of the next record,
+// or 0 if this one must wait for room.
+func (l *link) plan(w *writer, h header, address uint64, length int, size uint64) (_ header, _ int, next uint64) {
+	if length > maxCached {
 		h |= uncachedFlag
+	}
+	offset := w.produced % ringSize
+	if limit := min(maxFragment, ringSize-lineSize-offset); size > lineSize+limit {
+		h, length, size = h&^lastFlag, sglist.WholeWords(address, int(limit)), lineSize+limit
 	}
 	next = w.produced + size
 	isLight := !w.hasUnacked() && h.isLast() && offset+size >= max(lightLap, 3*size)
@@ -97,37 +83,11 @@ func (l *link) plan(w *writer, h header, m message, length int, size uint64) (_ 
 	if !l.spend(int(size)) {
 		return 0, 0, 0
 	}
-	w.planned = min(w.limit(), next+2*minFragment, nextLap(next+1)-2*lineSize)
+	w.planned = min(w.limit(), next+lightLap, nextLap(next+1)-2*lineSize)
 	if offset+size > minTrimmed && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
 	return h, length, next
-}
-
-// fragmentSize cuts a message evenly, since a short last fragment costs as much as a long one.
-func (l *link) fragmentSize(w *writer, m message) uint64 {
-	least := minFragment
-	if l.stores.mayBypassCache() && off&xStores == 0 {
-		least = minUncachedFragment
-	}
-	count := uint32(min(m.length/least, fragmentsPerMessage))
-	// A reader that still has earlier messages to copy gains nothing from an early start.
-	isBehind := w.produced-uint64(w.acked.Load()) >= uint64(m.sent)+2*minFragment && off&xBehind == 0
-	if count < 2 || isBehind || off&xSplit != 0 {
-		return maxFragment
-	}
-	return uint64(min(((uint32(m.length)-1)/count+lineSize)&^(lineSize-1), maxFragment))
-}
-
-// prefetch takes back the lines that the next records need, if they are like the
-// last, but for the first, on which the reader spins.
-func (w *writer) prefetch() {
-	from := max(w.prefetched, w.produced+lineSize)
-	to := min(w.produced+min(w.lastSize, maxWriteAhead)&^(lineSize-1)+minWriteAhead, w.limit()+lineSize, nextLap(from+1))
-	if from < to {
-		cpu.WillWrite(&w.ring[from%ringSize], to-from)
-		w.prefetched = to
-	}
 }
 
 // trimRings gives back the pages of rings that have been idle since it last looked.

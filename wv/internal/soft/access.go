@@ -1,10 +1,9 @@
 package soft
 
 import (
-	"sync"
-
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -13,7 +12,7 @@ import (
 // that it has allowed may be touched for as long as that lock is held.
 type access struct {
 	table *keyTable
-	lock  *sync.Mutex
+	lock  *mutex.Mutex
 	// checked has, for each kind of request, the region that last allowed one. It is
 	// empty unless the table lists this access among its users.
 	checked  [wv.Opcodes]wv.Span

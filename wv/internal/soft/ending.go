@@ -1,8 +1,6 @@
 package soft
 
 import (
-	"fmt"
-
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -52,11 +50,11 @@ func (e *Ending) Refuse(refusal Refusal, detail string, args ...any) {
 // Refused ends the connection because the peer refused a message. The culprit is
 // the request to blame, if it is still outstanding. Detail may be empty.
 func (e *Ending) Refused(refusal Refusal, culprit *wv.Request, detail string) {
-	facts, over := refusal.facts(), ""
+	over := ""
 	if culprit != nil {
-		over = fmt.Sprintf(" over a %v", culprit.Op)
+		over = " over a " + culprit.Op.String()
 	}
-	e.begin(End{ByPeer: true}, fault.New(facts.there, "the peer ended the connection%s: %s%s", over, facts.reason, detail), culprit)
+	e.begin(End{ByPeer: true}, refusal.FromPeer(over, detail), culprit)
 }
 
 // Disconnected ends the connection because the peer has ended it in order.

@@ -33,7 +33,7 @@ func (q *QueuePair) initGuard() {
 		if q.guard.isEntered {
 			q.guard.leave()
 			addrspace.MustBeFault(recover()) //nolint:revive // this function is deferred
-			q.Faulted()
+			q.blameFault()
 			q.finish()
 		}
 	}
@@ -41,8 +41,8 @@ func (q *QueuePair) initGuard() {
 
 const stayMapped = "keep it mapped, with its rights and its file's length, until Deregister"
 
-// Faulted ends the connection because the memory that was checked last cannot be used.
-func (q *QueuePair) Faulted() {
+// blameFault ends the connection because the memory that was checked last cannot be used.
+func (q *QueuePair) blameFault() {
 	switch sends, receives := q.sends, q.receives; q.parts.access.last {
 	case nextRequest:
 		q.parts.Ending.Faulted(sends.At(sends.Started))

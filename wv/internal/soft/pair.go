@@ -1,11 +1,11 @@
 package soft
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -31,7 +31,7 @@ type QueuePair struct {
 	scheduled atomic.Bool // a goroutine is on its way to run one
 	active    cpu.Hint    // has moved data since the watchdog last looked
 
-	mu    *sync.Mutex // the owner's; guards the rest
+	mu    *mutex.Mutex // the owner's; guards the rest
 	state pairState
 	guard guard
 	// The link and its parts are set once, before the pair is first polled.

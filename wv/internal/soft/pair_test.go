@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
@@ -20,7 +21,7 @@ type fakeEnd struct {
 	*testing.T
 	device          *Device
 	pair            *QueuePair
-	mu              sync.Mutex
+	mu              mutex.Mutex
 	sends, receives wv.WorkQueue
 
 	taken     []byte

@@ -1,6 +1,9 @@
 package soft
 
-import "github.com/netdirect-go/netdirect/nd"
+import (
+	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/nd"
+)
 
 // A Refusal is why one side ends a connection, as its link tells the other.
 type Refusal uint8
@@ -52,4 +55,11 @@ func (r Refusal) facts() refusalFacts {
 		return refusalFacts{nd.RemoteError, nd.RemoteError, "a reason that this version does not know"}
 	}
 	return table[r]
+}
+
+// FromPeer returns the error of the side whose message was refused. Over names the request, and
+// detail adds to the reason; either may be empty.
+func (r Refusal) FromPeer(over, detail string) error {
+	facts := r.facts()
+	return fault.New(facts.there, "the peer ended the connection%s: %s%s", over, facts.reason, detail)
 }

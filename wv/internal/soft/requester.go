@@ -33,6 +33,9 @@ type Requester struct {
 // HasWaiting reports whether a request has yet to start.
 func (s *Requester) HasWaiting() bool { return s.queue.Started != s.queue.Posted }
 
+// HasSent reports whether the link has taken any Send or Write.
+func (s *Requester) HasSent() bool { return s.sent.Messages > 0 }
+
 // Number returns that of the next request to start.
 func (s *Requester) Number() uint64 { return s.queue.Started }
 

@@ -2,8 +2,8 @@ package soft
 
 import (
 	"slices"
-	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/base/mutex"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -12,7 +12,7 @@ import (
 type sharedReceiveQueue struct {
 	owner wv.SharedReceiveQueueOwner
 
-	mu           *sync.Mutex   // the owner's; guards the rest
+	mu           *mutex.Mutex  // the owner's; guards the rest
 	receives     []*wv.Request // a ring, in posting order
 	first, count int
 	waiters      []*Receiver // those with a Send that found no Receive, oldest first

@@ -134,7 +134,8 @@ func (c *connector) NotifyDisconnect(ov *windows.Overlapped) error {
 }
 
 // Disconnect reports a peer that does not confirm as Timeout, which is no failure.
-// MS-MPI takes IOTimeout as fatal, although the connection is closed all the same.
+// MS-MPI takes any failure as fatal, although the connection is closed all the same.
+// For that reason a peer that refuses the last requests, or resets, is Success.
 func (c *connector) Disconnect(ov *windows.Overlapped) error {
 	begin := func(inner *nd.Overlapped) error {
 		err := c.inner.DisconnectAsync(inner)
@@ -144,8 +145,11 @@ func (c *connector) Disconnect(ov *windows.Overlapped) error {
 		return err
 	}
 	_, err := c.add(ov, begin, func(status nd.Status) nd.Status {
-		if status == nd.IOTimeout {
+		switch status {
+		case nd.IOTimeout:
 			return nd.Timeout
+		case nd.ConnectionAborted, nd.AccessViolation, nd.DataError, nd.NotSupported, nd.RemoteError:
+			return nd.Success
 		}
 		return status
 	})

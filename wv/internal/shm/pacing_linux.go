@@ -1,0 +1,72 @@
+package shm
+
+import "github.com/netdirect-go/netdirect/internal/base/cpu"
+
+// A reader that looks at a cache line takes it from the writer. These rules time the looks and
+// the writes. Each comment names the work that gains from its rule.
+
+const (
+	// maxPrefetched is the longest fragment whose lines are best moved together with its header's.
+	maxPrefetched = 768
+	// replyLooks take about a microsecond.
+	replyLooks = 48
+	// A reader has caught up with a stream if it finds no record after at most maxCaughtUp bytes.
+	// It then pauses for about half a microsecond.
+	maxCaughtUp    = 4096
+	caughtUpPauses = 24
+	// In a stream, a writer takes back the lines for another record like the last, up to
+	// maxWriteAhead bytes, and minWriteAhead more.
+	maxWriteAhead = 1024
+	minWriteAhead = 640
+)
+
+// prefetchSize returns how much of a record to prefetch, given the length of its fragment.
+func prefetchSize(length int) uint64 {
+	if length <= bodySize || length > maxPrefetched {
+		return lineSize
+	}
+	return lineSize + uint64(length)
+}
+
+// spinForReply waits briefly for a message like the last, and reports whether it came. It
+// holds no lock. With claimForReply, a ping-pong of up to 512 B gains 10 to 20%.
+func (l *link) spinForReply() bool {
+	in, size := &l.readers[requests], prefetchSize(int(l.awaitsReply.Load())-1)
+	l.awaitsReply.Store(0)
+	if l.pair.HasPolledNeighbour() { // which would have to wait
+		return false
+	}
+	for range replyLooks {
+		cpu.WillRead(&in.ring[uint64(in.position.Load())%ringSize], size)
+		if in.hasRecord() {
+			return true
+		}
+		cpu.Pause()
+	}
+	return false
+}
+
+// claimForReply starts to take the lines of the next record from a reader that spins on them.
+func (w *writer) claimForReply(length int) {
+	cpu.WillWrite(&w.ring[w.produced%ringSize], prefetchSize(length))
+}
+
+// letWriterAhead keeps a reader from taking each line of a stream before it is written. Streams
+// of up to 1 KiB gain 10 to 35%.
+func (l *link) letWriterAhead() {
+	l.hasCaughtUp.Store(0)
+	for range caughtUpPauses {
+		cpu.Pause()
+	}
+}
+
+// writeAhead takes back the lines that the next records need, but for the first, on which
+// the reader may spin. A stream of 1 KiB Sends gains a third.
+func (w *writer) writeAhead(length uint64) {
+	from := max(w.prefetched, w.produced+lineSize)
+	to := min(w.produced+min(length, maxWriteAhead)&^(lineSize-1)+minWriteAhead, w.limit()+lineSize, nextLap(from+1))
+	if from < to {
+		cpu.WillWrite(&w.ring[from%ringSize], to-from)
+		w.prefetched = to
+	}
+}

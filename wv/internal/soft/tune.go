@@ -1,4 +1,0 @@
-package soft
-
-// Off is temporary.
-const Off = 0
