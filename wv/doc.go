@@ -1,7 +1,7 @@
 // Package wv is the verbs layer, in the place that WinVerbs has under ND2: the
-// work requests that a queue pair hands to a provider, the completions that
-// come back, and the interfaces that a provider implements. Programs use
-// package adapter instead.
+// work queues that a queue pair shares with a provider, and the interfaces that
+// a provider implements. Programs use package adapter instead, since this one
+// may change in any release.
 //
 // ND2's rules live above this package. By the time a provider sees a call, its
 // arguments are within the limits that the provider reported, no queue is over

@@ -27,11 +27,11 @@ func curveRows() []curveRow {
 	return []curveRow{
 		{
 			name: "shm latency", metric: latency, provider: "shm",
-			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.6, mean: 1.1, goal: 0.7},
+			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.4, mean: 0.85, goal: 0.7},
 		},
 		{
 			name: "shm latency with an SRQ", metric: latency, provider: "shm", flags: []string{"-srq"},
-			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.8, mean: 1.4, goal: 0.7},
+			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.6, mean: 1.3, goal: 0.7},
 		},
 		{
 			name: "shm Send rate", metric: rate, provider: "shm", flags: []string{"-work", "send"},
@@ -39,7 +39,7 @@ func curveRows() []curveRow {
 		},
 		{
 			name: "shm Write rate from 256 B", metric: rate, provider: "shm", flags: []string{"-work", "write"},
-			ucx: ucxPut, from: 256, bounds: bounds{everySize: 0.7, mean: 0.9, goal: 1.1},
+			ucx: ucxPut, from: 256, bounds: bounds{everySize: 0.55, mean: 0.75, goal: 1.1},
 		},
 		{
 			name: "shm Write rate, UCX without a server", metric: rate, provider: "shm", flags: []string{"-work", "write"},

@@ -8,7 +8,12 @@ import "sync/atomic"
 type Hint struct{ value int64 }
 
 // Load returns the number.
-func (h *Hint) Load() int64 { return atomic.LoadInt64(&h.value) }
+func (h *Hint) Load() int64 {
+	if Race {
+		return atomic.LoadInt64(&h.value)
+	}
+	return h.value
+}
 
 // Store sets the number.
 func (h *Hint) Store(value int64) {

@@ -33,12 +33,12 @@ type Mutex struct {
 
 // TryLock takes the mutex if that needs no waiting, and reports whether it did.
 func (m *Mutex) TryLock() bool {
-	return !m.isAwaited.Load() && atomic.CompareAndSwapUint64(&m.held, 0, 1)
+	return !m.isAwaited.Load() && atomic.SwapUint64(&m.held, 1) == 0
 }
 
 // Lock takes the mutex.
 func (m *Mutex) Lock() {
-	if m.isAwaited.Load() || !atomic.CompareAndSwapUint64(&m.held, 0, 1) {
+	if m.isAwaited.Load() || atomic.SwapUint64(&m.held, 1) != 0 {
 		m.wait()
 	}
 }
@@ -67,7 +67,7 @@ func (m *Mutex) wait() {
 
 func (m *Mutex) spin() (locked bool) {
 	for range spins {
-		if atomic.LoadUint64(&m.held) == 0 && atomic.CompareAndSwapUint64(&m.held, 0, 1) {
+		if atomic.LoadUint64(&m.held) == 0 && atomic.SwapUint64(&m.held, 1) == 0 {
 			return true
 		}
 		cpu.Pause()

@@ -12,19 +12,18 @@ const transmitBudget = 2 << 20
 
 // Transmit implements soft.Link.
 func (l *link) Transmit(bool) {
-	w := &l.writers[requests]
 	l.budget = transmitBudget
-	before := w.produced
+	before := l.writers[requests].produced
 	for l.Requester.HasWaiting() {
 		r := l.WaitingRequest()
 		if l.takesTurns {
 			l.takesTurns = false
-			w.claimForReply(r.Length)
+			l.writers[requests].claimForReply(r.Length)
 			l.awaitsReply.Store(int64(l.lastLength) + 1)
 		}
 		if !l.IsCleared(r) {
 			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
-				w.awaitAll()
+				l.writers[requests].awaitAll()
 				break
 			}
 		}
@@ -36,7 +35,7 @@ func (l *link) Transmit(bool) {
 			break
 		}
 	}
-	if w.produced != before {
+	if l.writers[requests].produced != before {
 		l.hasSent = true
 		if l.peerSleepsFor(newRequests | newAcks) {
 			l.wakePeer()
