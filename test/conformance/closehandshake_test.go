@@ -59,14 +59,14 @@ func TestClosingDuringTheHandshakeEndsEveryCall(t *testing.T) {
 		near, far := fixture.Open(t, target), fixture.Open(t, target)
 		for round := range rounds(target, 120, 24) {
 			t.Run(fmt.Sprint("round ", round), func(t *testing.T) {
-				closeDuringHandshake(t, near, far, 1+round%4, round/4%2 == 0, round/8)
+				closeDuringHandshake(t, target, near, far, 1+round%4, round/4%2 == 0, round/8)
 			})
 		}
 	})
 }
 
 // closeDuringHandshake closes a side once so many calls have begun, from one of its objects on.
-func closeDuringHandshake(t *testing.T, near, far *fixture.Node, calls int, clientCloses bool, firstObject int) {
+func closeDuringHandshake(t *testing.T, target fixture.Target, near, far *fixture.Node, calls int, clientCloses bool, firstObject int) {
 	active, passive, listener, ctx := near.NewEnd(qp.Config{}), far.NewEnd(qp.Config{}), far.Listen(0), fixture.Context(t)
 	client := &handshakeSide{objects: []io.Closer{active.QueuePair, active.Connector}, calls: []handshakeCall{
 		{func() error { return active.Connector.Connect(ctx, active.QueuePair, listener.Address, cm.Params{}) }, nd.ConnectionRefused},
@@ -96,6 +96,8 @@ func closeDuringHandshake(t *testing.T, near, far *fixture.Node, calls int, clie
 	must(t, listener.Close()) // or it might wait for a client that has left
 	if err := other.wait(); other.last.peerLeft == nd.Success {
 		wantClosed(t, err)
+	} else if err != nil && other.last.peerLeft == nd.ConnectionRefused && !target.Has(fixture.RefusesAtClose) {
+		fixture.WantOneOf(t, err, nd.ConnectionRefused, nd.IOTimeout)
 	} else if err != nil {
 		want(t, err, other.last.peerLeft)
 	}

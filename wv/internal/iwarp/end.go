@@ -3,10 +3,12 @@ package iwarp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -28,9 +30,13 @@ func (l *link) End(end soft.End) {
 			farewell = appendTerminate(farewell, code, offender, l.crc)
 		}
 	}
-	var await func(io.Reader)
+	// Sends and Writes succeed before the peer has them, so an orderly end looks for signs of their loss.
+	mayLose := l.Requester.HasSent() && end.Refusal == soft.Accepted && !l.Responder.IsRefusing()
+	var await func(io.Reader) error
 	if !end.ByPeer {
-		await = l.awaitPeersEnd(end.Refusal == soft.Accepted)
+		await = l.awaitPeersEnd(mayLose)
+	} else if mayLose && nd.StatusOf(end.Late) != nd.ConnectionDisconnected {
+		l.closeErr = end.Late
 	}
 	l.rx.release()
 	l.rx.waiting.clear()
@@ -40,47 +46,49 @@ func (l *link) End(end soft.End) {
 		defer close(l.closed)
 		ctx, cancel := context.WithTimeout(l.device.open, lingerTime)
 		defer cancel()
-		if finish(ctx, farewell, await); ctx.Err() != nil {
+		switch err := finish(ctx, farewell, await); {
+		case l.closeErr != nil: // a refusal, which says more
+		case ctx.Err() != nil:
 			l.closeErr = fault.New(nd.IOTimeout, "the connection is closed, but the peer did not confirm that within %v", lingerTime)
+		case err != nil && mayLose:
+			l.closeErr = fault.As(nd.ConnectionAborted, "the peer went away without taking all that was sent", fault.System(err, ""))
 		}
 	})
 }
 
-// awaitPeersEnd returns what reads the rest of the stream. After an orderly end that looks
-// for signs that the peer has not taken the Sends and Writes which have succeeded.
-func (l *link) awaitPeersEnd(isOrderly bool) func(io.Reader) {
+// awaitPeersEnd returns what reads the rest of the stream, and looks for a Terminate in it if told to.
+func (l *link) awaitPeersEnd(findsRefusal bool) func(io.Reader) error {
 	var staged []byte
 	if l.rx.buffer != nil {
 		staged = slices.Clone(l.rx.buffer[l.rx.start:l.rx.end])
 	}
-	isOrderly = isOrderly && l.Requester.HasSent() && !l.Responder.IsRefusing()
-	return func(conn io.Reader) {
-		if isOrderly {
-			l.closeErr = findRefusal(bufio.NewReader(io.MultiReader(bytes.NewReader(staged), conn)))
+	return func(conn io.Reader) (err error) {
+		if findsRefusal {
+			l.closeErr, err = findRefusal(bufio.NewReader(io.MultiReader(bytes.NewReader(staged), conn)))
 		}
 		_, _ = io.Copy(io.Discard, conn)
+		return err
 	}
 }
 
-// findRefusal skips frames up to a Terminate or the end of the stream, and returns any loss that this shows.
-func findRefusal(frames *bufio.Reader) error {
-	for {
-		frame, err := frames.Peek(untaggedSize)
-		if err == nil && controlOf(frame).op() == opTerminate {
-			if frame, err = frames.Peek(untaggedSize + terminateHeaderSize); err == nil {
-				code, _ := parseTerminate(frame[untaggedSize:])
-				return terminateCodes[code].refusal.FromPeer("", " ("+code.String()+")")
-			}
+// findRefusal skips frames up to a Terminate, or up to the stream's end or its error.
+func findRefusal(frames *bufio.Reader) (refusal, err error) {
+	for err == nil {
+		var frame []byte
+		if frame, err = frames.Peek(untaggedSize); err != nil {
+			break
 		}
-		if err == nil {
+		if controlOf(frame).op() != opTerminate {
 			_, err = frames.Discard(bodySize(frame) + trailerSize(bodySize(frame)))
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fault.As(nd.ConnectionAborted, "the peer went away without taking all that was sent", fault.System(err, ""))
+		} else if frame, err = frames.Peek(untaggedSize + terminateHeaderSize); err == nil {
+			code, _ := parseTerminate(frame[untaggedSize:])
+			return terminateCodes[code].refusal.FromPeer("", " ("+code.String()+")"), nil
 		}
 	}
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return nil, err
 }
 
 // explain returns the contents of the Terminate for an end.
@@ -102,22 +110,22 @@ func (l *link) explain(end soft.End) (terminateCode, *segment) {
 
 // closeInOrder writes the farewell, closes conn's sending half, and has await read until
 // the peer closes its own. Then it closes conn, which is all that it does if await is nil.
-func closeInOrder(ctx context.Context, conn stream, closeWrite func(), farewell []byte, await func(io.Reader)) {
+// It returns the socket's error, which only one of the read and the write gets.
+func closeInOrder(ctx context.Context, conn stream, closeWrite func(), farewell []byte, await func(io.Reader) error) (err error) {
 	defer conn.Close()
 	defer interrupt(ctx, conn)()
 	if await == nil {
-		return
+		return nil
 	}
-	drained := make(chan struct{})
-	go func() { // beside the write, which a peer that is itself writing may hold up
-		defer close(drained)
-		await(conn)
-	}()
+	readErr := make(chan error)
+	go func() { readErr <- await(conn) }() // beside the write, which a peer that is itself writing may hold up
 	if len(farewell) > 0 {
-		_, _ = conn.Write(farewell)
+		if _, err = conn.Write(farewell); errors.Is(err, syscall.EPIPE) { // the peer closed first
+			err = nil
+		}
 	}
 	closeWrite()
-	<-drained
+	return cmp.Or(<-readErr, err)
 }
 
 type stream interface {

@@ -1,6 +1,7 @@
 package iwarp_test
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"testing"
@@ -98,6 +99,41 @@ func TestDisconnectReportsWhatThePeerDidNotTake(t *testing.T) {
 				wantError(t, err, c.status, c.text)
 			}
 		})
+	}
+}
+
+// The socket's one error may go to the write that finishes an interrupted frame.
+func TestDisconnectReportsAResetInTheMiddleOfAFrame(t *testing.T) {
+	h := openHost(t)
+	for range 10 {
+		s, p := h.connect(t, false)
+		must(t, s.Write(nil, s.holding("last", 0).sges(), remote.to, remote.token(), 0))
+		s.expectRequests(nd.Success)
+		must(t, s.Send(nil, s.blank(huge, 0).sges(), 0))
+		disconnect := start(t, s.connector.DisconnectAsync)
+		s.expectRequests(nd.Canceled)
+		must(t, p.conn.SetLinger(0))
+		must(t, p.conn.Close())
+		wantError(t, outcome(t, disconnect), nd.ConnectionAborted, "without taking")
+	}
+}
+
+// Disconnect first sends the posts that a burst has held back, and may meet the refusal there.
+func TestRefusalBeforeADisconnectIsNeverLost(t *testing.T) {
+	h := openHost(t)
+	for range 50 {
+		s, p := h.connect(t, false)
+		last := s.holding("last", 0).sges()
+		s.drive()
+		for range 8 {
+			must(t, s.Write(nil, last, remote.to, remote.token(), 0))
+		}
+		p.put(terminate(badToken[0], write(remote, "last")))
+		must(t, p.conn.Close())
+		// The reset may overtake the Terminate.
+		if err := cmp.Or(s.connector.Disconnect(patient(t)), s.Err()); !errors.Is(err, nd.ConnectionAborted) {
+			wantError(t, err, nd.AccessViolation, "token")
+		}
 	}
 }
 

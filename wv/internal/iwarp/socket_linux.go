@@ -141,11 +141,11 @@ func (s *socket) segmentSize() int {
 }
 
 // detach ends the socket's events, and returns what closes it in order.
-func (s *socket) detach() func(ctx context.Context, farewell []byte, await func(io.Reader)) {
+func (s *socket) detach() func(ctx context.Context, farewell []byte, await func(io.Reader) error) error {
 	s.watch.Remove()
-	return func(ctx context.Context, farewell []byte, await func(io.Reader)) {
+	return func(ctx context.Context, farewell []byte, await func(io.Reader) error) error {
 		closeWrite := func() { _ = unix.Shutdown(s.fd, unix.SHUT_WR) }
-		closeInOrder(ctx, os.NewFile(uintptr(s.fd), "iwarp"), closeWrite, farewell, await)
+		return closeInOrder(ctx, os.NewFile(uintptr(s.fd), "iwarp"), closeWrite, farewell, await)
 	}
 }
 

@@ -312,17 +312,17 @@ func (s *socket) limitBackoff(time.Duration) {}
 // silentFor leaves unacknowledged data to TCP's own patience.
 func (s *socket) silentFor(time.Duration) (owed, silent bool) { return false, false }
 
-func (s *socket) detach() func(ctx context.Context, farewell []byte, await func(io.Reader)) {
+func (s *socket) detach() func(ctx context.Context, farewell []byte, await func(io.Reader) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.detached, s.isArmed = true, false
 	s.poller.idle.Remove(&s.watch)
 	_ = s.conn.SetReadDeadline(time.Time{})
 	s.changed.Broadcast()
-	return func(ctx context.Context, farewell []byte, await func(io.Reader)) {
-		closeInOrder(ctx, flushing{s.conn, s}, s.closeWrite, farewell, await)
-		s.reading.Wait()
-		s.flushed.Wait()
+	return func(ctx context.Context, farewell []byte, await func(io.Reader) error) error {
+		defer s.flushed.Wait()
+		defer s.reading.Wait()
+		return closeInOrder(ctx, flushing{s.conn, s}, s.closeWrite, farewell, await)
 	}
 }
 
@@ -345,7 +345,11 @@ func (f flushing) Read(b []byte) (int, error) {
 	if n, err := f.socket.read(b); n > 0 || err != nil {
 		return n, err
 	}
-	return f.Conn.Read(b)
+	n, err := f.Conn.Read(b)
+	if errors.Is(err, io.EOF) {
+		err = f.socket.explainEnd()
+	}
+	return n, err
 }
 
 func (f flushing) Write(b []byte) (int, error) {

@@ -11,6 +11,8 @@ type End struct {
 	Refusal Refusal
 	Read    *Response // the peer's Read or atomic that is refused, if it is one
 	ByPeer  bool      // the peer knows already
+	// Late is a cause that showed only after the owner had asked for the end, and so hears of none.
+	Late error
 }
 
 // An Ending records the first reason for a connection to end. The pass then carries that out.

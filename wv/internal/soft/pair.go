@@ -103,6 +103,7 @@ func (q *QueuePair) Stop() {
 		q.parts.Ending.begin(End{}, nil, nil)
 	default:
 		q.flush()
+		q.parts.Ending.end.Late = q.parts.Ending.cause
 		q.parts.Ending.begin(End{}, nil, nil)
 		q.finish()
 	}
