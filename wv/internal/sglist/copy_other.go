@@ -3,7 +3,6 @@
 package sglist
 
 import (
-	"encoding/binary"
 	"unsafe"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
@@ -31,8 +30,8 @@ func scatter(src *byte, size int, list *wv.SGE, mode Mode) {
 }
 
 // copyPiece moves runs of whole words, and the bytes around them in the largest aligned units.
+// A unit moves as an array, since package binary stores byte by byte under the race detector.
 func copyPiece(dst, src []byte, mode Mode) {
-	order := binary.NativeEndian // whose loads and stores are one instruction each
 	for len(src) > 0 {
 		address, size := cpu.Address(dst), 1
 		if mode&SharedSource != 0 {
@@ -44,10 +43,10 @@ func copyPiece(dst, src []byte, mode Mode) {
 			copyWords(dst[:size], src[:size])
 		case address%WordSize == 0 && len(src) == WordSize:
 			size = WordSize
-			order.PutUint64(dst, order.Uint64(src))
+			*(*[WordSize]byte)(dst) = *(*[WordSize]byte)(src)
 		case address%4 == 0 && len(src) >= 4:
 			size = 4
-			order.PutUint32(dst, order.Uint32(src))
+			*(*[4]byte)(dst) = *(*[4]byte)(src)
 		default:
 			dst[0] = src[0]
 		}
