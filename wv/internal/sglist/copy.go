@@ -26,7 +26,13 @@ const (
 	// SharedSource says that a program may be changing the source. Its words then
 	// move whole, in place of the destination's, where the two are not aligned alike.
 	SharedSource
+	// CachedElsewhere says that another processor has the destination in its cache.
+	CachedElsewhere
 )
+
+// MinUnfetched is the size from which a copy to lines that are CachedElsewhere overwrites them
+// without fetching them first, on amd64. Sends of 8 to 16 KiB gain a third or more.
+const MinUnfetched = 4608
 
 // WordSize is the size of the words that move whole.
 const WordSize = 8

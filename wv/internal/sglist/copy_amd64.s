@@ -154,7 +154,11 @@ above256:                                   \
 	LEAQ    -128(CX), DX                    \
 	TESTB   $const_Uncached, MODE           \
 	JNZ     uncached                        \
-	CMPQ    CX, $STRING_SIZE               \
+	CMPQ    CX, $const_MinUnfetched         \
+	JB      local                           \
+	TESTB   $const_CachedElsewhere, MODE    \
+	JNZ     string                          \
+	CMPQ    CX, $STRING_SIZE                \
 	JAE     string                          \
 local:                                      \
 	BLOCK(VMOVDQU)                          \
@@ -177,11 +181,16 @@ string:                                     \
 	ORL     DI, BX                          \
 	TESTB   $7, BX                          \
 	JNZ     local                           \
-	VZEROUPPER                              \
+	MOVQ    CX, DX                          \
+	ANDQ    $-64, CX                        \
+	MOVQ    CX, AX                          \
 	SHRQ    $3, CX                          \
 	REP                                     \
 	MOVSQ                                   \
-	JMP     last                            \
+	SUBQ    AX, SI                          \
+	SUBQ    AX, DI                          \
+	MOVQ    DX, CX                          \
+	JMP     last64                          \
 uncached:                                   \
 	TESTB   $7, DI                          \
 	JNZ     local                           \

@@ -35,7 +35,7 @@ func checkCopies(t *testing.T) {
 			}
 		}
 		offset := random.IntN(len(places)+1) * random.IntN(2)
-		size, start, mode := random.IntN(len(places)-offset+1), random.IntN(130)&^(7*random.IntN(2)), Mode(random.IntN(4))
+		size, start, mode := random.IntN(len(places)-offset+1), random.IntN(130)&^(7*random.IntN(2)), Mode(random.IntN(8))
 		wantMemory, wantFlat := bytes.Clone(memory), bytes.Clone(flat)
 		gathers := random.IntN(2) == 0
 		for i, at := range places[offset : offset+size] {

@@ -73,7 +73,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 	if r.Op != wv.OpSend {
 		rec.putParameters(r, l.sentOfRequest())
 	}
-	sglist.Gather(rec.bytes(start, length), r.SGList, 0)
+	sglist.Gather(rec.bytes(start, length), r.SGList, sglist.CachedElsewhere)
 	if !w.hasUnacked() && h.isLast() {
 		h |= loneFlag
 	}
@@ -90,7 +90,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 		}
 		l.Requester.Started(r, next)
 	}
-	if h&loneFlag == 0 && next+uint64(h.length())+2*lineSize > w.prefetched {
+	if h&loneFlag == 0 && next+uint64(h.length())+2*lineSize > w.prefetched && h.length() < sglist.MinUnfetched {
 		w.writeAhead(uint64(h.length()))
 	}
 	return true
@@ -139,7 +139,7 @@ func (l *link) transmitResponses() {
 			return
 		}
 		rec := w.claim(next)
-		sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource)
+		sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource|sglist.CachedElsewhere)
 		rec.publish(h|header(length), w.produced, &l.readers[requests])
 		w.produced = next
 		if p.Offset += length; h.isLast() {
