@@ -32,7 +32,7 @@ const (
 
 // MinUnfetched is the size from which a copy to lines that are CachedElsewhere overwrites them
 // without fetching them first, on amd64. Sends of 8 to 16 KiB gain a third or more.
-const MinUnfetched = 4608
+const MinUnfetched = 2560
 
 // WordSize is the size of the words that move whole.
 const WordSize = 8

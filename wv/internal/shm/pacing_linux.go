@@ -12,7 +12,7 @@ const (
 	replyLooks = 48
 	// A reader has caught up with a stream if it finds no record after at most maxCaughtUp bytes.
 	// It then pauses for about half a microsecond.
-	maxCaughtUp    = 4096
+	maxCaughtUp    = 16 << 10
 	caughtUpPauses = 24
 	// In a stream, a writer takes back the lines for another record like the last, up to
 	// maxWriteAhead bytes, and minWriteAhead more.
