@@ -191,8 +191,8 @@ func (c *Connector) GetPrivateData() ([]byte, error) {
 }
 
 // GetLocalAddress returns this end's address, once the connector is bound or has a peer.
-// After a Bind to port 0, asking before Connect takes a free port. While Connect is under
-// way, a port that has not been taken so is still 0.
+// After a Bind to port 0, a call before Connect picks a free port, which Connect then uses.
+// Without such a call, the port reads as 0 for as long as Connect is under way.
 func (c *Connector) GetLocalAddress() (netip.AddrPort, error) {
 	if c.isMissing() {
 		return netip.AddrPort{}, fault.Missing("GetLocalAddress", "connector")

@@ -27,9 +27,10 @@ const (
 //
 // A slow client holds up no other. If it has not completed its connection within a
 // quarter of a second, Accept also answers the next ones, and returns the first that
-// connects. The other handshakes go on, as one does when ctx ends, and later calls return
-// their endpoints. Those have the Config that they were answered with, so keep what
-// Prepare makes by its endpoint, not by the call.
+// connects. A handshake that is unfinished when Accept returns goes on, also if ctx has
+// ended, and a later Accept returns its endpoint. That endpoint was made with the earlier
+// call's Config. So store what Prepare makes under its endpoint, for example in a map,
+// and not in a variable that belongs to one call.
 //
 // The endpoint of a client that leaves during the handshake, or stalls in it for 15
 // seconds, is closed; see [Endpoint.OnClose].

@@ -10,10 +10,12 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// OnClose has Close call f once the endpoint's requests and regions are gone, the latest
-// f first. Prepare uses it to free what it has made, since the endpoint of a handshake
-// that fails never reaches the program. So f may run on any goroutine, and must not close
-// the endpoint or its listener. If the endpoint is closed already, f is called at once.
+// OnClose adds a function that Close calls once the endpoint's requests and regions are gone.
+// Several run in reverse order. If the endpoint is closed already, f is called at once.
+//
+// Use it in Prepare to free what Prepare has made: if the handshake fails, the SDK closes
+// the endpoint, and the program never gets it. So f may run on any goroutine. It must not
+// close the endpoint or its listener.
 func (e *Endpoint) OnClose(f func()) {
 	if e.isMissing() || f == nil {
 		return

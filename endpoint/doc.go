@@ -13,7 +13,7 @@
 // # Addresses
 //
 // An address is "host:port", as in package net. Dial tries each of a name's addresses.
-// Listen takes the first IPv4 one, or else the first, and with an empty host every
-// address of this host. [ListenOn] and [DialFrom] use an adapter that the program has
+// Listen uses a name's first IPv4 address, or its first address if it has none. With an
+// empty host, it listens on every address of this host. [ListenOn] and [DialFrom] use an adapter that the program has
 // opened, so that many endpoints can share its regions and completion queues.
 package endpoint

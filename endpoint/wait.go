@@ -16,12 +16,12 @@ const opWait = "Wait"
 // has the result's status, and wraps the reason why the connection ended. Once the
 // connection has ended and no result is left, it returns that reason at once.
 //
-// If ctx ends first, the error matches ctx's with errors.Is, which that of a dead
-// connection never does, though both may be [nd.IOTimeout]. The requests then stay
-// outstanding, and keep their buffers until they have results or Close has returned.
+// If ctx ends first, errors.Is(err, ctx.Err()) is true. That tells a deadline from a dead
+// connection, although both may have the status [nd.IOTimeout]. After ctx has ended, the
+// requests stay outstanding, and keep their buffers until they have results or Close has returned.
 //
-// On an InitiatorCQ that the Config gave, a result may be another connection's. There
-// Wait gives no reason, and goes on waiting.
+// If the Config gave an InitiatorCQ, other connections may report to it too. Wait then
+// does not say why this connection ended, and goes on waiting after its end.
 func (e *Endpoint) Wait(ctx context.Context) (nd.Result, error) {
 	if e.isMissing() {
 		return nd.Result{}, fault.Missing(opWait, "endpoint")

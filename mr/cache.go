@@ -9,9 +9,9 @@ import (
 // CacheConfig describes a registration cache.
 type CacheConfig struct {
 	// Limit is how many bytes the cache keeps, and zero means 256 MiB. A buffer counts
-	// with the whole pages that it touches, and one on Go's heap with at least the size
-	// of its allocation, all of which it keeps alive. Only regions in use can take the
-	// cache beyond the limit, until they are released.
+	// with the whole pages that it touches. A buffer on Go's heap keeps its whole
+	// allocation alive, so it counts with at least that allocation's size. Only regions in
+	// use can take the cache beyond the limit, until they are released.
 	Limit int
 	// KeepForeignMemory also keeps memory that is neither on Go's heap nor from [Alloc],
 	// such as that of mmap or C's malloc. The program then promises to call [Cache.Evict]
@@ -30,16 +30,16 @@ type CacheStats struct {
 // registering takes a device far longer than a small transfer. It evicts the least
 // recently used first. An adapter creates it. Its methods are safe for concurrent use.
 //
-// It takes any buffer, but keeps a region after its last Release only where that
-// cannot change a result:
+// It takes any buffer. A region stays registered after its last Release only if both of
+// these hold, since otherwise keeping it could change a result:
 //
 //   - The region has no remote right, and no window is bound to it.
-//   - The buffer is from [Alloc], and so [Free] evicts it. Or it is on Go's heap, in an
-//     allocation without pointers, which the cache keeps alive until it evicts it.
+//   - The buffer is from [Alloc], or from a Go allocation without pointers. [Free] evicts
+//     the first kind. The cache keeps the second kind alive until it evicts the region.
 //     For other memory, see [CacheConfig].
 //
 // On a device, all caches together keep at most half of the limit on locked memory.
-// They give up what is not in use when a Register or a Create method runs short.
+// If Register or a Create method runs out of resources, they evict their unused regions.
 type Cache memory.Cache
 
 const cacheName = "registration cache"
@@ -56,9 +56,9 @@ func (c *Cache) Config() CacheConfig {
 	return CacheConfig(c.inner().Config())
 }
 
-// Acquire returns a region that has exactly these rights and holds buffer. With a remote
-// right it holds no more than that; otherwise buffer may be a part of a larger one.
-// It stays registered until [Cache.Release], which must follow each Acquire. Callers
+// Acquire returns a region that has exactly these rights and holds buffer. If the rights
+// include a remote one, the region holds only buffer. Otherwise it may be larger.
+// The region stays registered until [Cache.Release], which must follow each Acquire. Callers
 // share the region, so its Deregister and Close fail.
 //
 // A hit allocates nothing and waits for no registration. A miss is a [MemoryRegion.Register].

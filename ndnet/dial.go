@@ -45,8 +45,9 @@ type Dialer struct {
 	// one, or has [ListenConfig.AcceptTCP].
 	//
 	// An attempt over iWARP is itself a TCP connection, so a plain server first gets
-	// one that sends a few dozen bytes of another protocol. Its answer could crash
-	// Linux's Soft-iWARP, so the provider iwarp always takes that device's place.
+	// one that sends a few dozen bytes of another protocol. That server's answer could
+	// crash Linux's Soft-iWARP driver. So a dial from a Soft-iWARP address uses the
+	// provider iwarp instead of the device.
 	FallbackTCP bool
 	// FallbackDelay is how long FallbackTCP waits for an answer on ibv or iwarp, where
 	// a server that lacks them may give none. Zero means one second, and a negative

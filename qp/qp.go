@@ -7,8 +7,9 @@
 // result on a completion queue, in posting order, unless it is silent and
 // succeeds. The buffers belong to the SDK until then; the slice of SGEs does
 // not. A request counts against its queue's depth until the program has taken
-// its result. One that succeeds in silence counts until it has, and until the results
-// before it are taken. With a pointer or nil as the context, a post allocates nothing.
+// its result. A silent request has no result: it counts until it has succeeded and
+// the program has taken the results of all earlier requests. With a pointer or nil
+// as the context, a post allocates nothing.
 //
 // A post that returns an error did nothing, and the queue pair stays usable:
 //

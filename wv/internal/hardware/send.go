@@ -17,7 +17,7 @@ type sendState struct {
 	// Hold when it raises the count.
 	Urgent int
 
-	// The requests before covered have, or come before, a completion that is due or has come.
+	// Each request before covered is signalled, or is followed by a signalled request or a marker.
 	covered        uint64
 	signalInterval uint64 // a silent request is signalled after so many, if there is hidden room
 	// The unsignalled requests before confirmed have succeeded. It stops at the first fault.

@@ -151,8 +151,9 @@ func (l *link) consumeRequests() {
 	}
 }
 
-// passGoesOn is asked at passPause, which spares each record these tests. It takes the next
-// records to be like the last, whose header is h.
+// passGoesOn reports whether the pass may take more records, and acknowledges those taken if
+// that is due. It runs only when the reader reaches passPause, not for each record. It sets
+// the next passPause on the guess that the coming records are as long as h's.
 func (l *link) passGoesOn(h header) bool {
 	in := &l.readers[requests]
 	position := uint64(in.position.Load())

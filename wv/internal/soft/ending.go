@@ -11,7 +11,8 @@ type End struct {
 	Refusal Refusal
 	Read    *Response // the peer's Read or atomic that is refused, if it is one
 	ByPeer  bool      // the peer knows already
-	// Late is a cause that showed only after the owner had asked for the end, and so hears of none.
+	// Late is a failure that the link met while it was flushing for the owner's Stop. The owner
+	// has its cause by then and ignores this one, so the link may report it from Disconnect.
 	Late error
 }
 

@@ -14,7 +14,7 @@ import (
 // where it would end the process. Memory can be unmapped, protected or cut short while it is
 // registered; a card pins its pages instead.
 //
-// A function calls the link between enter and leave, and defers recoverFault before.
+// To use it, defer recoverFault, call enter, call the link, and call leave.
 type guard struct {
 	isEntered    bool
 	panicOnFault bool   // the goroutine's setting outside
