@@ -12,7 +12,7 @@ import (
 const draftPrefix = ".ndcopy-"
 
 // draftName matches the names that create makes.
-var draftName = regexp.MustCompile(`^\.ndcopy-[A-Z2-7]{26}$`)
+var draftName = regexp.MustCompile("^" + regexp.QuoteMeta(draftPrefix) + "[A-Z2-7]{26}$")
 
 var errStopping = errors.New("the receiver is stopping")
 

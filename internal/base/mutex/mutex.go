@@ -36,7 +36,7 @@ func (m *Mutex) TryLock() bool {
 	return !m.isAwaited.Load() && atomic.SwapUint64(&m.held, 1) == 0
 }
 
-// Lock takes the mutex.
+// Lock takes the mutex. It repeats the test of TryLock, because with a call it would not be inlined.
 func (m *Mutex) Lock() {
 	if m.isAwaited.Load() || atomic.SwapUint64(&m.held, 1) != 0 {
 		m.wait()

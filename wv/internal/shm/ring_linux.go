@@ -97,7 +97,7 @@ var kinds = [wv.Opcodes]kind{
 }
 
 // dataOffset returns where a fragment lies in its record, if it fits in the first line.
-func (k kind) dataOffset() uint64 { return lineSize - bodySize + uint64(parameterSizes[k%16]) }
+func (k kind) dataOffset() uint64 { return sendOffset + uint64(parameterSizes[k%16]) }
 
 var parameterSizes = [16]uint8{
 	kindWrite: targetSize, kindRead: targetSize, kindWriteWithImmediate: targetSize + 8,
