@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -21,6 +22,17 @@ func (a *Adapter) QueryPort() (nd.PortInfo, error) {
 // milliseconds.
 func (a *Adapter) QueryCounters() (nd.Counters, error) {
 	return query(a, "QueryCounters", func() (nd.Counters, error) { return a.inner.Device.Counters() })
+}
+
+// Connections returns the Stats of each queue pair of the adapter that is not closed, oldest
+// first. That includes those whose connection has not begun, or has ended.
+func (a *Adapter) Connections() ([]nd.QueuePairStats, error) {
+	return query(a, "Connections", func() (all []nd.QueuePairStats, _ error) {
+		for _, pair := range queue.PairsOf(a.inner) {
+			all = append(all, pair.Stats())
+		}
+		return all, nil
+	})
 }
 
 func query[T any](a *Adapter, op string, ask func() (T, error)) (answer T, err error) {

@@ -97,6 +97,7 @@ type QueuePairConfig struct {
 // device cannot take yet waits in its slot, and what it never will fails the queue pair.
 // Nothing is posted after Stop or the owner's Failed.
 type QueuePair interface {
+	QueuePairInspector
 	// PostSend says that the initiator queue's Posted has moved, by one request or a
 	// chain, on an established connection. Reads and atomics beyond the negotiated limit
 	// wait their turn. The lock is held.

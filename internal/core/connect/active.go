@@ -99,11 +99,13 @@ func (c *Connector) Connect(pair *queue.Pair, remote netip.AddrPort, terms wv.Te
 			return err
 		}
 		c.update(func() { c.state, c.peerData = connecting, nil })
+		pair.SetConnection(netip.AddrPort{}, remote, 0)
 		c.adapter.Log.Debug("connecting", "peer", remote, "rate", terms.Rate)
 		c.goTask("Connect", ov, func(ctx context.Context) error {
 			err := c.attempt(ctx, func(ctx context.Context) error { return c.connect(ctx, pair, devicePair, local, remote, terms) })
 			if err != nil {
 				c.logFailure(remote, err)
+				pair.SetConnection(netip.AddrPort{}, netip.AddrPort{}, 0)
 				pair.Unclaim()
 				c.update(func() { c.state = unused })
 				return fault.About(fmt.Sprintf("%v on provider %s", remote, c.adapter.Provider), err)

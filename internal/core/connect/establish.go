@@ -91,6 +91,7 @@ func (c *Connector) Accept(pair *queue.Pair, terms wv.Terms, ov *nd.Overlapped) 
 func (c *Connector) establish(op string, ov *nd.Overlapped, step func(context.Context) error) {
 	c.update(func() { c.state = establishing })
 	pair, agreed := c.pair, *c.peer
+	pair.SetConnection(agreed.local, agreed.remote, agreed.inbound)
 	pair.BeginEstablishing(c.peer.outbound)
 	c.goTask(op, ov, func(ctx context.Context) error {
 		if err := c.attempt(ctx, step); err != nil {

@@ -47,6 +47,7 @@ type Child interface {
 
 // An Adapter is an open device, with its objects.
 type Adapter struct {
+	ID       uint64 // tells the adapters of the process apart
 	Device   wv.Device
 	Info     nd.AdapterInfo
 	Provider string
@@ -89,6 +90,7 @@ func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter,
 		return nil, err
 	}
 	a.Device, a.Info = device, device.Info()
+	a.addToOpened()
 	return a, nil
 }
 
@@ -198,6 +200,7 @@ func (a *Adapter) Close() error {
 		return nil
 	}
 	a.closed.Store(true)
+	opened.Delete(a)
 	defer a.Log.Debug("adapter closed")
 	var errs []error
 	for _, child := range a.inClosingOrder() {

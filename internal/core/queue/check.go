@@ -34,7 +34,7 @@ type usualRequest struct {
 	tooManySge int
 }
 
-// updateRules brings flows and usual up to date with the pair's state.
+// updateRules brings flows and usual up to date with the pair's state and its sampling.
 func (p *Pair) updateRules() {
 	p.flows = p.state == connected && p.windows.malformed == nil
 	for op := range wv.Opcode(wv.Opcodes) {
@@ -43,11 +43,11 @@ func (p *Pair) updateRules() {
 		if op == wv.OpRead {
 			maxSge = min(maxSge, p.config.MaxReadSge)
 		}
-		if p.flows && op.MovesData() && p.checkSupport(op) == nil && (p.readLimit > 0 || !op.Fetches()) {
+		if p.flows && p.progress.isSampled && op.MovesData() && p.checkSupport(op) == nil && (p.readLimit > 0 || !op.Fetches()) {
 			p.usual[op].otherFlags, p.usual[op].tooManySge = ^flagRules[op].allowed, maxSge+1
 		}
 	}
-	if p.takesReceives = p.state < stopping; p.takesReceives {
+	if p.takesReceives = p.state < stopping; p.takesReceives && p.progress.isSampled {
 		p.usual[wv.OpReceive].tooManySge = p.config.MaxReceiveSge + 1
 	}
 }
@@ -132,6 +132,7 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	case !p.sends.hasRoom():
 		return p.full.explain(op, &p.sends)
 	}
+	p.notePost(&p.progress.sends)
 	return nil
 }
 
@@ -166,6 +167,7 @@ func (p *Pair) admitReceive(count, length int) error {
 		p.releaseHeld()
 		return p.full.explain(wv.OpReceive, &p.receives)
 	}
+	p.notePost(&p.progress.receives)
 	return nil
 }
 

@@ -36,6 +36,7 @@ type fullErrors struct {
 }
 
 func (f *fullErrors) explain(op wv.Opcode, w *workQueue) error {
+	w.foundFull++
 	kept, queue, advice := &f.withResults[op], "initiator", "; take results from its completion queue, then post again"
 	if op == wv.OpReceive {
 		queue = "receive"

@@ -50,6 +50,9 @@ type Pair struct {
 	windows         windowRequests
 	full            fullErrors
 
+	progress progress
+	identity identity
+
 	cause    error // why it ended
 	refusal  error // why it takes no more posts
 	watcher  Watcher
@@ -69,6 +72,8 @@ func NewPair(adapter *device.Adapter, config PairConfig) (*Pair, error) {
 			config:  config,
 			ended:   make(chan struct{}),
 		}
+		p.identity.id = lastPairID.Add(1)
+		p.initProgress()
 		p.initQueues()
 		if err := p.createDevice(); err != nil {
 			close(p.ended)      // a queue that it has joined may be closing
@@ -213,6 +218,7 @@ func (p *Pair) Close() error {
 	return p.closer.Do(p.adapter, p, func() error {
 		p.shut(fault.Closing("queue pair"), fault.Closed("queue pair"))
 		<-p.ended
+		p.endProgress()
 		return errors.Join(p.bindings.RevokeAll(p.adapter), p.device.Close(), p.leaveQueues())
 	})
 }

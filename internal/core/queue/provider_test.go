@@ -78,8 +78,12 @@ func (s *fakeSRQ) Post(r *wv.Request) error {
 type fakePair struct {
 	wv.QueuePair
 	wv.QueuePairConfig
-	ready int // initiator requests that the next poll completes
+	ready  int // initiator requests that the next poll completes
+	status wv.QueuePairStatus
 }
+
+func (*fakePair) Refresh()                     {}
+func (p *fakePair) Status() wv.QueuePairStatus { return p.status }
 
 func (p *fakePair) PostSend()    { p.Sends.Started = p.Sends.Posted }
 func (p *fakePair) PostReceive() { p.Receives.Started++ }

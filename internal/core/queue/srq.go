@@ -29,6 +29,7 @@ type SharedReceiveQueue struct {
 	refusal  error
 	full     error // kept, because programs post until they get it
 
+	foundFull        uint64 // counts the posts that found no room
 	depth, threshold int
 
 	maxSge   int
@@ -116,7 +117,7 @@ func (s *SharedReceiveQueue) refuse(count, length int) error {
 	if s.refusal != nil {
 		return named(wv.OpReceive, s.refusal)
 	}
-	if s.full == nil {
+	if s.foundFull++; s.full == nil {
 		s.full = named(wv.OpReceive, fault.New(nd.NoMoreEntries,
 			"the %s is full at its depth of %d; post again after taking the result of one of its Receives, or Modify the depth",
 			sharedName, s.depth))

@@ -24,6 +24,8 @@ type workQueue struct {
 
 	chained  bool // cq knows that the pair may hold a deferred chain
 	hasCause bool // a result has said why the connection ended, as only one may
+
+	foundFull uint64 // counts the posts that found no room
 }
 
 // init makes the slots, whose results all have the pair's context.

@@ -82,3 +82,11 @@ func (q *queuePair) Close() error {
 	q.Lock.Unlock()
 	return qp.life.close()
 }
+
+func (q *queuePair) Status() wv.QueuePairStatus {
+	status := q.QueuePair.Status()
+	if q.qp != nil {
+		status.Number = q.qp.Number
+	}
+	return status
+}

@@ -24,6 +24,8 @@ type Link interface {
 	// End tells the peer and lets go of the queue pair. It must Recheck any
 	// memory that it still touches.
 	End(end End)
+	// Backlog is for Status, and changes nothing. It is not called after End.
+	Backlog() Backlog
 }
 
 // A LendingLink is a Link whose two ends also copy to and from each other's memory directly.

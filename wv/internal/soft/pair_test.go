@@ -56,6 +56,7 @@ func (e *fakeEnd) must(err error) {
 
 func (e *fakeEnd) Awaited() nd.NotifyType { return nd.NotifyErrors }
 func (e *fakeEnd) Failed(cause error)     { e.failure = cause }
+func (e *fakeEnd) Backlog() Backlog       { return Backlog{} }
 func (e *fakeEnd) Drained()               {}
 
 func (e *fakeEnd) Completed(*wv.Poll) { e.reported = e.sends.Done }

@@ -21,6 +21,7 @@ type Receiver struct {
 	isWaiting    bool
 	waitingFor   uint64 // 1 + the number of the Receive that a Send last waited for
 	waitingSince time.Duration
+	late         uint64 // counts the messages that have waited
 	patience     time.Duration
 	timer        Timer
 	awaitsSRQ    bool // is among its waiters; guarded by its lock
@@ -103,6 +104,9 @@ func (v *Receiver) obtain() bool {
 		}
 	}
 	v.isWaiting, v.queue.SkipPostReceive = true, false
+	if next := v.queue.Done + 1; v.waitingFor != next {
+		v.waitingFor, v.waitingSince, v.late = next, spin.Now(), v.late+1
+	}
 	if v.pair.device.Options.Strict {
 		v.ending.Refuse(NoReceive, "strict mode allows no wait")
 	} else if v.srq == nil {
@@ -112,11 +116,7 @@ func (v *Receiver) obtain() bool {
 }
 
 func (v *Receiver) limitWait() {
-	now := spin.Now()
-	if next := v.queue.Done + 1; v.waitingFor != next {
-		v.waitingFor, v.waitingSince = next, now
-	}
-	if left := v.patience - (now - v.waitingSince); left > 0 {
+	if left := v.patience - (spin.Now() - v.waitingSince); left > 0 {
 		v.timer.Start(v.pair, left, func() {}) // its pass comes back here
 	} else {
 		v.ending.Refuse(NoReceive, "it waited %v", v.patience)
