@@ -2,6 +2,8 @@ package conformance
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os/exec"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/nddebug"
 	"github.com/netdirect-go/netdirect/qp"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -63,10 +66,17 @@ func TestDeletingTheDeviceFailsEveryWaiter(t *testing.T) {
 			}
 			for _, end := range b.ends {
 				want(t, end.Err(), nd.DeviceRemoved, "scratch")
+				want(t, end.Stats().Err, nd.DeviceRemoved, "scratch")
+			}
+			metrics := httptest.NewRecorder()
+			nddebug.Handler().ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/?format=prometheus", nil))
+			if !strings.Contains(metrics.Body.String(), `device="scratch",error="ND_DEVICE_REMOVED"`) {
+				t.Errorf("the metrics do not show the removal:\n%s", metrics.Body)
 			}
 			end := b.ends[0]
 			for call, err := range map[string]error{
 				"Query":                 errorOf(end.Adapter.Query()),
+				"Connections":           errorOf(end.Adapter.Connections()),
 				"CreateCompletionQueue": errorOf(end.Adapter.CreateCompletionQueue(cq.Config{})),
 				"CreateQueuePair":       errorOf(end.Adapter.CreateQueuePair(qp.Config{ReceiveCQ: end.ReceiveCQ, InitiatorCQ: end.ReceiveCQ})),
 				"Receive":               end.Receive(nil, nil),
