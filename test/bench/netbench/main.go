@@ -1,7 +1,7 @@
 // Netbench measures a net.Conn between two processes on loopback, and prints one
 // JSON object. Every transport runs the same code.
 //
-//	netbench -transport tcp|shm|iwarp -work WORK [-cpus 0,1]
+//	netbench -transport tcp|unix|default|shm|iwarp|ibv -work WORK [-cpus 0,1]
 //
 //	roundtrip  latency_us: the mean time for 64 bytes to go there and back
 //	stream     bytes_per_sec: 256 KiB Writes, until the reader confirms the last
@@ -12,6 +12,11 @@
 //	many       for each of -connections: setup_us, the time of a Dial and one echo of
 //	           -size; bytes_per_end, the growth in resident size after idling for -time;
 //	           and close_cpu_us, of the two processes together
+//	calls      for -connections that each have a goroutine at both ends, and echo messages of
+//	           -size or else of 64 B to 64 KiB: calls_per_sec, median_us, p99_us, cpu_us of
+//	           both processes for a call, least_over_most of the connections' counts, and
+//	           server_bytes, the server's proportional set size
+//	endpoints  the same through package endpoint, with a Wait for each connection
 package main
 
 import (
@@ -32,12 +37,14 @@ import (
 )
 
 var (
-	transport   = flag.String("transport", "tcp", "tcp, or ndnet on the provider shm or iwarp")
-	workName    = flag.String("work", "roundtrip", "roundtrip, stream, idle, churn or many")
+	transport   = flag.String("transport", "tcp", "tcp, unix, or ndnet on a provider or with its default")
+	host        = flag.String("host", "127.0.0.1", "the server's address, which is one of this host's")
+	workName    = flag.String("work", "roundtrip", "roundtrip, stream, idle, churn, many, calls or endpoints")
 	cpus        = flag.String("cpus", "", "pin the server and the client to these two processors, such as 0,1")
 	size        = flag.Int("size", 0, "bytes in a Write, instead of the work's own")
 	duration    = flag.Duration("time", 500*time.Millisecond, "how long to measure")
-	connections = flag.Int("connections", 300, "how many the work \"many\" opens")
+	connections = flag.Int("connections", 300, "how many the last three works open")
+	callRate    = flag.Float64("rate", 0, "calls a second in all, at random times; 0 for as many as possible")
 	role        = flag.String("role", "", "internal: \"server\", or the address for a client")
 )
 
@@ -105,14 +112,23 @@ func command(ctx context.Context, role, cpu string) *exec.Cmd {
 	return c
 }
 
+// provider returns the provider that the transport names, if any.
+func provider() string { return strings.TrimPrefix(*transport, "default") }
+
 func runServer(w work) error {
-	listen := (&ndnet.ListenConfig{Provider: *transport}).Listen
-	if *transport == "tcp" {
-		config := new(net.ListenConfig)
-		config.SetMultipathTCP(false)
-		listen = config.Listen
+	if *workName == "endpoints" {
+		return serveEndpoints()
 	}
-	listener, err := listen(context.Background(), "tcp", "127.0.0.1:0")
+	listen, network, address := (&ndnet.ListenConfig{Provider: provider()}).Listen, "tcp", *host+":0"
+	config := new(net.ListenConfig)
+	config.SetMultipathTCP(false)
+	switch *transport {
+	case "tcp":
+		listen = config.Listen
+	case "unix":
+		listen, network, address = config.Listen, "unix", fmt.Sprint("@netbench-", os.Getpid())
+	}
+	listener, err := listen(context.Background(), network, address)
 	if err != nil {
 		return err
 	}
@@ -121,12 +137,17 @@ func runServer(w work) error {
 	return w.server(listener)
 }
 
-func runClient(w work, address string) error {
-	dial := (&ndnet.Dialer{Provider: *transport}).DialContext
-	if *transport == "tcp" {
-		dial = new(net.Dialer).DialContext
+func runClient(w work, address string) (err error) {
+	dial, network := (&ndnet.Dialer{Provider: provider()}).DialContext, "tcp"
+	if *transport == "tcp" || *transport == "unix" {
+		dial, network = new(net.Dialer).DialContext, *transport
 	}
-	figures, err := w.client(func() (net.Conn, error) { return dial(context.Background(), "tcp", address) })
+	var figures figures
+	if *workName == "endpoints" {
+		figures, err = callEndpoints(address)
+	} else {
+		figures, err = w.client(func() (net.Conn, error) { return dial(context.Background(), network, address) })
+	}
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 // The figures depend on the machine, so this checks only that they are there.
 func TestPrintsItsFigure(t *testing.T) {
 	for _, transport := range []string{"tcp", "iwarp"} {
-		for work, key := range map[string]string{"roundtrip": "latency_us", "stream": "bytes_per_sec", "churn": "cpu_us", "many": "close_cpu_us"} {
+		for work, key := range map[string]string{"roundtrip": "latency_us", "stream": "bytes_per_sec", "churn": "cpu_us", "many": "close_cpu_us", "calls": "calls_per_sec"} {
 			command := exec.CommandContext(fixture.Context(t), testenv.Binary(t, "test/bench/netbench"),
 				"-transport", transport, "-work", work, "-time", "10ms", "-connections", "10")
 			command.Stderr = os.Stderr

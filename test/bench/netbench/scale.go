@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,8 +28,20 @@ const settleTime = 50 * time.Millisecond
 
 // A usage is what a process has spent so far, and what it holds.
 type usage struct {
-	CPU      time.Duration
-	Resident int64 // shared pages count in full, and the kernel's sockets not at all
+	CPU          time.Duration
+	Resident     int64 // shared pages count in full, and the kernel's sockets not at all
+	Proportional int64 // likewise, but a page that two processes share counts half
+}
+
+// currentUsage disturbs the process as little as it can. What the system does not tell is 0.
+func currentUsage() (u usage) {
+	u.CPU, _ = cpuTime()
+	rollup, _ := os.ReadFile("/proc/self/smaps_rollup")
+	if _, rest, found := strings.Cut(string(rollup), "\nPss:"); found {
+		_, _ = fmt.Sscan(rest, &u.Proportional)
+	}
+	u.Proportional <<= 10
+	return u
 }
 
 // collecting is the CPU time that ownUsage has spent on garbage, which it leaves out.
@@ -66,7 +79,7 @@ func usageOfBoth(dial dialFunc, command int32) (usage, error) {
 	}
 	var server usage
 	err = errors.Join(binary.Write(conn, binary.LittleEndian, command), binary.Read(conn, binary.LittleEndian, &server), conn.Close())
-	return usage{client.CPU + server.CPU, client.Resident + server.Resident}, err
+	return usage{CPU: client.CPU + server.CPU, Resident: client.Resident + server.Resident}, err
 }
 
 // serveRequests gives each connection a goroutine, as servers do.

@@ -28,6 +28,16 @@ var works = map[string]work{
 	"idle":      overConns(1000, 0, idleServer, idleClient),
 	"churn":     {64, serveRequests, churn},
 	"many":      {64, serveRequests, many},
+	"calls": {
+		0,
+		func(l net.Listener) error {
+			return serveCalls(func() (messenger, error) { return newStreamMessenger(l.Accept()) })
+		},
+		func(dial dialFunc) (figures, error) {
+			return makeCalls(func() (messenger, error) { return newStreamMessenger(dial()) })
+		},
+	},
+	"endpoints": {},
 }
 
 // overConns is a work on connections that are made first.
