@@ -3,6 +3,7 @@ package conformance
 import (
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/nd"
@@ -24,6 +25,7 @@ func TestPostsAndPollsDoNotAllocate(t *testing.T) {
 		here, there := local.Region.GetLocalToken(), remote.Region.GetLocalToken()
 		request, ctx := new(int), fixture.Context(t)
 		var results [1]nd.Result
+		var notify nd.Overlapped
 		check := func(err error) {
 			if err != nil {
 				t.Fatal(err)
@@ -64,6 +66,19 @@ func TestPostsAndPollsDoNotAllocate(t *testing.T) {
 				check(sharer.Send(request, nil, 0))
 				poll(sharer.InitiatorCQ)
 				poll(itsServer.ReceiveCQ)
+			},
+			"Notify": func() {
+				if err := server.ReceiveCQ.NotifyAsync(nd.NotifyAny, &notify); nd.StatusOf(err) != nd.Pending {
+					t.Fatal(err)
+				}
+				check(server.Receive(request, nil))
+				check(client.Send(request, nil, 0))
+				for nd.StatusOf(server.ReceiveCQ.GetOverlappedResult(&notify, false)) == nd.Pending {
+					check(ctx.Err())
+					time.Sleep(time.Microsecond) // so that only the provider's own goroutine delivers
+				}
+				poll(client.InitiatorCQ)
+				poll(server.ReceiveCQ)
 			},
 			"a post to a full queue": func() {
 				if nd.StatusOf(full.Receive(request, nil)) != nd.NoMoreEntries {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/background"
 )
 
 // A Subject is something whose changes can be watched.
@@ -42,20 +44,20 @@ func Watch(ctx context.Context, subjects ...Subject) <-chan struct{} {
 			continue
 		}
 		sources = append(sources, source)
-		reading.Go(func() {
+		background.GoIn(&reading, func() {
 			for source.await() {
 				signal(events)
 			}
 		})
 	}
-	go func() {
+	background.Go(func() {
 		relay(ctx, events, poll, changes)
 		for _, source := range sources {
 			_ = source.Close()
 		}
 		reading.Wait()
 		close(changes)
-	}()
+	})
 	return changes
 }
 

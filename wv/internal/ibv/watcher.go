@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/base/background"
 )
 
 // A watcher is a goroutine that waits for a library's descriptor on Go's poller.
@@ -37,7 +39,7 @@ func newWatcher(fd int32) (*watcher, error) {
 // start calls take now and whenever the descriptor becomes readable, until stop.
 // Take must leave nothing unread.
 func (w *watcher) start(take func()) {
-	w.running.Go(func() {
+	background.GoIn(&w.running, func() {
 		_ = w.conn.Read(func(uintptr) bool { // It fails once the file is closed.
 			take()
 			return false

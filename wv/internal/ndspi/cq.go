@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
@@ -22,7 +23,8 @@ type completionQueue struct {
 	results *[hardware.PollBatch]ndabi.Result
 	pins    runtime.Pinner
 
-	pending  [nd.NotifySolicited + 1]atomic.Bool // the types that have a Notify under way
+	pending  [nd.NotifySolicited + 1]atomic.Bool   // the types that have a Notify under way
+	wanted   [nd.NotifySolicited + 1]chan struct{} // for the goroutine of each type, once that runs
 	notifies sync.WaitGroup
 	open     context.Context
 	cancel   context.CancelFunc
@@ -58,13 +60,36 @@ func (c *completionQueue) RequestEvent(awaited nd.NotifyType) {
 	if awaited == nd.NotifyErrors {
 		awaited = nd.NotifySolicited // which includes the results that fail
 	}
-	if !c.pending[nd.NotifyAny].Load() && !c.pending[awaited].Swap(true) {
-		c.notifies.Go(func() { c.notify(awaited) })
+	if c.pending[nd.NotifyAny].Load() || c.pending[awaited].Swap(true) {
+		return
+	}
+	if c.wanted[awaited] == nil {
+		c.wanted[awaited] = make(chan struct{}, 1)
+		c.startNotifier(awaited)
+	}
+	c.wanted[awaited] <- struct{}{}
+}
+
+func (c *completionQueue) startNotifier(event nd.NotifyType) {
+	background.GoIn(&c.notifies, func() { c.serveNotifies(event) })
+}
+
+func (c *completionQueue) serveNotifies(event nd.NotifyType) {
+	port := c.device.port
+	call := port.newRepeatedCall(c.object)
+	defer port.forget(call)
+	for {
+		select {
+		case <-c.wanted[event]:
+			port.repeat(call, ndabi.CQNotify, uintptr(event))
+			c.notified(event, call.await(c.open))
+		case <-c.open.Done():
+			return
+		}
 	}
 }
 
-func (c *completionQueue) notify(event nd.NotifyType) {
-	status := c.device.port.start(c.object, ndabi.CQNotify, values(uintptr(event))).await(c.open)
+func (c *completionQueue) notified(event nd.NotifyType, status nd.Status) {
 	c.pending[event].Store(false)
 	switch status {
 	case nd.Success, nd.Canceled: // Windows cancels the calls of a thread that ends.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
@@ -54,7 +55,7 @@ func (l *listener) Listen(deliver func(wv.Acceptor)) error {
 	}
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
-	l.taker.Go(func() { l.takeRequests(ctx, deliver) })
+	background.GoIn(&l.taker, func() { l.takeRequests(ctx, deliver) })
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
@@ -37,6 +38,7 @@ type overlappedCall struct {
 	mu       sync.Mutex // held while the call is made, and guards status until finished is closed
 	status   nd.Status
 	finished chan struct{}
+	repeats  bool // finished gets one value for each call, and is never closed
 }
 
 // newCompletionPort takes over file, even if it fails.
@@ -47,7 +49,7 @@ func newCompletionPort(file windows.Handle) (*completionPort, error) {
 		return nil, fault.System(err, "cannot attach the adapter's overlapped file to a completion port")
 	}
 	p := &completionPort{file: file, handle: handle, stopped: make(chan struct{}), calls: map[uintptr]*overlappedCall{}}
-	go p.run()
+	background.Go(p.run)
 	return p, nil
 }
 
@@ -60,12 +62,31 @@ func (p *completionPort) start(o *object, method ndabi.Method, arguments func(*r
 	if arguments != nil {
 		all = arguments(&c.pins)
 	}
-	overlapped := pin(&c.pins, &c.overlapped)
-	p.mu.Lock()
-	p.calls[overlapped] = c
-	p.mu.Unlock()
-	p.record(c, o.call(method, append(all, overlapped)...))
+	p.record(c, o.call(method, append(all, p.add(c))...))
 	return c
+}
+
+func (p *completionPort) add(c *overlappedCall) (overlapped uintptr) {
+	overlapped = pin(&c.pins, &c.overlapped)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls[overlapped] = c
+	return overlapped
+}
+
+// newRepeatedCall returns a call that repeat can make time and again without allocating, until forget.
+func (p *completionPort) newRepeatedCall(o *object) *overlappedCall {
+	c := &overlappedCall{object: o, finished: make(chan struct{}, 1), repeats: true}
+	p.add(c)
+	return c
+}
+
+// repeat makes a call whose last one has been awaited.
+func (p *completionPort) repeat(c *overlappedCall, method ndabi.Method, argument uintptr) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.overlapped = windows.Overlapped{}
+	p.record(c, c.object.call(method, argument, address(&c.overlapped)))
 }
 
 // values is for start, where no argument names Go memory.
@@ -78,11 +99,19 @@ func (p *completionPort) record(c *overlappedCall, status nd.Status) {
 	if c.status = status; status == nd.Pending {
 		return
 	}
+	if c.repeats {
+		c.finished <- struct{}{}
+		return
+	}
+	p.forget(c)
+	close(c.finished)
+}
+
+func (p *completionPort) forget(c *overlappedCall) {
 	p.mu.Lock()
 	delete(p.calls, address(&c.overlapped))
 	p.mu.Unlock()
 	c.pins.Unpin()
-	close(c.finished)
 }
 
 func (p *completionPort) run() {

@@ -5,6 +5,7 @@ package ndspi
 import (
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/ndabi"
 	"github.com/netdirect-go/netdirect/nd"
@@ -67,7 +68,7 @@ func (s *sharedQueue) RequestEvent(threshold int) error {
 	if err == nil && s.notify == nil {
 		notify := s.device.port.start(s.object, ndabi.SRQNotify, nil)
 		s.notify = notify
-		s.watcher.Go(func() { s.watch(notify) })
+		background.GoIn(&s.watcher, func() { s.watch(notify) })
 	}
 	return err
 }

@@ -7,6 +7,8 @@ package pollset
 import (
 	"slices"
 	"sync"
+
+	"github.com/netdirect-go/netdirect/internal/base/background"
 )
 
 // groupSize is the most sockets that share a thread.
@@ -46,7 +48,7 @@ func (s *Set) Add(w *Watch) error {
 		}
 		g := &group{wakeup: wakeup}
 		s.roomy = append(s.roomy, g)
-		s.running.Go(func() { s.serve(g) })
+		background.GoIn(&s.running, func() { s.serve(g) })
 	}
 	g := s.roomy[len(s.roomy)-1]
 	g.watches, w.group = append(g.watches, w), g

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -50,7 +51,7 @@ func NewListener(transport Transport, local netip.AddrPort) (wv.Listener, error)
 		return nil, err
 	}
 	l := &listener{transport: transport, socket: socket, slots: make(chan struct{}, maxPendingHandshakes), closing: make(chan struct{})}
-	l.running.Go(l.acceptLoop)
+	background.GoIn(&l.running, l.acceptLoop)
 	return l, nil
 }
 
