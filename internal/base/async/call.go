@@ -2,7 +2,10 @@
 // place of methods, so that embedding a Call exports nothing.
 package async
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // A Call is the state of one asynchronous call.
 type Call struct {
@@ -11,12 +14,22 @@ type Call struct {
 	err      error
 	done     chan struct{} // made on demand, so that a call costs no allocation
 	wake     chan struct{} // see Signal
+	owner    *Owner        // nil unless the call is a blocking one
 }
 
 func (c *Call) self() *Call { return c }
 
 // Of returns the Call that outer embeds.
 func Of(outer interface{ self() *Call }) *Call { return outer.self() }
+
+// An Owner is the goroutine of a blocking call, which can do that call's work itself.
+type Owner struct{ Work func(context.Context) }
+
+// Own makes c a blocking call, before its first use.
+func Own(c *Call, owner *Owner) { c.owner = owner }
+
+// OwnerOf returns nil unless c is a blocking call.
+func OwnerOf(c *Call) *Owner { return c.owner }
 
 // Begin marks c as under way, unless it is already.
 func Begin(c *Call) bool {

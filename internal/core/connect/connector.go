@@ -210,13 +210,12 @@ func (c *Connector) PrivateData() ([]byte, error) {
 	return slices.Clone(c.peerData), nil
 }
 
-// Withdraw completes one pending call with err.
+// Withdraw completes one pending NotifyDisconnect with err.
 func (c *Connector) Withdraw(ov *nd.Overlapped, err error) {
 	c.update(func() {
 		c.announceEnd()
 		c.waiters.Withdraw(ov, err)
 	})
-	c.tasks.Withdraw(ov, err)
 }
 
 // Cancel completes every pending call with reason.

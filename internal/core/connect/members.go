@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
@@ -94,7 +95,7 @@ func (l *Listener) startFollowing() {
 	changes := netif.Watch(l.alive, netif.Links)
 	f := follower{listener: l}
 	isSettled := f.update()
-	l.following.Go(func() { f.follow(l.alive, changes, isSettled) })
+	background.GoIn(&l.following, func() { f.follow(l.alive, changes, isSettled) })
 }
 
 type follower struct {

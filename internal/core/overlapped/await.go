@@ -46,7 +46,11 @@ func Finish(op string, ov *nd.Overlapped, err error) {
 }
 
 // spare holds the Overlappeds of blocking calls.
-var spare = sync.Pool{New: func() any { return new(nd.Overlapped) }}
+var spare = sync.Pool{New: func() any {
+	ov := new(nd.Overlapped)
+	async.Own(async.Of(ov), new(async.Owner))
+	return ov
+}}
 
 // Await makes an overlapped call and waits for it. If ctx ends first, withdraw
 // must complete the call with the error given, unless it has completed already.
@@ -60,6 +64,12 @@ func Await(ctx context.Context, op string, call func(*nd.Overlapped) error, with
 	if err := call(ov); nd.StatusOf(err) != nd.Pending {
 		<-finished // A refusal finishes ov too.
 		return err
+	}
+	if owner := async.OwnerOf(async.Of(ov)); owner.Work != nil {
+		owner.Work(ctx)
+		owner.Work = nil
+		<-finished
+		return ov.Err()
 	}
 	select {
 	case <-finished:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/netdirect-go/netdirect/internal/base/async"
+	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -28,7 +30,8 @@ func Blame(ctx context.Context, err error) error {
 	return err
 }
 
-// Go finishes ov with the outcome of work.
+// Go finishes ov with the outcome of work. A blocking call does that work on its own goroutine,
+// whose thread may be in another network namespace than the process.
 func (t *Tasks) Go(op string, ov *nd.Overlapped, work func(context.Context) error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	done := make(chan struct{})
@@ -38,7 +41,7 @@ func (t *Tasks) Go(op string, ov *nd.Overlapped, work func(context.Context) erro
 		t.running = map[*nd.Overlapped]task{}
 	}
 	t.running[ov] = task{cancel, done}
-	go func() {
+	run := func() {
 		err := work(ctx)
 		cancel(nil)
 		t.mu.Lock()
@@ -49,7 +52,15 @@ func (t *Tasks) Go(op string, ov *nd.Overlapped, work func(context.Context) erro
 		}
 		Finish(op, ov, err)
 		close(done)
-	}()
+	}
+	if owner := async.OwnerOf(async.Of(ov)); owner == nil {
+		go run()
+	} else {
+		owner.Work = func(call context.Context) {
+			defer context.AfterFunc(call, func() { cancel(fault.Interrupted(call)) })()
+			run()
+		}
+	}
 }
 
 // Interrupt cancels every task without waiting, so any lock may be held.
@@ -70,15 +81,4 @@ func (t *Tasks) interrupt(reason error) (done []chan struct{}) {
 		done = append(done, running.done)
 	}
 	return done
-}
-
-// Withdraw is Cancel for the task of ov alone, if there is one.
-func (t *Tasks) Withdraw(ov *nd.Overlapped, reason error) {
-	t.mu.Lock()
-	running, found := t.running[ov]
-	t.mu.Unlock()
-	if found {
-		running.cancel(reason)
-		<-running.done
-	}
 }

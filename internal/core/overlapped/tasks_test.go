@@ -21,24 +21,22 @@ func startTasks(tasks *Tasks, calls []nd.Overlapped) {
 	}
 }
 
-func TestWithdrawEndsOneTaskAndCancelTheRest(t *testing.T) {
+func TestCancelEndsEveryTask(t *testing.T) {
 	var tasks Tasks
 	calls := make([]nd.Overlapped, 3)
-	expect := func(want ...nd.Status) {
+	expect := func(want nd.Status) {
 		t.Helper()
 		for i := range calls {
-			if err := calls[i].Err(); !errors.Is(err, want[i]) {
-				t.Fatalf("call %d has %v, want %v", i, err, want[i])
+			if err := calls[i].Err(); !errors.Is(err, want) {
+				t.Fatalf("call %d has %v, want %v", i, err, want)
 			}
 		}
 	}
 	for range 2 { // The calls can be used again.
 		startTasks(&tasks, calls)
-		tasks.Withdraw(new(nd.Overlapped), nd.IOTimeout)
-		tasks.Withdraw(&calls[1], nd.IOTimeout)
-		expect(nd.Pending, nd.IOTimeout, nd.Pending)
+		expect(nd.Pending)
 		tasks.Cancel(ErrCanceled)
-		expect(nd.Canceled, nd.IOTimeout, nd.Canceled)
+		expect(nd.Canceled)
 	}
 }
 
@@ -46,9 +44,6 @@ func BenchmarkTasks(b *testing.B) {
 	var tasks Tasks
 	atBothSizes(b, func(_ *testing.B, calls []nd.Overlapped) {
 		startTasks(&tasks, calls)
-		for i := range len(calls) / 2 {
-			tasks.Withdraw(&calls[2*i], ErrCanceled)
-		}
 		tasks.Cancel(ErrCanceled)
 	})
 }
