@@ -28,8 +28,11 @@ import (
 // An Adapter is IND2Adapter. Objects of different adapters do not mix, even on
 // one device. Its methods are safe for concurrent use.
 type Adapter struct {
+	handle
 	inner *device.Adapter
 }
+
+type handle = device.Handle
 
 func (a *Adapter) isMissing() bool { return a == nil || a.inner == nil }
 
@@ -41,7 +44,7 @@ func Open(local netip.Addr, options ...Option) (*Adapter, error) {
 	if err != nil {
 		return nil, fault.In("Open", err)
 	}
-	return &Adapter{inner: inner}, nil
+	return &Adapter{inner.Handle(), inner}, nil
 }
 
 func open(local netip.Addr, options []Option) (*device.Adapter, error) {

@@ -57,7 +57,8 @@ func WithInOrderDMA(inOrder bool) Option { return func(s *settings) { s.device.I
 // WithKeepAlive sets about how long the iwarp provider bears a silent network
 // before it ends a connection with [nd.IOTimeout]. The default is 30 seconds, the
 // least in effect is 2, and 0 leaves it to TCP. A peer that is only idle or
-// stopped does not count as silent. Its variable is ND_KEEPALIVE.
+// stopped does not count as silent. On a card, package ndnet probes an idle connection
+// twice in that time. Its variable is ND_KEEPALIVE.
 func WithKeepAlive(limit time.Duration) Option {
 	return func(s *settings) { s.device.KeepAlive = limit }
 }
@@ -139,5 +140,6 @@ func (s *settings) forDevice(local netip.Addr) wv.Options {
 	if !s.crcIsSet {
 		options.CRC = !local.IsLoopback()
 	}
+	options.IsTuned = s.crcIsSet && options.CRC || options.Strict || options.KeepAlive != defaultKeepAlive || options.Tuning.TrafficClass != 0
 	return options
 }

@@ -36,8 +36,7 @@ func Listen(address string, options ...adapter.Option) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	const acceptTCP = false
-	return newListener(listen.Listen(opener, target, acceptTCP))
+	return newListener(listen.Listen(opener, target, listen.PlainTCP{}))
 }
 
 // ListenOn is [Listen] on an adapter that stays the caller's to close. An unspecified

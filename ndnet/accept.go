@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -50,7 +51,7 @@ func newListener(port *listen.Listener, s settings, acceptTCP bool) *listener {
 		port: port, open: port.Context(), settings: s, acceptTCP: acceptTCP, address: net.TCPAddrFromAddrPort(port.Addr()),
 		backlog: make(listen.Quota, backlog), ready: make(chan net.Conn, backlog),
 	}
-	l.serving.Go(l.serve)
+	background.GoIn(&l.serving, l.serve)
 	return l
 }
 
@@ -107,7 +108,7 @@ func (l *listener) handshake(c *conn, peer hello) bool {
 	defer cancel()
 	err := c.meet(peer, false)
 	if err == nil {
-		err = c.connector.Accept(ctx, c.pair, cm.Params{PrivateData: ourHello.marshal()})
+		err = c.connector.Accept(ctx, c.pair, cm.Params{PrivateData: c.group.hello().marshal()})
 	}
 	if err != nil {
 		refuse(c.adapter, c.connector, l.advise(err), err) // if Accept has not answered yet

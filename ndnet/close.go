@@ -1,25 +1,15 @@
 package ndnet
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"time"
-
-	"github.com/netdirect-go/netdirect/nd"
 )
 
-// LingerInBackground is a Linger for a [Dialer] or [ListenConfig] with which Close
-// returns at once, as TCP's does. The rest of the data is delivered in the
-// background, for up to a minute and while this process runs. If that fails, only
-// [Stats] tells.
-const LingerInBackground time.Duration = -1
-
 const (
-	defaultLinger = 5 * time.Second
 	// backgroundTime bounds the life of a connection after its Close has returned.
 	backgroundTime = time.Minute
-	// departureTime bounds Close's wait for this side's adapter to send the last message.
+	// departureTime bounds Close's wait for its own last message to leave. Without that
+	// message, the peer would take an exit of this process for a reset.
 	departureTime = 100 * time.Millisecond
 	// adapterIdleTime is how long an adapter stays open for the next Dial.
 	adapterIdleTime = 50 * time.Millisecond
@@ -32,16 +22,15 @@ func (c *conn) CloseWrite() error {
 	if c.closed {
 		return c.failure("close", errClosed)
 	}
-	c.finishWriting()
+	c.finishWriting(flagFinished)
 	return nil
 }
 
-// finishWriting tells the peer as soon as there is credit, and fails a Write that
-// is under way.
-func (c *conn) finishWriting() {
-	c.out.flags |= flagFinished
+// finishWriting tells the peer as soon as it can, and fails a Write that is under way.
+func (c *conn) finishWriting(with flags) {
+	c.out.flags |= with
 	c.report()
-	c.poller.unblock(&c.writer.waiter)
+	c.writer.Wake()
 }
 
 // Close implements net.Conn.
@@ -52,84 +41,48 @@ func (c *conn) Close() error {
 		return c.failure("close", errClosed)
 	}
 	c.closed = true
-	unconfirmed := c.out.unconfirmed
-	c.finishWriting()
-	c.poller.unblock(&c.reader.waiter)
+	isStalled := c.out.hasUnsentPayload()
+	c.in.dropUnread(&c.group.pool)
+	c.finishWriting(flagFinished | flagClosed)
+	c.reader.Wake()
 	c.mu.Unlock()
 
-	ended, err := c.linger(unconfirmed)
-	if ended {
+	if c.awaitDeparture(isStalled) {
 		c.release()
-	}
-	if err != nil {
-		return c.failure("close", err)
+	} else {
+		c.stream.Resume()
 	}
 	return nil
 }
 
-// linger is the wait of Close. Unless the connection has ended by then, it goes on
-// in the background.
-func (c *conn) linger(unconfirmed bool) (ended bool, err error) {
+// awaitDeparture reports whether the connection has ended. If not, it goes on in the background.
+func (c *conn) awaitDeparture(isStalled bool) (hasEnded bool) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch limit := cmp.Or(c.lingerTime, defaultLinger); {
-	case limit < 0:
-	case unconfirmed:
-		c.awaitEnd(limit, func() bool { return false })
-		if c.out.unconfirmed {
-			c.end(newError(nd.IOTimeout, "the peer's process did not confirm within %v (see Linger)", limit))
+	if c.endIfDeparted(); c.ended == nil && !isStalled {
+		c.setDeadline(&c.writer, time.Now().Add(departureTime))
+		for c.ended == nil && !c.writer.expired {
+			c.block(&c.writer)
 		}
-	default:
-		// The program may exit next, which the peer must not take for a reset.
-		c.awaitEnd(min(limit, departureTime), c.lastMessageHasLeft)
 	}
-	if c.ended != nil {
-		return true, c.loss()
+	if c.ended == nil {
+		counters.closing.Add(1)
+		c.background = time.AfterFunc(backgroundTime, func() {
+			c.release()
+			counters.closing.Add(-1)
+		})
 	}
-	c.finishInBackground()
-	return false, nil
+	return c.ended != nil
 }
 
-// awaitEnd returns when the connection has ended, limit has passed, or enough says so.
-func (c *conn) awaitEnd(limit time.Duration, enough func() bool) {
-	if c.ended != nil || enough() {
-		return
-	}
-	c.setDeadline(&c.writer, time.Now().Add(limit))
-	for c.ended == nil && !c.writer.expired && !enough() {
-		c.block(&c.writer)
-	}
-}
-
-// lastMessageHasLeft reports whether the news of the Close would outlive this process.
-func (c *conn) lastMessageHasLeft() bool {
-	return c.out.announced&flagClosed != 0 && (c.group.postDelivers || c.out.retired == c.out.posted)
-}
-
-// loss returns an error if the connection has ended while the peer may lack data.
-// A peer that has closed wants no more.
-func (c *conn) loss() error {
-	if !c.out.unconfirmed || errors.Is(c.ended, errPeerClosed) {
-		return nil
-	}
-	counters.lossyCloses.Add(1)
-	return fmt.Errorf("the peer may lack the end of the data: %w", c.ended)
-}
-
-// finishInBackground has the connection released once it ends, which it does when
-// the peer has the news of the Close, or after backgroundTime.
-func (c *conn) finishInBackground() {
-	counters.closing.Add(1)
-	c.background = time.AfterFunc(backgroundTime, func() {
-		c.mu.Lock()
+// endIfDeparted ends a closed connection once its last message has left. Over a TCP socket, credits
+// that arrive after the end would reset it, and lose what it still holds. There the peer ends it.
+func (c *conn) endIfDeparted() {
+	if c.out.announced&flagClosed != 0 && c.out.retired == c.out.posted && !(c.isPaced && c.group.sendsToSocket) {
 		c.end(errClosed)
-		_ = c.loss() // which counts it
-		c.mu.Unlock()
-		c.release()
-		counters.closing.Add(-1)
-	})
+	}
 }
 
 // release frees all that the connection holds. If the peer has not been told of
@@ -140,6 +93,9 @@ func (c *conn) release() {
 	c.setDeadline(&c.reader, time.Time{})
 	c.setDeadline(&c.writer, time.Time{})
 	established := c.established
+	if c.out.hasUnsentPayload() && !errors.Is(c.ended, errPeerClosed) {
+		counters.lossyCloses.Add(1)
+	}
 	c.mu.Unlock()
 
 	// Closing these fails only if the device is gone, and frees them even so.
@@ -151,7 +107,8 @@ func (c *conn) release() {
 	}
 
 	c.mu.Lock()
-	c.in.releaseBuffers(&c.group.pool)
+	c.in.releasePosted(&c.group.pool)
+	c.in.dropUnread(&c.group.pool)
 	c.out.releaseBuffers(&c.group.pool)
 	c.mu.Unlock()
 	if established {

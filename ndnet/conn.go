@@ -6,25 +6,30 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
+	"github.com/netdirect-go/netdirect/internal/label"
 	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
 )
 
-// A conn is a byte stream carried by Sends. Two limits pace its writer. Credits,
-// one for each posted Receive, come back as soon as the peer's process has taken
-// a message. The window, in bytes, comes back when the peer's program has read them.
+// A conn is a byte stream carried by Sends.
 //
-// The order of locks: reading or writing; a poller's polling or a schedule's
-// visiting; a conn's mu; and then the mu of a poller, a schedule or the pool.
+// Where a Send must find a Receive, two limits pace the writer. Credits, one for each posted
+// Receive, come back as soon as the peer's process has taken a message. The window, in bytes,
+// comes back when the peer's program has read them. Between two ends that receive on demand,
+// the ring or the socket paces the writer instead.
+//
+// The order of locks: reading or writing; a dispatcher's or a schedule's visiting; a conn's
+// mu; the queue pair's; and then the mu of a schedule or the pool.
 type conn struct {
 	adapter       *listen.Adapter
 	group         *connGroup
-	poller        *poller
+	queue         *sharedQueue
 	pair          *qp.QueuePair
+	stream        queue.Stream
 	connector     *cm.Connector
 	local, remote net.Addr
-	lingerTime    time.Duration
 
 	reading, writing sync.Mutex // held through a Read, and through a Write
 
@@ -32,6 +37,7 @@ type conn struct {
 	reader, writer direction
 	in             inbound
 	out            outbound
+	isPaced        bool
 	established    bool
 	closed         bool  // by the program
 	ended          error // why no more messages come or go
@@ -40,16 +46,15 @@ type conn struct {
 	background     *time.Timer // releases a connection that has outlived its Close
 
 	// Until so many messages have arrived, the peer may be prompted for more.
-	promptUntil                       uint64
-	confirmScheduled, reviewScheduled bool
-	postedWhenScheduled               uint // out.posted when confirmScheduled was set
+	promptUntil                uint64
+	reviewScheduled, isProbing bool
+	messagesAtProbe            uint64
 }
 
 // newConn returns a connection with its Receives posted. It takes over connector,
 // unless it fails.
 func newConn(a *listen.Adapter, connector *cm.Connector, s settings) (*conn, error) {
-	c := &conn{adapter: a, group: groupOf(a, s.maxPoolBytes), lingerTime: s.linger}
-	c.reader.wake, c.writer.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	c := &conn{adapter: a, group: groupOf(a, s.maxPoolBytes), isPaced: true}
 	if err := c.group.add(c); err != nil {
 		return nil, err
 	}
@@ -64,19 +69,20 @@ func newConn(a *listen.Adapter, connector *cm.Connector, s settings) (*conn, err
 func (c *conn) createPair(connector *cm.Connector) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.out.inlineSize = min(headerSize+c.group.info.InlineRequestThreshold, c.group.info.MaxInlineDataSize)
-	c.pair, err = c.group.adapter.CreateQueuePair(qp.Config{
-		ReceiveCQ:              c.poller.queue,
-		InitiatorCQ:            c.poller.queue,
+	c.out.inlineSize = min(headerSize+c.adapter.Info.InlineRequestThreshold, c.adapter.Info.MaxInlineDataSize)
+	c.pair, err = c.adapter.CreateQueuePair(qp.Config{
+		ReceiveCQ:              c.queue.cq,
+		InitiatorCQ:            c.queue.cq,
 		Context:                c,
 		ReceiveQueueDepth:      receiveDepth,
-		InitiatorQueueDepth:    sendDepth,
+		InitiatorQueueDepth:    sendDepth + 1, // for a probe
 		MaxReceiveRequestSge:   1,
 		MaxInitiatorRequestSge: 1,
 		InlineDataSize:         c.out.inlineSize,
 	})
 	if err == nil {
-		err = c.postFirstReceives()
+		label.Set(c.pair, label.Label{Owner: "ndnet", Note: c.describeWaits})
+		err = c.startReceiving()
 	}
 	if err == nil {
 		c.connector = connector
@@ -86,8 +92,8 @@ func (c *conn) createPair(connector *cm.Connector) (err error) {
 
 // meet takes the peer's terms, before the connection is established.
 //
-// On iWARP the dialer must send first. So the listener starts without credits,
-// and the dialer owes it all of them.
+// On an iWARP card the dialer must send first. So a listener that is paced starts
+// without credits, and the dialer owes it all of them.
 func (c *conn) meet(peer hello, dialing bool) error {
 	local, err := c.connector.GetLocalAddress()
 	if err != nil {
@@ -100,10 +106,13 @@ func (c *conn) meet(peer hello, dialing bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.local, c.remote = net.TCPAddrFromAddrPort(local), net.TCPAddrFromAddrPort(remote)
-	c.out.peer = peer
+	c.out.peer, c.isPaced = peer, peer.mode == inAdvance || !c.group.receivesOnDemand
 	grant := header{order: peer.order, window: peer.window}
-	if dialing {
-		grant.receives, c.in.owed = peer.receives, header{receives: receiveDepth, order: minOrder}
+	if dialing || !c.isPaced {
+		grant.receives = peer.receives
+	}
+	if dialing && c.isPaced {
+		c.in.owed = header{receives: receiveDepth, order: c.in.order}
 	}
 	return c.out.credit(grant)
 }
@@ -119,26 +128,34 @@ func (c *conn) failure(op string, err error) error { return opError(op, c.local,
 // complete acts on the result of one of the connection's requests.
 func (c *conn) complete(result *nd.Result) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
+	supplied, _ := result.RequestContext.(*buffer)
+	// The failure of anything but a Receive is left to those, which report it after the last message.
+	switch isReceive := result.RequestType == nd.RequestTypeReceive; {
 	case c.ended != nil:
-		return
-	case result.RequestType == nd.RequestTypeSend:
-		// A failure is left to the Receives, which report it after the last message.
-		if result.Status == nd.Success {
-			c.retireSends()
-		}
-	case result.Status != nd.Success:
+		c.group.pool.put(supplied)
+	case isReceive && result.Status != nd.Success:
+		c.group.pool.put(supplied)
 		c.flushed = true
 		c.end(lost(c.pair.Err()))
-	default:
-		if err := c.receive(result.BytesTransferred); err != nil {
+	case isReceive:
+		if err := c.receive(supplied, result.BytesTransferred); err != nil {
 			c.end(err)
 		}
+	case result.Status != nd.Success:
+	case result.RequestType == nd.RequestTypeWrite:
+		c.isProbing = false
+	default:
+		c.retireSends()
 	}
 	c.report()
-	if c.writer.blocked.Load() && (c.closed || c.out.canWrite()) {
-		c.poller.unblock(&c.writer.waiter)
+	c.endIfDeparted()
+	if c.writer.IsWaiting() && (result.RequestType == nd.RequestTypeSend || c.out.canWrite() && c.isPaced) {
+		c.writer.Wake()
+	}
+	hasAll := supplied != nil && c.in.messages == c.in.supplied.Load()
+	c.mu.Unlock()
+	if hasAll {
+		c.stream.Resume()
 	}
 }
 
@@ -148,8 +165,8 @@ func (c *conn) end(cause error) {
 		return
 	}
 	c.ended = cause
-	c.poller.unblock(&c.reader.waiter)
-	c.poller.unblock(&c.writer.waiter)
+	c.reader.Wake()
+	c.writer.Wake()
 	c.disconnectIfEnded()
 	switch {
 	case c.background != nil && c.background.Stop():
@@ -168,10 +185,13 @@ func (c *conn) establish() {
 	counters.connections.Add(1)
 	c.disconnectIfEnded()
 	c.report()
+	if c.group.probes.delay > 0 {
+		c.group.probes.add(c)
+	}
 }
 
 func (c *conn) disconnectIfEnded() {
-	if c.established && c.ended != nil && !c.flushed {
+	if c.established && c.ended != nil && !c.flushed && !c.closed { // A closed one is released at once.
 		_ = c.connector.DisconnectAsync(&c.disconnect) // fails only if there is no connection left to end
 	}
 }

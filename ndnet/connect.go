@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/netip"
 	"os"
 	"time"
@@ -32,7 +33,7 @@ const (
 var errUnanswered = newError(nd.IOTimeout, "no listener answered; it may be busy, or not be one of ndnet")
 
 // dialAddress connects to one address of the host.
-func (d *dialCall) dialAddress(ctx context.Context, remote netip.AddrPort) (c *conn, err error) {
+func (d *dialCall) dialAddress(ctx context.Context, remote netip.AddrPort) (c net.Conn, err error) {
 	local := d.local
 	if !local.IsValid() {
 		if local, err = listen.SourceFor(remote.Addr()); err != nil {
@@ -63,13 +64,13 @@ func (d *dialCall) open(o listen.Opener, local netip.Addr) (*listen.Adapter, err
 }
 
 // dialFrom repeats a request for as long as the listener may yet take it.
-func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Addr, remote netip.AddrPort) (_ *conn, err error) {
+func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Addr, remote netip.AddrPort) (c net.Conn, err error) {
 	a, err := d.open(o, local)
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
-		if err == nil {
+		if _, keepsAdapter := c.(*conn); keepsAdapter {
 			a.Release()
 		} else { // Closing a device can take seconds after an abandoned request, and another dial may follow.
 			time.AfterFunc(adapterIdleTime, a.Release)
@@ -79,13 +80,20 @@ func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Ad
 	if provider != listen.SHM && !d.fallbackAt.IsZero() { // shm refuses at once if nothing listens
 		end = d.fallbackAt
 	}
+	if o.AllowsPlainTCP(a) {
+		if c, err := d.dialPlain(ctx, remote, end); c != nil || err != nil {
+			return c, err
+		}
+	}
 	for pause, lateRequests := minRetryPause, 0; ; pause = min(2*pause, maxRetryPause) {
 		began := time.Now()
 		c, err := request(ctx, a, d.settings, remote, min(requestTime, end.Sub(began)))
 		var refused *refusal
 		switch status := nd.StatusOf(err); {
-		case err == nil, errors.Is(err, ctx.Err()):
-			return c, err
+		case err == nil:
+			return c, nil
+		case errors.Is(err, ctx.Err()):
+			return nil, err
 		case errors.As(err, &refused):
 			if refused.advice != adviceBusy {
 				return nil, err
@@ -136,7 +144,7 @@ func request(ctx context.Context, a *listen.Adapter, s settings, remote netip.Ad
 }
 
 func (c *conn) connect(ctx context.Context, remote netip.AddrPort) error {
-	if err := c.connector.Connect(ctx, c.pair, remote, cm.Params{PrivateData: ourHello.marshal()}); err != nil {
+	if err := c.connector.Connect(ctx, c.pair, remote, cm.Params{PrivateData: c.group.hello().marshal()}); err != nil {
 		data, _ := c.connector.GetPrivateData() // there is none unless a listener refused
 		return explainRefusal(data, err)
 	}

@@ -1,11 +1,15 @@
 package ndnet
 
-import "time"
+import (
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/core/queue"
+)
 
 // A direction is what reading and writing each have: a deadline, and a caller
 // that may be blocked. The connection's lock guards it.
 type direction struct {
-	waiter
+	queue.Waiter
 	deadline time.Time // on the monotonic clock; zero if there is none
 	expired  bool
 	timer    *time.Timer
@@ -48,7 +52,7 @@ func (c *conn) checkDeadline(d *direction) {
 	case d.deadline.IsZero():
 	case left <= 0:
 		d.expired = true
-		c.poller.unblock(&d.waiter)
+		d.Wake()
 	case d.timer != nil:
 		d.timer.Reset(left)
 	default:
@@ -66,9 +70,15 @@ const setUpMessages = 4
 
 // block drops the lock until something has happened in direction d.
 func (c *conn) block(d *direction) {
-	d.blocked.Store(true)
-	pastSetUp := c.in.messages >= setUpMessages
+	d.Begin()
+	outlook := queue.Unknown
+	switch {
+	case c.in.messages+uint64(c.out.posted) < setUpMessages:
+		outlook = queue.Later
+	case c.in.hasUnblockedPeer && d == &c.reader:
+		outlook, c.in.hasUnblockedPeer = queue.AtOnce, false
+	}
 	c.mu.Unlock()
-	c.poller.await(&d.waiter, pastSetUp)
+	c.queue.Await(&d.Waiter, outlook)
 	c.mu.Lock()
 }

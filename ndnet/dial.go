@@ -22,7 +22,8 @@ type Dialer struct {
 	_ [0]func() // not comparable, so that it can gain any field
 
 	// Provider is "ibv", "iwarp", "shm" or "ndspi", and must have the listener's transport.
-	// If it is empty, the local address decides, as in [adapter.Open].
+	// If it is empty, the local address decides, as in [adapter.Open], and two ends that
+	// would both use iwarp use plain TCP.
 	Provider string
 	// LocalAddr is the address to connect from. If it is zero or unspecified, the
 	// routing table decides.
@@ -31,10 +32,6 @@ type Dialer struct {
 	// share an adapter only if they were given the very same slice, so make it
 	// once, and do not change its elements afterwards.
 	Options []adapter.Option
-	// Linger is how long Close waits for the peer's process to confirm what was
-	// written; with nothing unconfirmed it does not wait. Zero means five seconds.
-	// With [LingerInBackground], or any negative value, Close returns at once.
-	Linger time.Duration
 	// MaxPoolBytes caps the registered buffers that the connections of one adapter
 	// share. Zero means no cap. At the cap, streams go on in smaller messages. The
 	// 34 KiB that a connection may need are granted even beyond it.
@@ -66,7 +63,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	if d == nil {
 		return nil, opError("dial", nil, nil, newError(nd.InvalidHandle, "the Dialer is nil"))
 	}
-	s, err := newSettings(d.Provider, d.Options, d.Linger, d.MaxPoolBytes)
+	s, err := newSettings(d.Provider, d.Options, d.MaxPoolBytes)
 	if err != nil {
 		return nil, opError("dial", nil, nil, err)
 	}
@@ -87,7 +84,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	case err == nil:
 		return c, nil
 	case d.FallbackTCP && ctx.Err() == nil && mayTakeTCP(err):
-		tcp, tcpErr := call.dialTCP(ctx, network, address)
+		tcp, tcpErr := call.tcpDialer().DialContext(ctx, network, address)
 		if tcpErr == nil {
 			counters.dialedTCP.Add(1)
 			return tcp, nil

@@ -3,7 +3,8 @@
 // every provider, and chooses one by the local address, as package adapter does.
 //
 // Both ends must use it, unless [ListenConfig.AcceptTCP] or [Dialer.FallbackTCP] lets
-// plain TCP stand in. [ProviderOf] tells what carries a connection.
+// plain TCP stand in. Two ends that have no card and share no host also use plain TCP,
+// unless one names iwarp. [ProviderOf] tells what carries a connection.
 //
 // # Connections
 //
@@ -12,11 +13,8 @@
 //
 //	conn.(interface{ CloseWrite() error }).CloseWrite()
 //
-// Close every connection. There is no kernel to finish the job, so Close waits
-// until the peer's process has confirmed all that was written, though not until its
-// program has read it. It fails if data may be lost. The Linger of a [Dialer] or
-// [ListenConfig] bounds that wait, or moves it to the background. To its peer, a
-// process that exits without Close has died.
+// Write returns once its bytes no longer depend on this process, so Close has none to wait
+// for, and an exit loses none. To its peer, a process that exits without Close has died.
 //
 // A Read or Write that has to wait polls briefly, and then sleeps. Neither
 // allocates, and idle connections use no CPU.
@@ -25,8 +23,8 @@
 //
 // Read returns io.EOF once it has returned all that the peer wrote before its
 // Close or CloseWrite. Every other error, but for those of a plain TCP connection, is
-// a *net.OpError that has an [nd.Status], and with errors.Is matches what package net
-// would report:
+// a *net.OpError that has an [nd.Status], and with errors.Is and errors.As matches what
+// package net would report:
 //
 //	net.ErrClosed           this side has called Close
 //	os.ErrDeadlineExceeded  a deadline has passed; the connection stays usable

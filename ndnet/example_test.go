@@ -49,11 +49,8 @@ func Example() {
 
 // net/http needs only the listener and the dial function.
 func ExampleDialer() {
-	// net/http takes Close to be quick, so neither side has it wait for the peer.
-	config := ndnet.ListenConfig{Linger: ndnet.LingerInBackground}
-	dialer := ndnet.Dialer{Linger: ndnet.LingerInBackground}
-
-	listener, err := config.Listen(context.Background(), "tcp", "localhost:0")
+	var dialer ndnet.Dialer
+	listener, err := ndnet.Listen("localhost:0")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -96,7 +93,7 @@ func ExampleListenConfig() {
 
 // One port serves ndnet's clients and everybody else's, such as a health probe.
 func ExampleListenConfig_acceptTCP() {
-	config := ndnet.ListenConfig{AcceptTCP: true, Linger: ndnet.LingerInBackground}
+	config := ndnet.ListenConfig{AcceptTCP: true}
 	listener, err := config.Listen(context.Background(), "tcp", "localhost:0")
 	if err != nil {
 		log.Fatal(err)
@@ -112,7 +109,7 @@ func ExampleListenConfig_acceptTCP() {
 	defer server.Close()
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 
-	dialer := ndnet.Dialer{Provider: "iwarp", Linger: ndnet.LingerInBackground}
+	dialer := ndnet.Dialer{Provider: "iwarp"}
 	for _, transport := range []*http.Transport{{}, {DialContext: dialer.DialContext}} {
 		response, err := (&http.Client{Transport: transport}).Get("http://" + listener.Addr().String() + "/healthz")
 		if err != nil {

@@ -33,12 +33,12 @@ func mayTakeTCP(err error) bool {
 	return !errors.As(err, &refused) || refused.advice == adviceTCP
 }
 
-func (d *dialCall) dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
-	var dialer net.Dialer
+func (d *dialCall) tcpDialer() *net.Dialer {
+	dialer := new(net.Dialer)
 	if d.local.IsValid() {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(d.local, 0))
 	}
-	return dialer.DialContext(ctx, network, address)
+	return dialer
 }
 
 // bothFailed tells of both failures. The status and the cause are TCP's, which had

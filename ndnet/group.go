@@ -1,29 +1,43 @@
 package ndnet
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
-	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A connGroup is what the connections of one adapter share: registered buffers,
-// completion queues and timers.
+const (
+	resultsPerConn = receiveDepth + sendDepth + 1 // the last is a probe's
+	connsPerQueue  = 512
+)
+
+// A connGroup is what the connections of one adapter share: buffers, completion queues and timers.
 type connGroup struct {
-	adapter *adapter.Adapter
-	info    nd.AdapterInfo
-	// On shm a Send is in the peer's reach once it is posted, and has a result only
-	// when the peer runs. Elsewhere the result says that it has left this process.
-	postDelivers bool
-	pool         pool
+	adapter *listen.Adapter
+	// A software provider holds a message until it is given a buffer. On any other, and
+	// wherever the buffers are capped, Receives lie posted.
+	receivesOnDemand bool
+	sendsToSocket    bool // a Send succeeds before the peer's host has it
+	pool             pool
 
-	confirmations, reviews schedule
+	reviews, probes schedule
 
-	mu      sync.Mutex // guards the rest
-	pollers []*poller
-	conns   int
+	mu     sync.Mutex // guards the rest, and the members of the queues
+	queues []*sharedQueue
+	conns  int
+}
+
+// A sharedQueue is a completion queue, and the connections that report to it.
+type sharedQueue struct {
+	*queue.Dispatcher
+	cq       *cq.CompletionQueue
+	capacity int // 0 once it has failed
+	members  map[*conn]struct{}
 }
 
 type groupKey struct {
@@ -44,7 +58,7 @@ func groupOf(a *listen.Adapter, maxPoolBytes int) *connGroup {
 	if g := groups.open[key]; g != nil {
 		return g
 	}
-	g := newConnGroup(a.Adapter, a.Info, maxPoolBytes)
+	g := newConnGroup(a, maxPoolBytes)
 	groups.open[key] = g
 	a.OnClose(func() {
 		groups.Lock()
@@ -55,61 +69,95 @@ func groupOf(a *listen.Adapter, maxPoolBytes int) *connGroup {
 	return g
 }
 
-func newConnGroup(a *adapter.Adapter, info nd.AdapterInfo, maxPoolBytes int) *connGroup {
-	return &connGroup{
-		adapter:       a,
-		info:          info,
-		postDelivers:  a.Provider() == listen.SHM,
-		pool:          pool{adapter: a, limit: maxPoolBytes},
-		confirmations: schedule{delay: confirmDelay, visit: (*conn).confirm},
-		reviews:       schedule{delay: reviewInterval, visit: (*conn).review},
+func newConnGroup(a *listen.Adapter, maxPoolBytes int) *connGroup {
+	g := &connGroup{
+		adapter:          a,
+		receivesOnDemand: a.IsSoftware() && !a.Options().Strict && maxPoolBytes == 0,
+		sendsToSocket:    a.Provider() == listen.IWARP || a.IsSoftIWARP(),
+		pool:             pool{limit: maxPoolBytes},
+		reviews:          schedule{delay: reviewInterval, visit: (*conn).review},
+		probes:           schedule{visit: (*conn).probe},
 	}
+	if !g.receivesOnDemand {
+		g.pool.adapter = a.Adapter
+	}
+	if !a.IsSoftware() { // which notices a dead host by itself
+		g.probes.delay = a.Options().KeepAlive / 2
+	}
+	return g
 }
 
 // close frees what is left once the last connection is gone.
 func (g *connGroup) close() {
-	g.confirmations.clear()
 	g.reviews.clear()
-	for _, p := range g.pollers {
-		p.close()
+	g.probes.clear()
+	for _, q := range g.queues {
+		q.Close()
 	}
 	g.pool.close()
 }
 
-// add finds c a poller whose completion queue has room for all of its results.
-// Not every device can resize one, so a full queue gets a sibling.
+// add finds c a completion queue that has room for all of its results. Not every device
+// can resize one, so a full queue gets a sibling.
 func (g *connGroup) add(c *conn) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !slices.ContainsFunc(g.pollers, func(p *poller) bool { return p.join(c) }) {
-		p, err := newPoller(g, c)
+	at := slices.IndexFunc(g.queues, func(q *sharedQueue) bool { return len(q.members) < q.capacity })
+	if at < 0 {
+		q, err := g.newQueue()
 		if err != nil {
 			return err
 		}
-		g.pollers = append(g.pollers, p)
+		at, g.queues = len(g.queues), append(g.queues, q)
 	}
+	c.queue = g.queues[at]
+	c.queue.members[c] = struct{}{}
 	g.conns++
 	g.pool.reserveFor(g.conns)
 	return nil
 }
 
-// remove undoes add, once c's queue pair is closed. One empty poller stays, so
-// that connections which come and go do not each make a completion queue.
-func (g *connGroup) remove(c *conn) (last bool) {
-	p := c.poller
-	p.drain()
+func (g *connGroup) newQueue() (_ *sharedQueue, err error) {
+	q := &sharedQueue{capacity: min(connsPerQueue, g.adapter.Info.MaxCompletionQueueDepth/resultsPerConn), members: map[*conn]struct{}{}}
+	if q.cq, err = g.adapter.CreateCompletionQueue(cq.Config{Depth: q.capacity * resultsPerConn}); err != nil {
+		return nil, err
+	}
+	q.Dispatcher = (*queue.CompletionQueue)(q.cq).Dispatch(
+		func(result *nd.Result) { result.QueuePairContext.(*conn).complete(result) },
+		func(cause error) { g.abandon(q, cause) })
+	return q, nil
+}
+
+// abandon ends the connections of a queue that has failed.
+func (g *connGroup) abandon(q *sharedQueue, cause error) {
 	g.mu.Lock()
-	p.leave(c)
-	surplus := p.isEmpty() && slices.ContainsFunc(g.pollers, func(other *poller) bool { return other != p && other.isEmpty() })
+	q.capacity = 0
+	members := slices.Collect(maps.Keys(q.members))
+	g.mu.Unlock()
+	for _, c := range members {
+		c.mu.Lock()
+		c.end(lost(cause))
+		c.mu.Unlock()
+	}
+}
+
+// remove undoes add, once c's queue pair is closed. One empty queue stays, so
+// that connections which come and go do not each make one.
+func (g *connGroup) remove(c *conn) (last bool) {
+	q := c.queue
+	q.Drain()
+	g.mu.Lock()
+	delete(q.members, c)
+	surplus := len(q.members) == 0 && slices.ContainsFunc(g.queues, func(other *sharedQueue) bool { return other != q && len(other.members) == 0 })
 	if surplus {
-		g.pollers = slices.DeleteFunc(g.pollers, func(other *poller) bool { return other == p })
+		g.queues = slices.DeleteFunc(g.queues, func(other *sharedQueue) bool { return other == q })
 	}
 	g.conns--
 	g.pool.reserveFor(g.conns)
 	last = g.conns == 0
 	g.mu.Unlock()
 	if surplus {
-		p.close()
+		q.Close()
 	}
 	return last
 }

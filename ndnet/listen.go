@@ -3,7 +3,6 @@ package ndnet
 import (
 	"context"
 	"net"
-	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/internal/listen"
@@ -27,10 +26,6 @@ type ListenConfig struct {
 	// share an adapter only if they were given the very same slice, so make it
 	// once, and do not change its elements afterwards.
 	Options []adapter.Option
-	// Linger is how long Close waits for the peer's process to confirm what was
-	// written; with nothing unconfirmed it does not wait. Zero means five seconds.
-	// With [LingerInBackground], or any negative value, Close returns at once.
-	Linger time.Duration
 	// MaxPoolBytes caps the registered buffers that the connections of one adapter
 	// share. Zero means no cap. At the cap, streams go on in smaller messages. The
 	// 34 KiB that a connection may need are granted even beyond it.
@@ -56,7 +51,7 @@ func (lc *ListenConfig) Listen(ctx context.Context, network, address string) (ne
 	if lc == nil {
 		return nil, opError("listen", nil, nil, newError(nd.InvalidHandle, "the ListenConfig is nil"))
 	}
-	s, err := newSettings(lc.Provider, lc.Options, lc.Linger, lc.MaxPoolBytes)
+	s, err := newSettings(lc.Provider, lc.Options, lc.MaxPoolBytes)
 	if err != nil {
 		return nil, opError("listen", nil, nil, err)
 	}
@@ -64,7 +59,7 @@ func (lc *ListenConfig) Listen(ctx context.Context, network, address string) (ne
 	if err != nil {
 		return nil, opError("listen", nil, nil, err)
 	}
-	port, err := listen.Listen(s.opener, target, lc.AcceptTCP)
+	port, err := listen.Listen(s.opener, target, listen.PlainTCP{AcceptsAny: lc.AcceptTCP, Greeting: plainGreeting})
 	if err != nil {
 		return nil, opError("listen", nil, net.TCPAddrFromAddrPort(target.Local()), err)
 	}

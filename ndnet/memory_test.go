@@ -90,7 +90,7 @@ func TestReceivesFollowTheWrites(t *testing.T) {
 	transfer(t, client, server, 4*window)
 	awaitPosted(t, server, maxOrder)
 	review(server)
-	transfer(t, client, server, 4<<10)
+	transfer(t, client, server, 32<<10) // which half of the Receives are to hold
 	review(server)
 	awaitPosted(t, server, 12)
 	review(server)

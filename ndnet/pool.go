@@ -21,15 +21,15 @@ type sizeClass struct {
 	exhausted bool
 }
 
-// A pool lends registered buffers to the connections of one adapter. No peer has
-// any right to them.
+// A pool lends buffers to the connections of one adapter. No peer has any
+// right to them.
 //
 // The buffers of minOrder are small, and the others large. A connection holds at
 // most one small buffer for each Send and Receive, and can do with those alone.
 // So the limit refuses only large ones, and nobody ever waits for the pool.
 type pool struct {
-	adapter *adapter.Adapter
-	limit   int // of the registered bytes, or 0
+	adapter *adapter.Adapter // nil if the buffers need no registration
+	limit   int              // of the registered bytes, or 0
 
 	sweeping sync.Mutex // held while slabs are freed; taken first
 

@@ -1,18 +1,67 @@
 package ndnet
 
-import "net"
+import (
+	"net"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
 
 // ProviderOf tells what carries a connection: "ibv", "iwarp", "shm" or "ndspi",
 // "tcp" for plain TCP, and "" for anything else. It looks through wrappers that have a
 // NetConn method, such as crypto/tls's.
 func ProviderOf(c net.Conn) string {
-	switch c := c.(type) {
+	switch c := unwrap(c).(type) {
 	case *conn:
 		return c.adapter.Provider()
 	case *net.TCPConn:
 		return "tcp"
-	case interface{ NetConn() net.Conn }:
-		return ProviderOf(c.NetConn())
+	}
+	return ""
+}
+
+// ConnStats describes one connection at one moment.
+type ConnStats struct {
+	// QueuePair has the state, the addresses, and what the provider waits for.
+	QueuePair nd.QueuePairStats
+	// Unread is how many bytes have arrived that the program has yet to Read.
+	Unread int
+	// Waits says in a few words what a blocked Read or Write waits for. It is empty if none is blocked.
+	Waits string
+}
+
+// StatsOf describes a connection, and reports whether it runs on a queue pair. It looks
+// through wrappers as [ProviderOf] does.
+func StatsOf(c net.Conn) (_ ConnStats, ok bool) {
+	own, ok := unwrap(c).(*conn)
+	if !ok {
+		return ConnStats{}, false
+	}
+	stats := ConnStats{QueuePair: own.pair.Stats(), Waits: own.describeWaits()}
+	own.mu.Lock()
+	defer own.mu.Unlock()
+	stats.Unread = own.in.unread
+	return stats, true
+}
+
+func unwrap(c net.Conn) net.Conn {
+	if wrapper, ok := c.(interface{ NetConn() net.Conn }); ok {
+		return unwrap(wrapper.NetConn())
+	}
+	return c
+}
+
+func (c *conn) describeWaits() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch isWriting := c.writer.IsWaiting(); {
+	case isWriting && (c.out.window == 0 || !c.isPaced):
+		return "a Write waits for the peer to Read"
+	case isWriting && !c.out.canWrite():
+		return "a Write waits for the peer's process to take earlier messages"
+	case isWriting:
+		return "a Write waits for its bytes to leave"
+	case c.reader.IsWaiting():
+		return "a Read waits for the peer to Write"
 	}
 	return ""
 }

@@ -1,8 +1,11 @@
 package ndnet
 
 import (
+	"cmp"
 	"io"
+	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -11,13 +14,20 @@ const (
 	window       = 1 << 20
 	// unreadOrder is the least order of a buffer for unread bytes.
 	unreadOrder = minOrder + 1
+	// demandOrder is that of the buffers that are supplied on demand.
+	demandOrder order = 15
 )
 
-var ourHello = hello{receives: receiveDepth, order: minOrder, window: window}
+func (g *connGroup) hello() hello {
+	if g.receivesOnDemand {
+		return hello{receives: receiveDepth, order: demandOrder, window: window, mode: onDemand}
+	}
+	return hello{receives: receiveDepth, order: minOrder, window: window}
+}
 
 // inbound is the receiving half of a connection.
 type inbound struct {
-	posted   [receiveDepth]*buffer // a ring that is always full
+	posted   [receiveDepth]*buffer // a ring that is always full, or else always empty
 	messages uint64                // that have arrived
 	order    order                 // for the next Receive
 	wish     order                 // the highest since the last review
@@ -31,12 +41,21 @@ type inbound struct {
 	blockedRead []byte
 	delivered   int
 
-	owed         header // what the next message gives back
-	confirmation confirmation
+	owed             header // what the next message gives back
+	hasUnblockedPeer bool   // credits have gone back by themselves, so more is about to come
+
+	// These two are also used without the lock, by supply.
+	supplied atomic.Uint64 // counts its buffers
+	isFull   atomic.Bool   // a window's worth is unread
 }
 
-func (c *conn) postFirstReceives() (err error) {
-	c.in.order = minOrder
+func (c *conn) startReceiving() (err error) {
+	c.in.order = c.group.hello().order
+	if c.group.receivesOnDemand {
+		c.stream.Init((*queue.Pair)(c.pair), c.supply)
+		return nil
+	}
+	c.stream.Init((*queue.Pair)(c.pair), nil)
 	for i := range c.in.posted {
 		if c.in.posted[i], err = c.group.pool.get(minOrder); err != nil {
 			return err
@@ -46,6 +65,17 @@ func (c *conn) postFirstReceives() (err error) {
 		}
 	}
 	return nil
+}
+
+// supply is a queue.Supplier. What a peer has left behind is bounded by its ring or socket, and
+// is taken in any case, so that a blocked Write learns of the end.
+func (c *conn) supply(isPeerGone bool) (_ []byte, context any) {
+	if c.in.isFull.Load() && !isPeerGone {
+		return nil, nil
+	}
+	b, _ := c.group.pool.get(demandOrder) // fails only to register
+	c.in.supplied.Add(1)
+	return b.bytes, b
 }
 
 func (c *conn) post(b *buffer) error {
@@ -68,11 +98,16 @@ func (c *conn) Read(p []byte) (int, error) {
 			return 0, c.failure("read", errDeadline)
 		case c.in.unread > 0:
 			n := c.in.take(p, &c.group.pool)
-			c.report()
+			c.oweWindow(n)
+			if c.report(); c.in.unread < window/2 && c.in.isFull.Load() {
+				c.in.isFull.Store(false)
+				c.stream.Resume()
+			}
 			return n, nil
 		case c.in.finished:
 			return 0, io.EOF
 		case c.ended != nil:
+			c.out.knowsEnd = true
 			return 0, c.failure("read", c.ended)
 		}
 		c.in.blockedRead = p
@@ -85,43 +120,46 @@ func (c *conn) Read(p []byte) (int, error) {
 	}
 }
 
-func (in *inbound) take(p []byte, pool *pool) (n int) {
-	for b := in.first; b != nil && n < len(p); b = in.first {
-		copied := copy(p[n:], b.bytes[b.start:b.end])
-		if n, b.start = n+copied, b.start+copied; b.start == b.end {
-			in.dequeue(pool)
-		}
+func (c *conn) oweWindow(bytes int) {
+	if c.isPaced {
+		c.in.owed.window += uint32(bytes)
 	}
-	in.unread -= n
-	in.owed.window += uint32(n)
-	return n
 }
 
-// receive takes the message in the oldest Receive, and posts another. An error
-// ends the connection.
-func (c *conn) receive(length int) error {
-	if length < headerSize {
-		return violation("a message has %d bytes, and its header needs %d", length, headerSize)
-	}
-	in := &c.in
+// receive takes a message. It is in the buffer that was supplied, if any, and otherwise
+// in the oldest Receive, which is then replaced. An error ends the connection.
+func (c *conn) receive(supplied *buffer, length int) error {
+	in, pool := &c.in, &c.group.pool
 	slot := &in.posted[in.messages%receiveDepth]
-	h := parseHeader((*slot).header())
-	if err := in.check(h, length-headerSize); err != nil {
-		return err
-	}
-	if err := c.out.credit(h); err != nil {
+	b := cmp.Or(supplied, *slot)
+	h := parseHeader(b.header())
+	if err := cmp.Or(c.check(h, length-headerSize), c.out.credit(h)); err != nil {
+		pool.put(supplied)
 		return err
 	}
 	in.messages++
-	c.grow(h.wish)
-	*slot = in.keep(*slot, length, &c.group.pool)
+	payload := c.deliver(b.bytes[headerSize:length])
+	if supplied == nil {
+		c.grow(h.wish)
+		*slot = in.keepAndReplace(b, payload, pool)
+	} else if !in.keep(b, payload, pool) {
+		pool.put(b)
+	}
+	if in.unread >= window && !c.isPaced {
+		in.isFull.Store(true)
+	}
 	if in.finished = in.finished || h.flags != 0; in.finished || length > headerSize {
-		c.poller.unblock(&c.reader.waiter)
+		c.reader.Wake()
 	}
-	if h.flags&flagClosed != 0 {
+	switch {
+	case h.flags&flagClosed != 0:
 		return errPeerClosed
+	case !c.isPaced:
+		return nil
+	case supplied != nil:
+		in.owed.receives, in.owed.order = in.owed.receives+1, demandOrder
+		return nil
 	}
-	c.oweConfirmation(length > headerSize)
 	if in.owed.receives++; in.owed.receives == 1 || (*slot).order < in.owed.order {
 		in.owed.order = (*slot).order
 	}
@@ -131,21 +169,38 @@ func (c *conn) receive(length int) error {
 	return nil
 }
 
-func (in *inbound) check(h header, payload int) error {
+func (c *conn) check(h header, payload int) error {
+	in := &c.in
 	switch room := window - in.unread - int(in.owed.window); {
+	case payload < 0:
+		return violation("a message has %d bytes, and its header needs %d", payload+headerSize, headerSize)
 	case h.flags&^knownFlags != 0:
 		return violation("the flags %#x are not of version %d", h.flags&^knownFlags, version)
 	case in.owed.receives == receiveDepth:
 		return violation("a message came without credit")
 	case payload > 0 && in.finished:
 		return violation("%d bytes came after the end of the stream", payload)
-	case payload > room:
+	case payload > room && c.isPaced:
 		return violation("%d bytes came for a window of %d", payload, room)
 	}
 	return nil
 }
 
-// grow sizes the next Receives to the peer's Writes, until a review shrinks them.
+// deliver gives a small payload straight to a Read that is blocked, and drops any after
+// Close. It returns what is left to keep.
+func (c *conn) deliver(payload []byte) []byte {
+	switch in := &c.in; {
+	case c.closed:
+	case in.unread == 0 && len(payload) <= min(len(in.blockedRead)-in.delivered, minOrder.size()):
+		in.delivered += copy(in.blockedRead[in.delivered:], payload)
+	default:
+		return payload
+	}
+	c.oweWindow(len(payload))
+	return nil
+}
+
+// grow sizes the next Receives to the peer's wish, until a review shrinks them.
 func (c *conn) grow(wish order) {
 	if in := &c.in; wish > minOrder {
 		in.wish = max(in.wish, min(wish, maxOrder))
@@ -156,79 +211,11 @@ func (c *conn) grow(wish order) {
 
 func (in *inbound) largestPosted() (largest order) {
 	for _, b := range in.posted {
-		largest = max(largest, b.order)
-	}
-	return largest
-}
-
-// keep queues the payload of b for Read, and returns the buffer to post next.
-// A payload that is small, or fits behind the last, is copied. That keeps the memory
-// in proportion to the bytes, and the small buffers for Sends and Receives.
-func (in *inbound) keep(b *buffer, length int, pool *pool) *buffer {
-	payload := b.bytes[headerSize:length]
-	if in.unread == 0 && len(payload) <= min(len(in.blockedRead)-in.delivered, minOrder.size()) {
-		in.delivered += copy(in.blockedRead[in.delivered:], payload)
-		in.owed.window += uint32(len(payload))
-		payload = nil
-	}
-	in.unread += len(payload)
-	stays := len(payload) > max(in.spare(), minOrder.size())
-	if !stays {
-		in.pack(payload, pool)
-		if b.order == in.order {
-			return b
+		if b != nil {
+			largest = max(largest, b.order)
 		}
 	}
-	next, err := pool.getForReceive(in.order)
-	switch {
-	case err != nil && stays: // no more memory can be registered
-		in.pack(payload, pool)
-		return b
-	case err != nil:
-		return b
-	case stays:
-		in.enqueue(b, length)
-	default:
-		pool.put(b)
-	}
-	return next
-}
-
-// spare returns the room behind the last unread byte.
-func (in *inbound) spare() int {
-	if in.last == nil {
-		return 0
-	}
-	return len(in.last.bytes) - in.last.end
-}
-
-// pack queues a copy of payload.
-func (in *inbound) pack(payload []byte, pool *pool) {
-	if len(payload) > in.spare() {
-		in.enqueue(pool.getForUnread(max(orderFor(len(payload)), unreadOrder)), headerSize)
-	}
-	if last := in.last; last != nil {
-		last.end += copy(last.bytes[last.end:], payload)
-	}
-}
-
-func (in *inbound) enqueue(b *buffer, length int) {
-	b.start, b.end = headerSize, length
-	if in.last == nil {
-		in.first = b
-	} else {
-		in.last.next = b
-	}
-	in.last = b
-}
-
-func (in *inbound) dequeue(pool *pool) {
-	b := in.first
-	in.first, b.next = b.next, nil
-	if in.first == nil {
-		in.last = nil
-	}
-	pool.put(b)
+	return largest
 }
 
 func (in *inbound) releasePosted(pool *pool) {
@@ -236,12 +223,4 @@ func (in *inbound) releasePosted(pool *pool) {
 		pool.put(b)
 	}
 	clear(in.posted[:])
-}
-
-func (in *inbound) releaseBuffers(pool *pool) {
-	in.releasePosted(pool)
-	for in.first != nil {
-		in.dequeue(pool)
-	}
-	in.unread = 0
 }

@@ -1,28 +1,21 @@
 package ndnet
 
-import "time"
+import (
+	"time"
 
-// This file decides when to send a message without payload.
-
-const (
-	// confirmDelay is how long a confirmation waits for an answer to ride on.
-	confirmDelay = 2 * time.Millisecond
-	// reviewInterval is how often Receives shrink to what the peer has lately written.
-	reviewInterval = 2 * time.Second
+	"github.com/netdirect-go/netdirect/nd"
 )
+
+// This file decides when to send something without payload.
+
+// reviewInterval is how often Receives shrink to what the peer has lately needed.
+const reviewInterval = 2 * time.Second
 
 // report sends what the peer needs to hear.
 func (c *conn) report() {
-	out := &c.out
-	for c.ended == nil && out.announced&flagClosed == 0 {
-		// The peer disconnects at this flag, so it has to confirm first.
-		if c.closed && !out.unconfirmed {
-			out.flags |= flagClosed
-		}
-		if !c.shouldReport() {
-			return
-		}
-		if _, err := c.send(nil, 0); err != nil {
+	for c.ended == nil && c.out.announced&flagClosed == 0 && c.shouldReport() {
+		c.in.hasUnblockedPeer = c.in.owed.receives >= receiveDepth/2
+		if _, err := c.send(nil); err != nil {
 			c.end(lost(err))
 		}
 	}
@@ -33,9 +26,9 @@ func (c *conn) report() {
 func (c *conn) shouldReport() bool {
 	in, out := &c.in, &c.out
 	switch {
-	case in.owed.receives >= receiveDepth/2:
+	case in.owed.receives >= receiveDepth/2, out.flags&flagClosed != 0:
 		return out.canSend(0)
-	case in.owed.window >= window/4, out.flags != out.announced, in.confirmation == confirmationDue:
+	case in.owed.window >= window/4, out.flags != out.announced:
 		return out.canSend(1)
 	case in.messages < c.promptUntil && in.largestPosted() > in.order:
 		// A posted buffer comes back only with a message in it, and the peer must answer
@@ -43,49 +36,6 @@ func (c *conn) shouldReport() bool {
 		return 2*out.outstanding() < uint(out.peer.receives) && out.canSend(1)
 	}
 	return false
-}
-
-// A confirmation is the state of the duty to tell the peer that its payload has
-// arrived. Any message does that, by its credits.
-type confirmation uint8
-
-const (
-	confirmationNone confirmation = iota
-	confirmationOwed
-	confirmationDue
-)
-
-// oweConfirmation is called for a message of the peer. One that has finished
-// writing may be waiting in Close.
-func (c *conn) oweConfirmation(hasPayload bool) {
-	in := &c.in
-	switch {
-	case !hasPayload && in.confirmation == confirmationNone:
-	case in.finished:
-		in.confirmation = confirmationDue
-	default:
-		in.confirmation = max(in.confirmation, confirmationOwed)
-		c.scheduleConfirmation()
-	}
-}
-
-func (c *conn) scheduleConfirmation() {
-	if !c.confirmScheduled {
-		c.confirmScheduled, c.postedWhenScheduled = true, c.out.posted
-		c.group.confirmations.add(c)
-	}
-}
-
-func (c *conn) confirm() {
-	c.confirmScheduled = false
-	switch {
-	case c.in.confirmation != confirmationOwed:
-	case c.out.posted != c.postedWhenScheduled: // it is owed for a later message
-		c.scheduleConfirmation()
-	default:
-		c.in.confirmation = confirmationDue
-		c.report()
-	}
 }
 
 func (c *conn) scheduleReview() {
@@ -118,4 +68,18 @@ func (c *conn) reclaimPosted() {
 	_ = c.pair.Flush() // it cannot fail
 	c.in.releasePosted(&c.group.pool)
 	c.out.releaseBuffers(&c.group.pool)
+}
+
+// probe is a card's keep-alive. It Writes no bytes, which needs no credit, no rights and
+// nothing of the peer's process. If the peer's host is gone, that ends the connection.
+func (c *conn) probe() {
+	const anyToken = 1 // No device looks it up, but some refuse 0.
+	if c.ended != nil {
+		return
+	}
+	if !c.isProbing && c.in.messages == c.messagesAtProbe {
+		c.isProbing = c.pair.Write(nil, nil, 0, nd.RemoteToken(anyToken), 0) == nil
+	}
+	c.messagesAtProbe = c.in.messages
+	c.group.probes.add(c)
 }

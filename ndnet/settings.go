@@ -1,8 +1,6 @@
 package ndnet
 
 import (
-	"time"
-
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/internal/listen"
 	"github.com/netdirect-go/netdirect/nd"
@@ -14,14 +12,13 @@ var adapters = listen.Cache{CloseRemoved: true}
 // settings are the fields that Dialer and ListenConfig have in common.
 type settings struct {
 	opener       listen.Opener
-	linger       time.Duration
 	maxPoolBytes int
 }
 
-func newSettings(provider string, options []adapter.Option, linger time.Duration, maxPoolBytes int) (settings, error) {
+func newSettings(provider string, options []adapter.Option, maxPoolBytes int) (settings, error) {
 	if maxPoolBytes < 0 {
 		return settings{}, newError(nd.InvalidParameter, "MaxPoolBytes is %d, below the minimum of 0", maxPoolBytes)
 	}
 	opener, err := adapters.Opener(provider, options)
-	return settings{opener, linger, maxPoolBytes}, err
+	return settings{opener, maxPoolBytes}, err
 }

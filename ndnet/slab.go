@@ -50,24 +50,21 @@ func (b *buffer) header() *[headerSize]byte { return (*[headerSize]byte)(b.bytes
 // A slab is one registration, cut into buffers of one order.
 type slab struct {
 	memory []byte
-	region *mr.MemoryRegion
+	region *mr.MemoryRegion // may be nil
 	lent   int
 	unused bool // it has left the pool
 }
 
-func newSlab(a *adapter.Adapter, size int) (*slab, error) {
-	region, err := a.CreateMemoryRegion()
-	if err != nil {
-		return nil, err
-	}
-	// Memory outside the heap would slow the software providers, which guard against faults in it.
-	memory := make([]byte, size)
-	if err := region.Register(memory, nd.MRAllowLocalWrite); err != nil {
-		region.Close()
-		return nil, err
+// newSlab registers the memory with a, unless that is nil.
+func newSlab(a *adapter.Adapter, size int) (_ *slab, err error) {
+	s := &slab{memory: make([]byte, size)}
+	if a != nil {
+		if s.region, err = a.Register(s.memory, nd.MRAllowLocalWrite); err != nil {
+			return nil, err
+		}
 	}
 	counters.registeredBytes.Add(int64(size))
-	return &slab{memory: memory, region: region}, nil
+	return s, nil
 }
 
 func freeSlabs(slabs []*slab) {

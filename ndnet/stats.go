@@ -19,7 +19,7 @@ type Stats struct {
 
 	// Established counts the connections that were made, by dialing or listening.
 	Established uint64
-	// DialedTCP counts the dials that fell back to plain TCP, and AcceptedTCP the
+	// DialedTCP counts the dials that took plain TCP, and AcceptedTCP the
 	// plain TCP clients that listeners took.
 	DialedTCP, AcceptedTCP uint64
 	// CreditStalls counts the times that a Write waited for the peer's process to
@@ -30,8 +30,8 @@ type Stats struct {
 	// BufferShortages counts the times that a connection made do with a smaller or
 	// unregistered buffer, because of MaxPoolBytes or the locked-memory limit.
 	BufferShortages uint64
-	// LossyCloses counts the closed connections whose peer may lack the end of the
-	// data, whether Close reported that or had returned before.
+	// LossyCloses counts the closed connections that ended before the bytes of their last
+	// Write had left, as can happen after that Write has failed.
 	LossyCloses uint64
 }
 

@@ -11,8 +11,8 @@ import (
 // docs/ndnet.md specifies the format that this file implements.
 const (
 	magic      = "ndnet"
-	version    = 2
-	helloSize  = 12
+	version    = 3
+	helloSize  = 13
 	headerSize = 8
 
 	// With fewer Receives, two sides could answer each other's grants for ever.
@@ -40,10 +40,19 @@ type hello struct {
 	receives uint8 // how many the sender keeps posted
 	order    order // of the first ones
 	window   uint32
+	mode     receiveMode
 }
 
+// A receiveMode says when a side posts its Receives.
+type receiveMode uint8
+
+const (
+	inAdvance receiveMode = iota
+	onDemand              // so it can do without credits and a window
+)
+
 func (h hello) marshal() []byte {
-	return binary.LittleEndian.AppendUint32(append([]byte(magic), version, h.receives, byte(h.order)), h.window)
+	return append(binary.LittleEndian.AppendUint32(append([]byte(magic), version, h.receives, byte(h.order)), h.window), byte(h.mode))
 }
 
 // A role names one end of a handshake, in errors that both ends may see.
@@ -65,8 +74,8 @@ func parseHello(data []byte, sender role) (hello, error) {
 	case len(data) < helloSize:
 		return hello{}, malformedHello(data)
 	}
-	h := hello{receives: data[6], order: order(data[7]), window: binary.LittleEndian.Uint32(data[8:])}
-	if h.receives < minReceives || !h.order.valid() || h.window == 0 {
+	h := hello{receives: data[6], order: order(data[7]), window: binary.LittleEndian.Uint32(data[8:]), mode: receiveMode(data[12])}
+	if h.receives < minReceives || !h.order.valid() || h.window == 0 || h.mode > onDemand {
 		return hello{}, malformedHello(data[:helloSize])
 	}
 	return h, nil
@@ -104,7 +113,7 @@ type header struct {
 	flags    flags
 	receives uint8  // posted since the last message
 	order    order  // the least of theirs
-	wish     order  // that would hold the Write under way, or 0
+	wish     order  // that the sender would like for the next Receives, or 0
 	window   uint32 // bytes that the program has read since the last message
 }
 

@@ -1,13 +1,17 @@
 package ndnet
 
-import "github.com/netdirect-go/netdirect/nd"
+import (
+	"errors"
+
+	"github.com/netdirect-go/netdirect/nd"
+)
 
 const (
 	sendDepth = 16
-	// An inline Send needs no result, but now and then one has to free the queue.
-	signalInterval = sendDepth / 2
 	// chainSize bounds the bytes of one doorbell, which on iwarp is a system call.
 	chainSize = 256 << 10
+	// maxUnheard is the longest Write that may succeed after the peer has left.
+	maxUnheard = 64 << 10
 )
 
 // outbound is the sending half of a connection.
@@ -20,11 +24,12 @@ type outbound struct {
 	oldest  uint8
 	credits uint8
 	window  int
+	wish    order // for the peer's Receives
 
 	sends           [sendDepth]send // a ring
 	posted, retired uint
 	lastPayload     uint // what posted was after the last message with payload
-	unconfirmed     bool // the peer's process is not known to have that message
+	knowsEnd        bool // the program has had a chance to learn that the peer has left
 
 	flags, announced flags
 	header           [headerSize]byte
@@ -51,9 +56,6 @@ func (out *outbound) credit(h header) error {
 		out.credits++
 	}
 	out.window += int(h.window)
-	if out.posted-out.lastPayload >= out.outstanding() {
-		out.unconfirmed = false
-	}
 	return nil
 }
 
@@ -67,85 +69,110 @@ func (out *outbound) canSend(reserve uint8) bool {
 
 func (out *outbound) canWrite() bool { return out.window > 0 && out.canSend(1) }
 
-// Write implements net.Conn.
+// hasUnsentPayload reports whether any still depends on this process.
+func (out *outbound) hasUnsentPayload() bool { return out.lastPayload > out.retired }
+
+// Write implements net.Conn. It returns once p no longer depends on this process.
 func (c *conn) Write(p []byte) (n int, err error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	wish := min(orderFor(max(len(p), 1)), maxWireOrder)
-	for {
-		sent, err := c.writeSome(p[n:], wish)
-		if err != nil {
-			return n, c.failure("write", err)
-		}
-		if n += sent; n == len(p) {
-			return n, nil
-		}
+	for isDone := false; !isDone && err == nil; {
+		n, isDone, err = c.writeSome(p, n)
 	}
+	if err != nil {
+		return n, c.failure("write", err)
+	}
+	return n, nil
 }
 
-// writeSome sends the start of p, once it may.
-func (c *conn) writeSome(p []byte, wish order) (int, error) {
+// writeSome goes on with p from n, and returns how far it has got. It holds the lock for one step,
+// so that a long Write holds up no Read.
+func (c *conn) writeSome(p []byte, n int) (_ int, isDone bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for out := &c.out; ; c.block(&c.writer) {
-		switch {
-		case c.closed:
-			return 0, errClosed
-		case c.writer.expired:
-			return 0, errDeadline
-		case out.flags != 0:
-			return 0, errFinished
-		case c.ended != nil:
-			return 0, c.ended
-		case len(p) == 0:
-			return 0, nil
-		case out.window == 0:
-			counters.windowStalls.Add(1)
-			continue
-		case !out.canWrite():
-			counters.creditStalls.Add(1)
-			continue
-		}
-		n, err := c.send(p[:min(len(p), chainSize)], wish)
-		// If memory is short, a Send that finishes will return some.
-		if err == nil || c.ended != nil || !out.holdsBuffer() {
-			return n, err
+	out := &c.out
+	if n == 0 {
+		out.wish = orderFor(max(len(p)/(receiveDepth/2), 1))
+	}
+	switch {
+	case n > 0 && n == len(p) && !out.hasUnsentPayload():
+		return n, true, nil
+	case c.closed:
+		return n, false, errClosed
+	case c.writer.expired:
+		return n, false, errDeadline
+	case out.flags != 0:
+		return n, false, errFinished
+	case c.ended != nil:
+		return c.writeAfterEnd(p, n)
+	case len(p) == 0:
+		return 0, true, nil
+	case n == len(p):
+	case out.window == 0:
+		counters.windowStalls.Add(1)
+	case !out.canWrite():
+		counters.creditStalls.Add(1)
+		out.wish = max(out.wish, orderFor(len(p)))
+	default:
+		sent, err := c.send(p[n:min(len(p), n+chainSize)])
+		if n += sent; err == nil || c.ended != nil {
+			return n, n == len(p) && !out.hasUnsentPayload(), nil
+		} else if !out.holdsBuffer() { // If memory is short, a Send that finishes will return some.
+			return n, false, err
 		}
 	}
+	c.block(&c.writer)
+	return n, false, nil
+}
+
+// writeAfterEnd lets the first Write after the peer has left succeed, as it does over TCP. So a
+// program that writes before it reads, such as a TLS server, still gets what the peer has sent.
+func (c *conn) writeAfterEnd(p []byte, n int) (_ int, isDone bool, _ error) {
+	hasLeft := errors.Is(c.ended, errPeerClosed) || errors.As(c.ended, new(lostError)) && nd.StatusOf(c.ended) != nd.IOTimeout
+	isFirst := !c.out.knowsEnd
+	if c.out.knowsEnd = true; hasLeft && isFirst && len(p) <= maxUnheard {
+		return len(p), true, nil
+	}
+	return n, false, c.ended
 }
 
 // send posts one message, and then more for as much of payload as it may. A
 // failure to post ends the connection; a lack of memory does not.
-func (c *conn) send(payload []byte, wish order) (n int, err error) {
+func (c *conn) send(payload []byte) (n int, err error) {
 	out := &c.out
+	wasIdle := out.posted == out.retired
 	if headerSize+len(payload) <= out.inlineSize && len(payload) <= out.room() {
-		closeAwaits := out.flags&flagClosed != 0 && !c.group.postDelivers
-		flags, silent := nd.OpInline, (out.posted+1)%signalInterval != 0 && !closeAwaits
-		if silent {
-			flags |= nd.OpSilentSuccess
-		}
-		c.spend(send{silent: silent}, len(payload), wish).put(&out.header)
-		return c.posted(len(payload), c.pair.Send(nil, []nd.SGE{{Buffer: out.header[:]}, {Buffer: payload}}, flags))
+		c.spend(send{}, len(payload)).put(&out.header)
+		return len(payload), c.postSend([]nd.SGE{{Buffer: out.header[:]}, {Buffer: payload}}, nd.OpInline, wasIdle)
 	}
 	b, err := c.sendBuffer(len(payload))
 	if fits := min(len(payload), out.room(), out.inlineSize-headerSize); err != nil && fits > 0 && !out.holdsBuffer() {
-		return c.send(payload[:fits], wish) // slow, but needs no registered memory
-	} else if err != nil {
-		return 0, err
+		return c.send(payload[:fits]) // slow, but needs no registered memory
 	}
 	for b != nil && err == nil {
 		size := copy(b.bytes[headerSize:], payload[n:min(len(payload), n+out.room())])
-		c.spend(send{buffer: b}, size, wish).put(b.header())
+		c.spend(send{buffer: b}, size).put(b.header())
 		message, flags := nd.SGE{Buffer: b.bytes[:headerSize+size], MemoryRegionToken: b.token}, nd.OpFlags(0)
 		if n, b = n+size, nil; n < len(payload) && out.canWrite() {
 			if b, _ = c.sendBuffer(len(payload) - n); b != nil { // only then is another post certain
-				flags = nd.OpDefer
+				flags, out.sends[(out.posted-1)%sendDepth].silent = nd.OpDefer|nd.OpSilentSuccess, true
 			}
 		}
-		err = c.pair.Send(nil, []nd.SGE{message}, flags)
+		err = c.postSend([]nd.SGE{message}, flags, wasIdle && b == nil)
 	}
 	c.group.pool.put(b)
-	return c.posted(n, err)
+	return n, err
+}
+
+// postSend may skip the result only if no other is due, since results are matched by their order.
+func (c *conn) postSend(message []nd.SGE, flags nd.OpFlags, skipsResult bool) error {
+	isDone, err := c.stream.Send(message, flags, skipsResult)
+	if err != nil {
+		c.end(lost(err))
+	} else if isDone {
+		c.retireSends()
+	}
+	return err
 }
 
 // room returns how much payload the next message may have.
@@ -156,30 +183,22 @@ func (c *conn) sendBuffer(payload int) (*buffer, error) {
 }
 
 // spend accounts for a message, and returns its header.
-func (c *conn) spend(s send, payload int, wish order) header {
+func (c *conn) spend(s send, payload int) header {
 	out, h := &c.out, c.in.owed
-	h.flags, h.wish = out.flags, wish
+	h.flags, out.announced, c.in.owed = out.flags, out.flags, header{}
 	out.sends[out.posted%sendDepth] = s
-	out.posted++
-	out.oldest++
-	out.credits--
-	out.window -= payload
-	out.announced, c.in.owed, c.in.confirmation = out.flags, header{}, confirmationNone
-	if payload > 0 {
-		out.lastPayload, out.unconfirmed = out.posted, true
+	if out.posted++; payload > 0 {
+		out.lastPayload, h.wish = out.posted, min(out.wish, maxWireOrder)
+	}
+	if c.isPaced {
+		out.oldest++
+		out.credits--
+		out.window -= payload
 	}
 	return h
 }
 
-func (c *conn) posted(n int, err error) (int, error) {
-	if err != nil {
-		c.end(lost(err))
-		return 0, c.ended
-	}
-	return n, nil
-}
-
-// retireSends acts on the result of a Send, which stands for the silent ones before it.
+// retireSends acts on the success of a Send, which stands for the silent ones before it.
 func (c *conn) retireSends() {
 	for out, silent := &c.out, true; silent; out.retired++ {
 		s := &out.sends[out.retired%sendDepth]

@@ -42,6 +42,8 @@ type Options struct {
 	Tuning Tuning
 	// RelaxedOrdering lets a device place data in any order.
 	RelaxedOrdering bool
+	// IsTuned says that the program has changed how the link behaves from the default.
+	IsTuned bool
 	// Logger may be nil; use Log. Nothing is logged on the data path.
 	Logger *slog.Logger
 }

@@ -10,7 +10,10 @@ import (
 
 	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/internal/base/background"
+	core "github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/wv"
 )
 
 // recheckInterval spaces out the looks at who has an adapter's address, which list all of the host's.
@@ -28,8 +31,9 @@ type Cache struct {
 }
 
 type adapterKey struct {
-	provider string
-	local    netip.Addr
+	provider  string
+	local     netip.Addr
+	namespace uint64 // of the calling thread, unless local is loopback, whose adapters serve in any
 	// Options are functions, which cannot be compared, so their slice stands for them.
 	firstOption *adapter.Option
 	optionCount int
@@ -102,12 +106,12 @@ func (a *Adapter) closeOnRemoval() error {
 	if err != nil {
 		return err
 	}
-	go func() {
+	background.Go(func() {
 		if err := unused.Notify(context.Background(), nd.NotifyAny); nd.StatusOf(err) == nd.DeviceRemoved {
 			a.removal.Store(&err)
 			a.Close()
 		}
-	}()
+	})
 	return nil
 }
 
@@ -117,6 +121,15 @@ func (a *Adapter) blame(err error) error {
 		return *removal
 	}
 	return err
+}
+
+// Options returns those that the adapter was opened with.
+func (a *Adapter) Options() *wv.Options { return &core.Of(a.Adapter).Options }
+
+// IsSoftware reports whether a's provider is a wv.StreamDevice.
+func (a *Adapter) IsSoftware() bool {
+	_, isStream := core.Of(a.Adapter).Device.(wv.StreamDevice)
+	return isStream
 }
 
 // IsIWARPDevice reports whether a is an iWARP device of provider ibv.

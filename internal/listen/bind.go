@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/cm"
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -54,7 +55,7 @@ func (b *binder) bindAddress() error {
 		return err
 	}
 	defer a.Release()
-	if !l.acceptTCP {
+	if !l.plain.AcceptsAny && (l.plain.Greeting == "" || !l.opener.AllowsPlainTCP(a)) {
 		return b.bindOnly(a)
 	}
 	if b.socket, err = b.bindSocket(b.host); err != nil {
@@ -72,7 +73,7 @@ func (b *binder) bindAddress() error {
 
 func (b *binder) bindWildcard() (err error) {
 	o := b.listener.opener
-	if o.allows(IWARP) || b.listener.acceptTCP {
+	if o.allows(IWARP) || b.listener.plain.AcceptsAny {
 		if b.socket, err = b.bindSocket(b.host); err != nil {
 			return err
 		}
@@ -122,7 +123,7 @@ func (b *binder) bindAdapter(a *Adapter, host netip.Addr, ended func(error)) (ne
 	}
 	b.keepPort(local)
 	a.Retain()
-	b.listener.serving.Go(func() {
+	background.GoIn(&b.listener.serving, func() {
 		defer a.Release()
 		defer requests.Close()
 		if err := b.listener.serveRequests(a, requests); ended != nil {
@@ -167,7 +168,7 @@ func (b *binder) bindSocket(host netip.Addr) (*net.TCPListener, error) {
 	}
 	socket := listener.(*net.TCPListener)
 	b.keepPort(AddressOf(socket.Addr()))
-	l.serving.Go(func() { l.serveSocket(socket) })
+	background.GoIn(&l.serving, func() { l.serveSocket(socket) })
 	if l.opener.allows(IWARP) {
 		if host.IsUnspecified() {
 			host = loopbackV4

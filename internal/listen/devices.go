@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -31,7 +32,7 @@ func (b *binder) followDevices(required bool) error {
 	if required && len(b.devices) == 0 && (failure != nil || DrivesDevices(b.listener.opener.provider)) {
 		return cmp.Or(failure, fault.New(nd.InvalidAddress, "no RDMA device has a %s address; ndadapterinfo lists them", b.tcpNetwork))
 	}
-	b.listener.serving.Go(func() {
+	background.GoIn(&b.listener.serving, func() {
 		for range changes {
 			// The adapters log what fails, and it is tried again after the next change.
 			_ = b.bindSharedMemory()
@@ -77,7 +78,7 @@ func (b *binder) update() (failures []error) {
 		case err == nil:
 		case !needsSocketsPort:
 			failures = append(failures, err)
-		case !b.listener.acceptTCP:
+		case !b.listener.plain.AcceptsAny:
 			b.socket.Close()
 			b.socket, b.sockets = nil, map[netip.Addr]*net.TCPListener{}
 			return b.update()

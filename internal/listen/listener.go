@@ -12,11 +12,11 @@ import (
 
 // A Listener takes the clients of one port, on one adapter or on many.
 type Listener struct {
-	opener    Opener
-	acceptTCP bool
-	address   netip.AddrPort
-	only      *Adapter // nil if several may serve
-	iwarp     iwarpAdapters
+	opener  Opener
+	plain   PlainTCP
+	address netip.AddrPort
+	only    *Adapter // nil if several may serve
+	iwarp   iwarpAdapters
 
 	unclassified Quota // TCP connections that have not been handed over yet
 	clients      chan Client
@@ -24,6 +24,12 @@ type Listener struct {
 	serving sync.WaitGroup
 	open    context.Context
 	stop    context.CancelCauseFunc
+}
+
+// PlainTCP says which clients a listener takes as plain TCP connections. The zero value takes none.
+type PlainTCP struct {
+	AcceptsAny bool     // that do not speak iWARP
+	Greeting   Greeting // of those that offer to do without it; may be empty
 }
 
 // A Client is a connection request, or else a plain TCP connection. Whoever takes it
@@ -45,12 +51,12 @@ func (c Client) Drop() {
 }
 
 // Listen listens at the target's first address. A wildcard means every address that the
-// host has, now or later. With acceptTCP, plain TCP clients of the port are taken too.
-func Listen(o Opener, at Target, acceptTCP bool) (*Listener, error) {
+// host has, now or later.
+func Listen(o Opener, at Target, plain PlainTCP) (*Listener, error) {
 	// A port that is free on the first provider may be taken on another.
 	const attempts = 32
 	for attempt := 1; ; attempt++ {
-		l := newListener(o, acceptTCP)
+		l := newListener(o, plain)
 		b := &binder{listener: l, family: at.family, host: at.Local().Addr(), port: at.port}
 		err := b.bind()
 		if err == nil {
@@ -67,7 +73,7 @@ func Listen(o Opener, at Target, acceptTCP bool) (*Listener, error) {
 // On listens on one adapter, which it retains. A wildcard means that adapter's addresses
 // of the IP version that was written, and IPv4's for an empty host.
 func On(a *Adapter, at Target) (*Listener, error) {
-	l := newListener(Opener{}, false)
+	l := newListener(Opener{}, PlainTCP{})
 	b := &binder{listener: l, host: at.writtenHost(), port: at.port}
 	if err := b.bindOnly(a); err != nil {
 		l.Close(err)
@@ -77,9 +83,9 @@ func On(a *Adapter, at Target) (*Listener, error) {
 	return l, nil
 }
 
-func newListener(o Opener, acceptTCP bool) *Listener {
+func newListener(o Opener, plain PlainTCP) *Listener {
 	l := &Listener{
-		opener: o, acceptTCP: acceptTCP, iwarp: iwarpAdapters{opener: o.On(IWARP)},
+		opener: o, plain: plain, iwarp: iwarpAdapters{opener: o.On(IWARP)},
 		unclassified: make(Quota, maxUnclassified), clients: make(chan Client),
 	}
 	l.open, l.stop = context.WithCancelCause(context.Background())

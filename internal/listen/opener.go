@@ -54,6 +54,11 @@ func (o Opener) adapterOptions() []adapter.Option {
 
 func (o Opener) allows(provider string) bool { return o.provider == "" || o.provider == provider }
 
+// AllowsPlainTCP reports whether a is of iwarp, although the program has asked for nothing of that provider's.
+func (o Opener) AllowsPlainTCP(a *Adapter) bool {
+	return o.provider == "" && a.Provider() == IWARP && !a.Options().IsTuned
+}
+
 // deviceProvider returns the provider of the devices that a listener follows.
 func (o Opener) deviceProvider() string { return cmp.Or(o.provider, IBV) }
 
@@ -63,6 +68,9 @@ func (o Opener) Open(local netip.Addr) (*Adapter, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := adapterKey{provider: o.provider, local: local, optionCount: len(o.options)}
+	if !local.IsLoopback() {
+		key.namespace = threadsNamespace()
+	}
 	if len(o.options) > 0 {
 		key.firstOption = &o.options[0]
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -52,10 +51,7 @@ func (l *Listener) serveSocket(socket *net.TCPListener) {
 func (l *Listener) admit(conn *net.TCPConn) {
 	var client Client
 	admitted := l.unclassified.AwaitClient(l.open, SilenceTime, func() bool {
-		if l.acceptTCP {
-			client.TCP = l.asPlain(conn)
-		}
-		if client.TCP == nil {
+		if client.TCP = l.asPlain(conn); client.TCP == nil {
 			client = l.readRequest(conn)
 		}
 		return client != Client{}
@@ -74,24 +70,26 @@ func (l *Listener) admit(conn *net.TCPConn) {
 	}
 }
 
-// asPlain returns the connection to hand over, or nil if the client speaks iWARP.
+// asPlain returns the connection to hand over, or nil if the client is taken to speak iWARP.
 func (l *Listener) asPlain(client *net.TCPConn) net.Conn {
 	if !l.opener.allows(IWARP) {
 		return &unheardConn{TCPConn: client}
 	}
-	_ = client.SetReadDeadline(time.Now().Add(SilenceTime)) // it is open
-	defer client.SetReadDeadline(time.Time{})               //nolint:errcheck // as above
-	for pause := time.Millisecond; ; pause *= 2 {
-		switch first, err := peek(client, len(mpaKey)); {
-		case first == mpaKey:
-			return nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return &unheardConn{TCPConn: client}
-		case first == "" || !strings.HasPrefix(mpaKey, first):
-			return client
-		}
-		time.Sleep(pause) // because a peek cannot wait for more than there is
+	expected, greeting := mpaKey, l.plain.Greeting
+	if a, err := l.iwarp.of(AddressOf(client.LocalAddr()).Addr()); err == nil && greeting != "" && l.opener.AllowsPlainTCP(a) {
+		expected = greeting.request()
+	} else if !l.plain.AcceptsAny {
+		return nil
 	}
+	switch first, isSilent := peekFor(client, expected); {
+	case first == greeting.request() && greeting.take(client) == nil:
+		return client
+	case strings.HasPrefix(first, mpaKey) || !l.plain.AcceptsAny:
+		return nil
+	case isSilent:
+		return &unheardConn{TCPConn: client}
+	}
+	return client
 }
 
 // readRequest returns an iWARP client with its request, or the zero Client.

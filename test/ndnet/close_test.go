@@ -9,7 +9,6 @@ import (
 	"net"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
@@ -24,9 +23,9 @@ func TestClosesCrossTraffic(t *testing.T) {
 			rounds = 10
 		}
 		lossy := ndnet.ReadStats().LossyCloses
-		l := created((&ndnet.ListenConfig{Provider: on.Provider, Linger: ndnet.LingerInBackground}).Listen(t.Context(), "tcp", on.anyPort()))(t)
+		l := created((&ndnet.ListenConfig{Provider: on.Provider}).Listen(t.Context(), "tcp", on.anyPort()))(t)
 		defer l.Close()
-		dialer, data := &ndnet.Dialer{Provider: on.Provider, Linger: time.Hour}, noise(1, window)
+		dialer, data := &ndnet.Dialer{Provider: on.Provider}, noise(1, window)
 		for seed := range rounds {
 			client, err := dialer.DialContext(t.Context(), "tcp", l.Addr().String())
 			client, server := guard(t, client, err), accept(t, l)

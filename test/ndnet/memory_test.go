@@ -124,7 +124,7 @@ func testCappedStreams(t *testing.T, limit int) {
 func TestStatsFollowAConnection(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		before := ndnet.ReadStats()
-		conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider, Linger: ndnet.LingerInBackground})
+		conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider})
 		stall := func() {
 			fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
 			_, err := conn.Write(make([]byte, window))

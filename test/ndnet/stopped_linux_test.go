@@ -15,20 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
-
-// forever is a Linger that fails a test if Close waits for it.
-const forever = time.Hour
-
-func (on target) listenLingering(t *testing.T, linger time.Duration) net.Listener {
-	t.Helper()
-	l := created((&ndnet.ListenConfig{Provider: on.Provider, Linger: linger}).Listen(t.Context(), "tcp", on.anyPort()))(t)
-	t.Cleanup(func() { l.Close() })
-	return l
-}
 
 func start(t *testing.T, peer *exec.Cmd) {
 	t.Helper()
@@ -53,9 +42,9 @@ type stoppedPeer struct {
 	read bytes.Buffer
 }
 
-func (on target) stoppedPeer(t *testing.T, linger time.Duration) (net.Conn, *stoppedPeer) {
+func (on target) stoppedPeer(t *testing.T) (net.Conn, *stoppedPeer) {
 	t.Helper()
-	l := on.listenLingering(t, linger)
+	l := on.listen(t)
 	peer := &stoppedPeer{Cmd: on.peer(t, l, "greet")}
 	peer.Stdout = &peer.read
 	start(t, peer.Cmd)
@@ -75,64 +64,24 @@ func (p *stoppedPeer) resumeAndRead(t *testing.T) string {
 
 func TestIdleCloseDoesNotWaitForAStoppedPeer(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t, forever)
+		conn, peer := on.stoppedPeer(t)
 		fixture.Must(t, fixture.Go(t, conn.Close)())
 		fixture.Equal(t, "the stream", peer.resumeAndRead(t), "")
 	})
 }
 
-func TestCloseGivesUpAfterLinger(t *testing.T) {
+func TestCloseDeliversToAStoppedPeer(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		conn, _ := on.stoppedPeer(t, 30*time.Millisecond)
+		conn, peer := on.stoppedPeer(t)
 		write(t, conn, []byte("data"))
-		wantError(t, conn.Close(), "close", syscall.ETIMEDOUT, nd.IOTimeout, "did not confirm within 30ms")
-	})
-}
-
-func TestCloseWaitsUntilAStoppedPeerHasTheData(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t, forever)
-		write(t, conn, []byte("data"))
-		closed := beginClose(t, conn)
+		fixture.Must(t, conn.Close())
 		fixture.Equal(t, "the stream", peer.resumeAndRead(t), "data")
-		fixture.Must(t, closed())
-	})
-}
-
-// beginClose returns once Close is under way.
-func beginClose(t *testing.T, conn net.Conn) (wait func() error) {
-	t.Helper()
-	wait = fixture.Go(t, conn.Close)
-	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, net.ErrClosed) {
-		t.Fatalf("a Read beside Close returned %v", err)
-	}
-	return wait
-}
-
-func TestCloseReportsDataThatDiedWithThePeer(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t, forever)
-		write(t, conn, []byte("data"))
-		kill(peer.Cmd)
-		_, err := conn.Read(make([]byte, 1))
-		on.wantReset(t, err, "read")
-		on.wantReset(t, conn.Close(), "close")
-	})
-}
-
-func TestCloseReportsAPeerThatIsKilledMeanwhile(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t, forever)
-		write(t, conn, []byte("data"))
-		closed := beginClose(t, conn)
-		kill(peer.Cmd)
-		on.wantReset(t, closed(), "close")
 	})
 }
 
 func TestCloseInBackgroundDelivers(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t, ndnet.LingerInBackground)
+		conn, peer := on.stoppedPeer(t)
 		fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
 		data := noise(1, window)
 		n, _ := conn.Write(data) // it uses up the credits
@@ -143,7 +92,7 @@ func TestCloseInBackgroundDelivers(t *testing.T) {
 
 func TestHTTPShutdownWithAStoppedClient(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
-		l := on.listenLingering(t, forever)
+		l := on.listen(t)
 		server := &http.Server{Handler: http.NotFoundHandler()}
 		served := fixture.Go(t, func() error { return server.Serve(l) })
 		peer := on.peer(t, l, "get")
@@ -164,7 +113,7 @@ func TestHTTPClientTimeoutIsNotHeldUpByClose(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		peer, closed := newRawPeer(t, on), make(chan error, 1)
 		address := peer.listen()
-		dialer := &ndnet.Dialer{Provider: on.Provider, Linger: ndnet.LingerInBackground}
+		dialer := &ndnet.Dialer{Provider: on.Provider}
 		var conn net.Conn
 		dialed := fixture.Go(t, func() (err error) {
 			conn, err = dialer.DialContext(t.Context(), "tcp", address)

@@ -19,7 +19,7 @@ func TestWireFormat(t *testing.T) {
 		l, peer := on.listen(t), newRawPeer(t, on)
 		answer, err := peer.connect(l, rawHello+"padding")
 		fixture.Must(t, err)
-		fixture.Equal(t, "the hello", answer[:12], "ndnet\x02\x10\x0a\x00\x00\x10\x00")
+		fixture.Equal(t, "the hello", answer[:13], "ndnet\x03\x10\x0a\x00\x00\x10\x00\x00")
 
 		conn := accept(t, l)
 		peer.send("\x01\x04\x06\x00\x00\x00\x00\x00ping")
@@ -78,44 +78,3 @@ func (on target) rawPipe(t *testing.T, config *ndnet.ListenConfig) (net.Conn, *r
 
 // grant is a message that returns credits for Receives of 64 bytes.
 func grant(credits byte) string { return string([]byte{0, credits, 6, 0, 0, 0, 0, 0}) }
-
-func TestCloseReportsAConnectionThatBreaksMeanwhile(t *testing.T) {
-	on := target{fixture.Targets()[0]}
-	conn, peer := on.rawPipe(t, on.config())
-	write(t, conn, []byte("data"))
-	closed := fixture.Go(t, conn.Close)
-	peer.receive()
-	peer.receive() // the end of the stream
-	peer.send("short")
-	wantError(t, closed(), "close", syscall.ECONNRESET, nd.ConnectionAborted, "may lack")
-}
-
-func TestPayloadIsConfirmedUnasked(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		_, peer := on.rawPipe(t, on.config())
-		peer.send(grant(0) + "data")
-		fixture.Equal(t, "the confirmation", peer.receive(), "\x00\x02\x0a\x00\x00\x00\x00\x00")
-	})
-}
-
-func TestCloseAwaitsTheCreditsOfItsPayload(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		for _, confirms := range []bool{true, false} {
-			conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider, Linger: fixture.Patience})
-			write(t, conn, []byte("data"))
-			closed := fixture.Go(t, conn.Close)
-			fixture.Equal(t, "the payload", peer.receive()[8:], "data")
-			fixture.Equal(t, "the flags before the confirmation", peer.receive()[0], 1)
-			if confirms {
-				peer.send(grant(1))
-				fixture.Equal(t, "the flags after it", peer.receive()[0], 3)
-			}
-			fixture.Must(t, peer.connector.Disconnect(fixture.Context(t)))
-			if err := closed(); confirms {
-				fixture.Must(t, err)
-			} else {
-				on.wantReset(t, err, "close")
-			}
-		}
-	})
-}

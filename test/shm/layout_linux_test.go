@@ -9,7 +9,7 @@ import (
 // This file spells out the format apart from the provider's own definitions, so that
 // a change which needs a new version fails a test.
 
-const version = 3
+const version = 4
 
 var le = binary.LittleEndian
 
@@ -47,10 +47,10 @@ const (
 	recordKind        = 15 << 52
 
 	recordSend, recordWrite, recordRead, recordResponse = 0 << 52, 1 << 52, 2 << 52, 3 << 52
-	recordImmediate, recordAdd, recordSwap              = 5 << 52, 6 << 52, 7 << 52
+	recordEmpty, recordImmediate, recordAdd, recordSwap = 4 << 52, 5 << 52, 6 << 52, 7 << 52
 
 	recordLast, recordSolicited, recordWraps = 1 << 56, 1 << 57, 1 << 58
-	recordHints                              = 3 << 59
+	recordHints, recordSkips = 3 << 59, 1 << 61
 )
 
 // chunkSize is the most that a borrower copies at once.
@@ -85,6 +85,8 @@ func layout(position, header uint64) (dataAt, length int, next uint64) {
 	}
 	if header&recordWraps != 0 {
 		next = (next + ringSize - 1) / ringSize * ringSize
+	} else if header&recordSkips != 0 {
+		next += 2 * lineSize
 	}
 	return dataAt, length, next
 }

@@ -113,8 +113,10 @@ func (p *rawPeer) take(ring int) (header, ack uint64, head, data []byte) {
 	p.await(func() bool { return p.word(at).Load()&recordTag == tag(position) })
 	header = p.word(at).Load()
 	dataAt, length, next := layout(position, header)
-	p.read[ring] = next
-	return header &^ (recordTag | recordHints | recordWraps), p.word(at + ackAt).Load(), p.area[at+bodyAt : at+lineSize], p.area[at+dataAt:][:length]
+	if p.read[ring] = next; header&recordKind == recordEmpty {
+		return p.take(ring)
+	}
+	return header &^ (recordTag | recordHints | recordWraps | recordSkips), p.word(at + ackAt).Load(), p.area[at+bodyAt : at+lineSize], p.area[at+dataAt:][:length]
 }
 
 // acknowledge tells the other end that the requests taken so far are dealt with.

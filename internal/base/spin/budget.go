@@ -33,33 +33,76 @@ type Budget struct {
 	skip     cpu.Hint // short sleeps that must come before the next spin
 }
 
-// Spin calls poll until it is Done, and reports whether it was. It gives up after
-// spinTime without work, or at the first idle poll if spinning has lately not paid.
-func (b *Budget) Spin(poll func() Outcome) bool {
+// Allows reports whether a wait that begins now may spin.
+func (b *Budget) Allows() bool { return b.skip.Load() == 0 && loadAt(Now()) != crowded }
+
+// Spin calls poll until it is Done, and reports whether it was. It gives up after spinTime
+// without work, or at the first idle poll unless the budget Allows more.
+func (b *Budget) Spin(poll func() Outcome) bool { return b.spin(poll, false) }
+
+// SpinAhead is Spin that keeps its processor from other goroutines. It is for work that is
+// due at once, and that would otherwise wait for their time slices over and over.
+func (b *Budget) SpinAhead(poll func() Outcome) bool { return b.spin(poll, true) }
+
+func (b *Budget) spin(poll func() Outcome, isAhead bool) bool {
 	var deadline time.Duration
 	for idle := 0; ; {
 		switch poll() {
 		case Done:
 			if idle > 0 {
-				b.judge(deadline == 0 || Now() < deadline+longYield)
+				b.judge(idle < pollsPerDeadlineCheck || Now() < deadline+longYield)
 			}
 			return true
 		case Moved:
-			idle, deadline = 0, 0
+			idle = 0
+			continue
 		case Idle:
 			idle++
-			switch {
-			case b.skip.Load() > 0:
-				return false
-			case idle%pollsPerDeadlineCheck != 0:
-			case deadline == 0:
-				deadline = Now() + spinTime
-			case Now() > deadline:
-				b.judge(false)
-				return false
-			}
+		}
+		if idle > 1 && idle%pollsPerDeadlineCheck != 0 {
+			continue
+		}
+		if b.skip.Load() > 0 {
+			return false
+		}
+		now := Now()
+		if idle == 1 {
+			deadline = now + spinTime
+		}
+		switch {
+		case now > deadline && idle > pollsPerDeadlineCheck:
+			b.judge(false)
+			return false
+		case isAhead:
+		case loadAt(now) == crowded:
+			return false
+		case isNetpollDue(now):
+			Yield()
 		}
 	}
+}
+
+// Linger is Spin for a goroutine that polls on behalf of others, which it has just woken. It
+// reports whether poll has found more work.
+func (b *Budget) Linger(poll func() (moved bool)) bool {
+	if b.skip.Load() > 0 {
+		return false
+	}
+	Yield()
+	for start, yielded := Now(), Now(); !poll(); {
+		switch now := Now(); {
+		case now > start+spinTime:
+			b.judge(false)
+			return false
+		case now > yielded+yieldInterval:
+			Yield()
+			yielded = now
+		default:
+			yieldThread()
+		}
+	}
+	b.judge(true)
+	return true
 }
 
 // judge learns from a spin. One failure alone changes nothing, since every burst

@@ -1,6 +1,12 @@
-// Package spin is the SDK's one policy for waiting. A caller spins while spinning
-// has lately paid ([Budget]), and gives up the processor at once while the peer
-// needs it ([Yielder]). Both are safe for concurrent use. All zero values are ready.
+// Package spin is the SDK's one policy for waiting. Polling saves the time of a sleep and a
+// wake-up, but takes a processor that others may want. So it follows three rules:
+//
+//   - A wait polls only while that has lately paid, and no goroutine lacks a processor ([Budget]).
+//   - A loop of empty polls lets other goroutines and threads run now and then, and at once
+//     if work has lately come only that way ([Yielder]).
+//   - If polling leaves no processor idle, it lets Go's network poller and timers run ([Yield]).
+//
+// Everything is safe for concurrent use, and all zero values are ready.
 package spin
 
 import "time"

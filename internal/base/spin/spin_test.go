@@ -5,6 +5,62 @@ import (
 	"time"
 )
 
+func TestMain(m *testing.M) {
+	loadAt = func(time.Duration) load { return spare }
+	m.Run()
+}
+
+// compute takes at least so long.
+func compute(duration time.Duration) {
+	for end := Now() + duration; Now() < end; { //nolint:revive // spins
+	}
+}
+
+// findNone counts an empty poll in a loop of nothing else.
+func findNone(y *Yielder) {
+	if y.FoundNone() {
+		y.Decide(func() bool {
+			compute(time.Millisecond) // however slow this machine, the loop took no longer
+			return false
+		})
+	}
+}
+
+func TestAProgramThatComputesBetweenPollsDoesNotYield(t *testing.T) {
+	const steps, stepTime = 4000, 50 * time.Microsecond
+	var y Yielder
+	yields := 0
+	yield = func() time.Duration {
+		yields++
+		return longYield
+	}
+	for range steps {
+		if compute(stepTime); y.FoundNone() {
+			y.Decide(func() bool { return false })
+		}
+	}
+	if chances := steps / pollsPerClockRead / 2; yields > chances/4 { // The poll that is timed may be preempted.
+		t.Fatalf("it yielded at %d of %d chances", yields, chances)
+	}
+}
+
+func TestAWaitDoesNotSpinWhileGoroutinesLackAProcessor(t *testing.T) {
+	defer func(old func(time.Duration) load) { loadAt = old }(loadAt)
+	loadAt = func(time.Duration) load { return crowded }
+	var b Budget
+	if spins(&b) || b.Allows() {
+		t.Error("it spun")
+	}
+	polls := 0
+	b.SpinAhead(func() Outcome {
+		polls++
+		return Idle
+	})
+	if polls == 1 {
+		t.Error("SpinAhead did not spin")
+	}
+}
+
 // waitForYield finds work only after a yield, which lasts as long as given,
 // and returns how many empty polls that took.
 func waitForYield(y *Yielder, lasts time.Duration) (polls int) {
@@ -14,7 +70,7 @@ func waitForYield(y *Yielder, lasts time.Duration) (polls int) {
 		return lasts
 	}
 	for ; !yielded; polls++ {
-		y.FoundNone()
+		findNone(y)
 	}
 	y.FoundWork()
 	return polls
@@ -38,7 +94,7 @@ func TestAPollerSpinsAgainOnceWorkComesWithoutAYield(t *testing.T) {
 	var y Yielder
 	waitForYield(&y, time.Microsecond)
 	for range eagerPolls + pollsAfterYield + 1 {
-		y.FoundNone()
+		findNone(&y)
 	}
 	y.FoundWork()
 	if polls := waitForYield(&y, 0); polls == 1 {
@@ -90,9 +146,8 @@ func TestASpinYieldsBeforeItGivesUpHoweverSlowItsPolls(t *testing.T) {
 		}
 		if !b.Spin(func() Outcome {
 			found := outcome
-			for end := Now() + pollTime; Now() < end; { //nolint:revive // spins
-			}
-			y.FoundNone()
+			compute(pollTime)
+			findNone(&y)
 			return found
 		}) {
 			t.Errorf("with polls of %v, it never let a peer on the same core run", pollTime)

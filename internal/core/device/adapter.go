@@ -14,6 +14,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/logqueue"
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -52,7 +53,7 @@ type Adapter struct {
 	Info     nd.AdapterInfo
 	Provider string
 	Local    netip.Addr // the address that it was opened with
-	tuning   wv.Tuning
+	Options  wv.Options
 
 	// Log is never nil, and never used on the data path. It only appends to
 	// LogQueue, so any lock may be held. Without a logger, LogQueue is nil.
@@ -79,7 +80,7 @@ type Adapter struct {
 
 // Open opens the device that serves local.
 func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter, error) {
-	a := &Adapter{Provider: provider.Name(), Local: local, tuning: options.Tuning, children: map[Child]Kind{}}
+	a := &Adapter{Provider: provider.Name(), Local: local, Options: options, children: map[Child]Kind{}}
 	a.Log = options.Log().With("provider", a.Provider, "address", local)
 	a.LogQueue, options.Logger = logqueue.Of(a.Log), a.Log
 	a.life.Lock() // A removal may come before Open returns.
@@ -91,6 +92,7 @@ func Open(provider wv.Provider, local netip.Addr, options wv.Options) (*Adapter,
 	}
 	a.Device, a.Info = device, device.Info()
 	a.addToOpened()
+	spin.Retain()
 	return a, nil
 }
 
@@ -202,6 +204,7 @@ func (a *Adapter) Close() error {
 	a.closed.Store(true)
 	opened.Delete(a)
 	defer a.Log.Debug("adapter closed")
+	defer spin.Release()
 	var errs []error
 	for _, child := range a.inClosingOrder() {
 		errs = append(errs, child.Close())

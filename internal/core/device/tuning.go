@@ -33,9 +33,9 @@ func CheckTuning(t wv.Tuning) error {
 // Tune returns a connection's tuning, with the adapter's in place of each zero.
 func (a *Adapter) Tune(t wv.Tuning) (wv.Tuning, error) {
 	return wv.Tuning{
-		TrafficClass: cmp.Or(t.TrafficClass, a.tuning.TrafficClass),
-		ACKTimeout:   cmp.Or(t.ACKTimeout, a.tuning.ACKTimeout),
-		RetryCount:   cmp.Or(t.RetryCount, a.tuning.RetryCount),
-		ReceiveWait:  cmp.Or(t.ReceiveWait, a.tuning.ReceiveWait),
+		TrafficClass: cmp.Or(t.TrafficClass, a.Options.Tuning.TrafficClass),
+		ACKTimeout:   cmp.Or(t.ACKTimeout, a.Options.Tuning.ACKTimeout),
+		RetryCount:   cmp.Or(t.RetryCount, a.Options.Tuning.RetryCount),
+		ReceiveWait:  cmp.Or(t.ReceiveWait, a.Options.Tuning.ReceiveWait),
 	}, CheckTuning(t)
 }

@@ -30,6 +30,9 @@ func (o *owner) Failed(cause error) {
 func (o *owner) Drained() {
 	p := (*Pair)(o)
 	p.setState(drained)
+	if p.reportsEnd {
+		p.receives.postUnregistered(nil, nil)
+	}
 	p.cancelOutstanding()
 	close(p.ended)
 	if p.watcher != nil {

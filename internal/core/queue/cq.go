@@ -26,6 +26,7 @@ type CompletionQueue struct {
 
 	// What a poll needs to know without the lock. Only its holder changes these.
 	hasResults, hasChains atomic.Bool
+	hasEnded              atomic.Bool   // has failed or is closed
 	directRoom            atomic.Uint64 // how many results may go straight to a poll
 	awaited               atomic.Uint32 // the widest nd.NotifyType among the waiters
 	cancels               atomic.Uint32 // counts the calls of Cancel

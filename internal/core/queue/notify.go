@@ -16,6 +16,9 @@ type waiters struct {
 	ofType   [nd.NotifySolicited + 1]int // how many of them there are
 	// Each result wakes one sleeping Wait, which is no event for the Notifys.
 	sleepers overlapped.List[struct{}]
+	// A dispatcher hears of every result that is announced, but awaits them only while it is armed.
+	dispatcher    *Dispatcher
+	isDispatching bool
 }
 
 // notifiedOf returns the widest event that a Notify waits for.
@@ -86,15 +89,23 @@ func (c *CompletionQueue) Awaited() nd.NotifyType { return nd.NotifyType(c.await
 // noteWaiters publishes the widest event that is awaited.
 func (c *CompletionQueue) noteWaiters() {
 	event := c.notifiedOf()
-	if c.sleepers.Len() > 0 {
+	if c.sleepers.Len() > 0 || c.isDispatching {
 		event = nd.NotifyAny
 	}
 	c.awaited.Store(uint32(event))
 	c.publishState()
 }
 
+func (c *CompletionQueue) setDispatching(isDispatching bool) {
+	c.isDispatching = isDispatching
+	c.noteWaiters()
+}
+
 // wake completes the waiters that the announced results satisfy, of which added are new.
 func (c *CompletionQueue) wake(added int) {
+	if d := c.dispatcher; d != nil && !d.isPolled.Load() {
+		d.wake()
+	}
 	if c.notifies.Len()+c.sleepers.Len() == 0 {
 		return
 	}
@@ -110,7 +121,10 @@ func (c *CompletionQueue) wake(added int) {
 func (c *CompletionQueue) finishWaiters(err error) {
 	c.finishNotifies(err)
 	c.sleepers.FinishAll(err)
-	c.noteWaiters()
+	if c.hasEnded.Store(c.unusable() != nil); c.dispatcher != nil {
+		c.dispatcher.wake()
+	}
+	c.setDispatching(false)
 }
 
 // Withdraw completes one pending call with err.

@@ -53,11 +53,12 @@ type Pair struct {
 	progress progress
 	identity identity
 
-	cause    error // why it ended
-	refusal  error // why it takes no more posts
-	watcher  Watcher
-	ended    chan struct{} // closed once drained
-	bindings memory.Bindings
+	reportsEnd bool  // with a Receive of its own, since none may be posted
+	cause      error // why it ended
+	refusal    error // why it takes no more posts
+	watcher    Watcher
+	ended      chan struct{} // closed once drained
+	bindings   memory.Bindings
 
 	config  PairConfig
 	adapter *device.Adapter

@@ -35,11 +35,14 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 	}
 	if moved {
 		c.yielder.FoundWork()
-	} else {
-		c.yielder.FoundNone()
+	} else if c.yielder.FoundNone() {
+		c.mayYield()
 	}
 	return poll.Count, moved
 }
+
+//go:noinline
+func (c *CompletionQueue) mayYield() { c.yielder.Decide(func() bool { return c.device.Poll(nil) }) }
 
 // pollBehindAnnounced takes the announced results, and drives the provider only if the poll
 // has taken all of them, or can take none.
@@ -130,6 +133,19 @@ func (c *CompletionQueue) reserve(count int) {
 }
 
 func (c *CompletionQueue) held() int { return int(c.announced - c.taken) }
+
+func (c *CompletionQueue) announcedResults() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.held()
+}
+
+// takeAnnounced is GetResults that leaves the provider alone.
+func (c *CompletionQueue) takeAnnounced(results []nd.Result) int {
+	poll := wv.Poll{Results: results}
+	c.take(&poll)
+	return poll.Count
+}
 
 // take moves the oldest announced results to a poll, and reports whether there were any.
 func (c *CompletionQueue) take(poll *wv.Poll) bool {

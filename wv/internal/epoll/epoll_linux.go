@@ -7,14 +7,18 @@ package epoll
 import (
 	"errors"
 	"os"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/internal/base/background"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 )
 
 // Events is a set of conditions of a socket. Errors are always watched.
@@ -30,11 +34,23 @@ const (
 
 type batch [64]unix.EpollEvent
 
+// Doorbells are sources of work in shared memory. One becomes active with a socket's event,
+// and must then be polled until it is armed again.
+type Doorbells interface {
+	IsActive() bool
+	// Serve does the work of the active ones, after arming them if told to.
+	Serve(arms bool) (moved bool)
+}
+
 // A Poller is the epoll instance of one adapter, whose polls do no other's work.
 type Poller struct {
 	fd   int
 	file *os.File
 	done chan struct{}
+
+	doorbells Doorbells // may be nil
+	budget    spin.Budget
+	isAwake   atomic.Bool // the goroutine will arm the doorbells before it sleeps
 
 	checking sync.Mutex // guards checked and closed
 	checked  batch
@@ -44,16 +60,16 @@ type Poller struct {
 	handlers map[int32]func()
 }
 
-// Open returns a poller that runs until Close.
-func Open() (*Poller, error) {
-	poller, err := start()
+// Open returns a poller that runs until Close. Doorbells may be nil.
+func Open(doorbells Doorbells) (*Poller, error) {
+	poller, err := start(doorbells)
 	if err != nil {
 		return nil, fault.System(err, "cannot create an epoll instance")
 	}
 	return poller, nil
 }
 
-func start() (*Poller, error) {
+func start(doorbells Doorbells) (*Poller, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
@@ -62,41 +78,61 @@ func start() (*Poller, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	p := &Poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll"), done: make(chan struct{}), handlers: map[int32]func(){}}
+	p := &Poller{doorbells: doorbells, fd: fd, file: os.NewFile(uintptr(fd), "epoll"), done: make(chan struct{}), handlers: map[int32]func(){}}
 	raw, err := p.file.SyscallConn()
 	if err != nil {
 		_ = p.file.Close()
 		return nil, err
 	}
-	go p.run(raw)
-	open.add(p)
+	background.Go(func() { p.run(raw) })
 	return p, nil
 }
 
+// roundsPerYield keeps a socket that is always ready from holding up the goroutines that it wakes.
+const roundsPerYield = 4
+
 func (p *Poller) run(raw syscall.RawConn) {
 	defer close(p.done)
-	events := new(batch)
+	events, sleptAt := new(batch), spin.Now()
+	poll := func() bool { return p.poll(events) }
 	serve := func(uintptr) bool {
-		for more := true; more; {
-			more = p.dispatch(events) == len(events)
+		p.budget.Slept(spin.Now() - sleptAt)
+		p.isAwake.Store(true)
+		for rounds := 1; poll(); rounds++ {
+			for p.hasActiveDoorbells() && p.budget.Linger(poll) { //nolint:revive // Linger does the work
+			}
+			if rounds%roundsPerYield == 0 {
+				runtime.Gosched()
+			}
 		}
+		p.isAwake.Store(false)
+		p.armDoorbells()
+		sleptAt = spin.Now()
 		return false
 	}
-	for errors.Is(raw.Read(serve), os.ErrDeadlineExceeded) { // which is how wake gets here
+	for errors.Is(raw.Read(serve), os.ErrDeadlineExceeded) { // which is how Wake gets here
 		_ = p.file.SetReadDeadline(time.Time{})
 	}
 }
 
-// wake makes the poller's goroutine runnable if it has events. It may follow Close.
-func (p *Poller) wake() {
-	if Probe(p.fd, Readable) != 0 {
-		_ = p.file.SetReadDeadline(time.Unix(1, 0))
+func (p *Poller) poll(events *batch) (moved bool) {
+	moved = p.dispatch(events) > 0
+	return p.hasActiveDoorbells() && p.doorbells.Serve(false) || moved
+}
+
+func (p *Poller) hasActiveDoorbells() bool { return p.doorbells != nil && p.doorbells.IsActive() }
+
+func (p *Poller) armDoorbells() {
+	if p.hasActiveDoorbells() {
+		p.doorbells.Serve(true)
 	}
 }
 
+// Wake is for a doorbell that has become active without an event. Any lock may be held.
+func (p *Poller) Wake() { _ = p.file.SetReadDeadline(time.Unix(1, 0)) }
+
 // Close stops the poller. No handler may call it.
 func (p *Poller) Close() {
-	open.remove(p)
 	p.checking.Lock()
 	p.closed = true
 	p.checking.Unlock()
@@ -107,15 +143,18 @@ func (p *Poller) Close() {
 // Check runs the handlers of the sockets that are ready, on the caller's
 // goroutine, and reports whether there were any. It may follow Close.
 func (p *Poller) Check() bool {
+	if p.isAwake.Load() && p.hasActiveDoorbells() { // The goroutine looks at the sockets often enough.
+		return p.doorbells.Serve(false)
+	}
 	if !p.checking.TryLock() {
 		return false
 	}
 	defer p.checking.Unlock()
-	if !p.closed && p.dispatch(&p.checked) > 0 {
-		return true
+	moved := !p.closed && p.poll(&p.checked)
+	if !p.isAwake.Load() {
+		p.armDoorbells()
 	}
-	open.wakeAnother(p)
-	return false
+	return moved
 }
 
 func (p *Poller) dispatch(events *batch) int {
@@ -144,25 +183,28 @@ type Watch struct {
 	paused bool
 }
 
-// Watch adds a socket. After each Arm, handle is called once, and must then call
-// Fired. It may also be called for no reason.
+// Watch adds a socket. Handle is called for as long as one of the conditions of the last Arm
+// holds. It may also be called for no reason.
 func (p *Poller) Watch(fd int, handle func()) (Watch, error) {
 	w := Watch{poller: p, fd: int32(fd)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := w.control(unix.EPOLL_CTL_ADD, 0); err != nil {
+	if err := w.control(unix.EPOLL_CTL_ADD, disarmed); err != nil {
 		return Watch{}, fault.System(err, "cannot watch a socket")
 	}
 	p.handlers[w.fd] = handle
 	return w, nil
 }
 
+// disarmed still reports a broken socket, but only once.
+const disarmed Events = unix.EPOLLONESHOT
+
 func (w *Watch) control(op int, events Events) error {
-	event := unix.EpollEvent{Events: uint32(events) | unix.EPOLLONESHOT, Fd: w.fd}
+	event := unix.EpollEvent{Events: uint32(events), Fd: w.fd}
 	return unix.EpollCtl(w.poller.fd, op, int(w.fd), &event)
 }
 
-// Arm asks for one call of the handler when the socket is in one of the conditions.
+// Arm sets the conditions.
 func (w *Watch) Arm(events Events) {
 	if events |= Broken; events != w.armed {
 		w.armed = events
@@ -170,8 +212,13 @@ func (w *Watch) Arm(events Events) {
 	}
 }
 
-// Fired notes that the handler was called.
-func (w *Watch) Fired() { w.armed = 0 }
+// Disarm lasts until the next Arm.
+func (w *Watch) Disarm() {
+	if w.armed != 0 {
+		w.armed = 0
+		_ = w.control(unix.EPOLL_CTL_MOD, disarmed)
+	}
+}
 
 // Pause takes the socket out of the poller, which spares each packet a callback.
 func (w *Watch) Pause() {
@@ -181,7 +228,7 @@ func (w *Watch) Pause() {
 // Resume undoes a Pause, if there was one.
 func (w *Watch) Resume() error {
 	if w.paused {
-		if err := w.control(unix.EPOLL_CTL_ADD, 0); err != nil {
+		if err := w.control(unix.EPOLL_CTL_ADD, disarmed); err != nil {
 			return fault.System(err, "cannot watch the socket again")
 		}
 		w.paused = false

@@ -61,8 +61,7 @@ type link struct {
 
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, mode linkMode) (_ *link, err error) {
 	l := &link{linkMode: mode, pair: pair, device: d, handshake: soft.NewHandshake(), closed: make(chan struct{})}
-	fired := func() { l.socket.fired() }
-	if l.socket, err = newSocket(d.poller, conn, func() { pair.Serve(fired) }); err != nil {
+	if l.socket, err = newSocket(d.poller, conn, func() { pair.Serve(nil) }); err != nil {
 		return nil, err
 	}
 	l.onSilence = l.checkSilence
@@ -116,7 +115,10 @@ func (l *link) Sleep() {
 }
 
 // Wake implements soft.Link.
-func (l *link) Wake() { l.watchedFor = transfersBeforeUnwatch }
+func (l *link) Wake() {
+	l.socket.disarm()
+	l.watchedFor = transfersBeforeUnwatch
+}
 
 // noteTransfer stops the watch on a socket that stays busy while it is polled.
 // Being watched slows a ping-pong by 5 to 7%, but to stop and start costs more.

@@ -20,7 +20,7 @@ import (
 
 type poller = epoll.Poller
 
-func openPoller() (*poller, error) { return epoll.Open() }
+func openPoller() (*poller, error) { return epoll.Open(nil) }
 
 // A socket is a TCP connection whose calls never block, so that they can skip the
 // scheduler. The queue pair's lock guards it, except for ready.
@@ -30,7 +30,7 @@ type socket struct {
 	outage outage
 }
 
-// newSocket takes over conn. It calls notify once after each arm.
+// newSocket takes over conn. It calls notify for as long as a condition holds that arm has named.
 func newSocket(p *poller, conn net.Conn, notify func()) (_ *socket, err error) {
 	s := new(socket)
 	if s.fd, err = netif.Adopt(conn); err != nil {
@@ -64,7 +64,7 @@ func (s *socket) arm(i interest) error {
 	return nil
 }
 
-func (s *socket) fired() { s.watch.Fired() }
+func (s *socket) disarm() { s.watch.Disarm() }
 
 // unwatch lasts until the next arm.
 func (s *socket) unwatch() { s.watch.Pause() }

@@ -239,7 +239,7 @@ func (s *socket) arm(i interest) error {
 	return nil
 }
 
-func (s *socket) fired()   {}
+func (s *socket) disarm()  {}
 func (s *socket) unwatch() {}
 
 func (s *socket) ready(i interest) bool {

@@ -65,8 +65,8 @@ func (t *transmitter) release() {
 }
 
 // Transmit implements soft.Link.
-func (l *link) Transmit(isPost bool) {
-	if count, last := l.Requester.Posted(); !isPost || !l.burst.holds(count, last, spin.Now()) {
+func (l *link) Transmit(mayHold bool) {
+	if count, last := l.Requester.Posted(); !mayHold || !l.burst.holds(count, last, spin.Now()) {
 		l.transmit()
 	}
 }
@@ -130,7 +130,11 @@ func (l *link) write(b *batch) int {
 		for more := true; more && !l.Ending.Begun(); {
 			more = l.receive()
 		}
-		l.lost(err)
+		if l.Receiver.OutlastsPeer() { // The read that follows the last message ends the connection.
+			l.Receiver.PeerIsGone()
+		} else {
+			l.lost(err)
+		}
 		return 0
 	}
 	l.reply.noteWrite(n)

@@ -31,13 +31,15 @@ func (l *link) checkSilence() {
 // no further. If the sender has left, the Send waits only as long as its
 // Disconnect does.
 func (l *link) watchWhileStalled() {
-	if err := l.socket.broken(); err != nil {
-		l.lost(err)
-		return
-	}
 	hungUp := l.socket.ready(wantHangUp)
 	l.want(wantHangUp, !hungUp)
-	if hungUp && !l.abandoned.Running() {
+	if l.Receiver.OutlastsPeer() {
+		if hungUp {
+			l.Receiver.PeerIsGone()
+		}
+	} else if err := l.socket.broken(); err != nil {
+		l.lost(err)
+	} else if hungUp && !l.abandoned.Running() {
 		l.sendsAtHangUp = l.rx.sends
 		l.abandoned.Start(l.pair, lingerTime, l.checkAbandoned)
 	}

@@ -79,16 +79,6 @@ func (l *link) peerSleepsFor(published events) bool {
 	return events(l.peer.asleep.Load())&published != 0
 }
 
-var wakePacket = []byte{byte(packetWake)}
-
-func (l *link) wakePeer() {
-	if l.peer.farewell.Load() != 0 {
-		l.noticeFarewell()
-	} else if l.peer.asleep.Swap(0) != 0 {
-		_ = sendPacket(l.fd, wakePacket, -1) // a full socket wakes it too
-	}
-}
-
 func (l *link) owesAck() bool {
 	r := &l.readers[requests]
 	return r.told.Load() != r.position.Load()

@@ -44,17 +44,18 @@ func addressOf(name net.Addr) netip.AddrPort {
 type packetType byte
 
 const (
-	packetRequest packetType = 'Q' // a hello
-	packetAccept  packetType = 'A' // a hello, with the area's file
-	packetReject  packetType = 'R' // a hello, from either side
-	packetReady   packetType = 'Y' // CompleteConnect was called
-	packetWake    packetType = 'W'
-	packetLoan    packetType = 'L' // an offer, with the block's file
+	packetRequest  packetType = 'Q' // a hello
+	packetAccept   packetType = 'A' // a hello, with the area's file
+	packetReject   packetType = 'R' // a hello, from either side
+	packetReady    packetType = 'Y' // CompleteConnect was called
+	packetWake     packetType = 'W' // with the sender's processID
+	packetDoorbell packetType = 'D' // the connection's bit in 2 bytes, with the doorbell's file
+	packetLoan     packetType = 'L' // an offer, with the block's file
 )
 
 // formatVersion names the format of the packets and of the shared memory. Any change
 // to either needs a new one.
-const formatVersion = 3
+const formatVersion = 4
 
 // A hello is its type, "ndsm", the format's version, the sender's inbound and outbound
 // read limit, the length of the private data, and that data. A trailer may follow: the IPv4

@@ -80,3 +80,14 @@ const (
 
 func (f farewell) number() uint32        { return uint32(f) }
 func (f farewell) refusal() soft.Refusal { return soft.Refusal(f >> refusalShift) }
+
+// A doorbell is a file of its own, which the connections between two processes share.
+type doorbell struct {
+	armings atomic.Uint64 // counts the times that its owner has asked for a packet
+	rung    [doorbellBits / 64]atomic.Uint64
+}
+
+const (
+	doorbellSize = lineSize
+	doorbellBits = 8 * (lineSize - 8)
+)

@@ -50,6 +50,9 @@ type link struct {
 	trim      soft.Timer
 	onTrim    func()
 
+	device      *device
+	source      wakeSource
+	target      wakeTarget
 	area        *area
 	fd          int
 	watch       epoll.Watch
@@ -62,7 +65,7 @@ type link struct {
 // newLink takes over conn.
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, r role) (_ *link, err error) {
 	l := &link{
-		pair: pair, area: shared, mine: &shared.sides[r], peer: &shared.sides[1-r],
+		device: d, pair: pair, area: shared, mine: &shared.sides[r], peer: &shared.sides[1-r],
 		handshake: soft.NewHandshake(), awaitsReady: r == acceptorRole,
 	}
 	for _, s := range [...]stream{requests, responses} {
@@ -83,14 +86,17 @@ func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, r rol
 }
 
 func (l *link) readSocket() {
-	l.watch.Fired()
 	var buffer [maxPacket]byte
 	p, err := receivePacket(l.fd, &buffer)
 	switch {
 	case errors.Is(err, unix.EAGAIN):
 	case err != nil:
 		l.hungUp = true
-		return
+		l.watch.Disarm()
+	case packetType(p.data[0]) == packetWake:
+		l.noteWake(p.data)
+	case packetType(p.data[0]) == packetDoorbell:
+		l.takeDoorbell(p.data, p.file)
 	case packetType(p.data[0]) == packetReady && l.awaitsReady:
 		l.establish()
 	case packetType(p.data[0]) == packetLoan:
@@ -100,7 +106,6 @@ func (l *link) readSocket() {
 		l.rejectData = rejection.terms.PrivateData
 	}
 	p.closeFile()
-	l.watch.Arm(epoll.Readable)
 }
 
 func (l *link) establish() {
@@ -162,6 +167,8 @@ func (l *link) End(end soft.End) {
 	l.mine.farewell.Store(uint64(f))
 	l.mine.asleep.Store(uint32(newRequests | newResponses)) // so that the peer looks at that when it next sends
 	l.watch.Remove()
+	l.leaveDoorbell()
+	l.releaseRinger()
 	if len(loans) == 0 {
 		l.release()
 		return

@@ -49,3 +49,14 @@ func (a *area) vacate() {
 	defer vacant.Unlock()
 	vacant.starts = append(vacant.starts, unsafe.Pointer(a))
 }
+
+// mapDoorbell returns nil if it cannot.
+func mapDoorbell(fd int) *doorbell {
+	start, err := unix.MmapPtr(fd, 0, nil, uintptr(doorbellSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil
+	}
+	return (*doorbell)(start)
+}
+
+func (d *doorbell) unmap() { _ = unix.MunmapPtr(unsafe.Pointer(d), uintptr(doorbellSize)) }

@@ -8,7 +8,6 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
-	"github.com/netdirect-go/netdirect/wv/internal/epoll"
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
@@ -38,29 +37,29 @@ func (provider) Claim(address netip.Addr) error {
 }
 
 func (provider) Open(address netip.Addr, options wv.Options, _ wv.DeviceOwner) (wv.Device, error) {
-	poller, err := epoll.Open()
+	w, err := acquireWatcher()
 	if err != nil {
 		return nil, err
 	}
 	// A polled link costs a poll two loads, and a look at the sleeping ones a system call.
 	engine, err := soft.NewDevice(address, options,
-		soft.Traits{ID: 2, MaxPolled: 64, CheckEvents: poller.Check, EventInterval: 2048, Lends: true})
+		soft.Traits{ID: 2, MaxPolled: 64, CheckEvents: w.poller.Check, EventInterval: 2048, Lends: true})
 	if err != nil {
-		poller.Close()
+		w.release()
 		return nil, err
 	}
-	return &device{Device: engine, poller: poller}, nil
+	return &device{engine, w}, nil
 }
 
 type device struct {
 	*soft.Device
-	poller *epoll.Poller
+	*watcher
 }
 
 func (d *device) Addresses() ([]netip.Addr, error) { return onlyLoopback(d.Device.Addresses()) }
 
 func (d *device) Close() error {
 	d.Quiesce()
-	d.poller.Close()
+	d.release()
 	return nil
 }

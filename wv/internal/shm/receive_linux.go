@@ -62,7 +62,9 @@ func (l *link) finishPoll(moved bool) bool {
 	if w := &l.writers[responses]; w.awaitsAcks() {
 		moved = l.readAck(w, false) || moved
 	}
-	if l.hungUp {
+	if l.hungUp && l.Receiver.OutlastsPeer() {
+		l.Receiver.PeerIsGone()
+	} else if l.hungUp {
 		l.peerEnded(farewell(l.peer.farewell.Load()))
 	} else if (l.Requester.HasWaiting() || l.Responder.HasResponses()) && !l.Ending.Begun() {
 		l.Transmit(false)
@@ -72,10 +74,10 @@ func (l *link) finishPoll(moved bool) bool {
 	return moved
 }
 
-// consumeRest takes all that a peer has left, which cannot be more than a ring holds.
+// consumeRest takes all that a peer has left, which cannot lie beyond the next lap.
 func (l *link) consumeRest() {
 	position := &l.readers[requests].position
-	for before, end := int64(-1), position.Load()+ringSize; position.Load() != before && position.Load() < end && !l.Ending.Begun(); {
+	for before, end := int64(-1), position.Load()+2*ringSize; position.Load() != before && position.Load() < end && !l.Ending.Begun(); {
 		before = position.Load()
 		l.consumeBoth()
 	}
@@ -135,8 +137,9 @@ func (l *link) consumeRequests() {
 		} else {
 			return
 		}
-		if h&wrapFlag != 0 {
-			next = nextLap(next)
+		if h&gapFlags != 0 {
+			gap := h.gapAt(next)
+			next, l.passStart, l.passPause = next+gap, l.passStart+gap, l.passPause+gap
 		}
 		in.position.Store(int64(next))
 		// After a lone record, a look for the next would be a cache miss before its result.
@@ -179,12 +182,10 @@ func (l *link) consumeResponses() {
 			break
 		}
 		data, size := l.open(in, h, rec)
-		if size == 0 || !l.placeResponse(h, data) {
+		if size == 0 || h.kind() != kindEmpty && !l.placeResponse(h, data) {
 			break
 		}
-		if position += size; h&wrapFlag != 0 {
-			position = nextLap(position)
-		}
+		position += size + h.gapAt(position+size)
 		if in.position.Store(int64(position)); position-uint64(in.told.Load()) >= bytesPerAck {
 			l.sendAck(in)
 		}
@@ -195,7 +196,7 @@ func (l *link) consumeResponses() {
 // open returns the fragment and the size of a reader's next record. The size is 0 if it is malformed.
 func (l *link) open(in *reader, h header, rec *record) (data []byte, size uint64) {
 	start, size := layOut(h.kind().dataOffset(), h.length())
-	if uint64(in.position.Load())%ringSize+size > ringSize || (h.kind() == kindResponse) != (in.stream == responses) {
+	if uint64(in.position.Load())%ringSize+size > ringSize || h.kind() != kindEmpty && (h.kind() == kindResponse) != (in.stream == responses) {
 		l.misplaced(h)
 		return nil, 0
 	}
@@ -209,6 +210,8 @@ func (l *link) misplaced(h header) {
 // serve acts on a fragment of anything but a Send, and reports whether it is done with.
 func (l *link) serve(h header, rec *record, data []byte) bool {
 	switch h.kind() {
+	case kindEmpty:
+		return true
 	case kindWrite:
 		return l.placeWrite(h, rec.target(), data)
 	case kindWriteWithImmediate:

@@ -54,7 +54,22 @@ const (
 	wrapFlag      header = 1 << 26 // the next record starts the next lap
 	loneFlag      header = 1 << 27 // a hint that no other message is under way
 	uncachedFlag  header = 1 << 28 // a hint that the message is too long to be worth caching
+	skipFlag      header = 1 << 29 // the next record starts skipSize bytes after this one's end
+
+	gapFlags = wrapFlag | skipFlag
+	skipSize = 2 * lineSize
 )
+
+// gapAt returns how much is unused behind a record that ends at a position.
+func (h header) gapAt(end uint64) uint64 {
+	switch {
+	case h&wrapFlag != 0:
+		return nextLap(end) - end
+	case h&skipFlag != 0:
+		return skipSize
+	}
+	return 0
+}
 
 // tagOf never returns 0, which is what a fresh page holds.
 func tagOf(position uint64) uint32 { return uint32(position) + 1 }
@@ -79,7 +94,7 @@ const (
 	kindWrite
 	kindRead     // has no data
 	kindResponse // to a Read, or with the old value in host order to an atomic
-	_
+	kindEmpty    // only has flags, and may be in either ring
 	// The target is followed by the immediate value and the length of the whole Write, in 4
 	// bytes each. The last fragment uses up a Receive.
 	kindWriteWithImmediate

@@ -36,7 +36,9 @@ func (l *link) Transmit(bool) {
 		}
 	}
 	if l.writers[requests].produced != before {
-		l.hasSent = true
+		if l.hasSent = true; l.pair.IsStream() {
+			l.Requester.Acknowledged(l.writers[requests].produced)
+		}
 		if l.peerSleepsFor(newRequests | newAcks) {
 			l.wakePeer()
 		}

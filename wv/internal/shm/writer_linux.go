@@ -12,15 +12,16 @@ import (
 
 const (
 	// A longer message is cut up, so that one core copies a fragment out while the other copies the next in.
-	maxFragment = 32 << 10
+	// The extra line is for a header in front of a round size.
+	maxFragment = 32<<10 + lineSize
 	// All but this much of a message lands past the cache, as it does from a card. It would push
 	// its own start out. Sends of 64 MB gain a fifth.
 	maxCached = 8 << 20
-	// Light traffic starts a new lap from here on, and so touches few pages.
+	// A ring that is empty starts a new lap from here on, and so touches few pages.
 	lightLap = 16 << 10
 	// A ring that has been idle this long gives its pages back, if a plan has found it
 	// beyond minTrimmed.
-	trimTime   = 250 * time.Millisecond
+	trimTime   = time.Second
 	minTrimmed = 4 << 10
 )
 
@@ -35,6 +36,7 @@ type writer struct {
 	awaited    cpu.Hint // likewise; somebody waits for the acknowledgements up to here
 	planned    uint64   // records that end by here need no plan
 	prefetched uint64
+	hole       uint64 // where, in this lap, the record lies that ended the last one early
 	trimmed    uint64 // what produced was when the trim timer last looked
 }
 
@@ -67,15 +69,20 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 	if length > maxCached {
 		h |= uncachedFlag
 	}
-	offset := w.produced % ringSize
-	if limit := min(maxFragment, ringSize-lineSize-offset); size > lineSize+limit {
+	if offset := w.produced % ringSize; offset >= lightLap && offset < ringSize-lightLap && l.isEmpty(w) {
+		w.restart(&l.readers[requests])
+	}
+	end := w.freeUpTo(w.produced)
+	if limit := min(maxFragment, end-lineSize-w.produced); size > lineSize+limit {
 		h, length, size = h&^lastFlag, sglist.WholeWords(address, int(limit)), lineSize+limit
 	}
-	next = w.produced + size
-	isLight := !w.hasUnacked() && h.isLast() && offset+size >= max(lightLap, 3*size)
-	if isLight || offset+size == ringSize-lineSize {
-		h, next = h|wrapFlag, nextLap(next)
+	switch next = w.produced + size; {
+	case end == w.hole && next >= end-lineSize:
+		h |= skipFlag
+	case next == end-lineSize:
+		h |= wrapFlag
 	}
+	next += h.gapAt(next)
 	if next > w.limit() && (!l.readAck(w, false) || next > w.limit()) {
 		w.awaitAll()
 		return 0, 0, 0
@@ -83,11 +90,35 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 	if !l.spend(int(size)) {
 		return 0, 0, 0
 	}
-	w.planned = min(w.limit(), next+lightLap, nextLap(next+1)-2*lineSize)
-	if offset+size > minTrimmed && !l.trim.Running() {
+	w.planned = min(w.limit(), next+lightLap, w.freeUpTo(next)-2*lineSize)
+	if w.produced%ringSize+size > minTrimmed && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
 	return h, length, next
+}
+
+// isEmpty reports whether the peer has consumed all of a ring.
+func (l *link) isEmpty(w *writer) bool {
+	if !w.awaitsAcks() { // so no poll looks for them
+		l.readAck(w, false)
+	}
+	return !w.hasUnacked()
+}
+
+// restart ends the lap of an empty ring. All of the next lap is free, but for the line that says so.
+func (w *writer) restart(in *reader) {
+	next := nextLap(w.produced)
+	w.claim(next).publish(header(kindEmpty)<<kindShift|wrapFlag, w.produced, in)
+	w.hole, w.produced = w.produced+ringSize, next
+	w.acked.Store(int64(next))
+}
+
+// freeUpTo returns the position that a record which starts at another must not go beyond.
+func (w *writer) freeUpTo(start uint64) uint64 {
+	if w.hole > start {
+		return w.hole
+	}
+	return nextLap(start + 1)
 }
 
 // trimRings gives back the pages of rings that have been idle since it last looked.
@@ -97,7 +128,7 @@ func (l *link) trimRings() {
 		if l.readAck(w, true); w.trimmed != w.produced || w.hasUnacked() {
 			w.trimmed = w.produced
 			l.trim.Start(l.pair, trimTime, l.onTrim)
-		} else {
+		} else if w.produced > 0 {
 			_ = unix.Madvise(w.ring[:], unix.MADV_REMOVE) // at worst the pages stay
 		}
 	}

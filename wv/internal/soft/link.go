@@ -5,9 +5,9 @@ package soft
 type Link interface {
 	parts() *Parts // from embedding them
 
-	// Transmit sends a bounded amount of what is waiting. If a post is calling, the link
-	// may hold its request back until the next call. It must then be Ready soon.
-	Transmit(isPost bool)
+	// Transmit sends a bounded amount of what is waiting. If it may hold the latest request
+	// back until the next call, and does, it must be Ready soon.
+	Transmit(mayHold bool)
 	// Poll receives a bounded amount, and then transmits. It reports whether anything moved.
 	//
 	// Both stop once the Ending has begun, and call the pair's Again if they leave work

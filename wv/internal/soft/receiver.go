@@ -19,6 +19,7 @@ type Receiver struct {
 	received Tally
 
 	isWaiting    bool
+	isPeerGone   bool
 	waitingFor   uint64 // 1 + the number of the Receive that a Send last waited for
 	waitingSince time.Duration
 	late         uint64 // counts the messages that have waited
@@ -92,9 +93,13 @@ func (v *Receiver) advance() {
 	q.Started, q.Done = q.Done+1, q.Done+1
 }
 
-// obtain is for a message that finds the queue empty. It takes a shared Receive, or else
+// obtain is for a message that finds the queue empty. It gets a Receive from elsewhere, or else
 // has the message wait for as long as it may.
 func (v *Receiver) obtain() bool {
+	if supply := v.pair.supply; supply != nil {
+		v.isWaiting = !supply(v.isPeerGone)
+		return !v.isWaiting
+	}
 	if v.srq != nil {
 		if v.queue.IsFull() {
 			v.pair.owner.Completed(nil)

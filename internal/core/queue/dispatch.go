@@ -1,0 +1,231 @@
+package queue
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/background"
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/internal/base/spin"
+	"github.com/netdirect-go/netdirect/nd"
+)
+
+const (
+	// armDelay is how long a queue stays unarmed for a caller that polls it time and again.
+	armDelay = time.Millisecond
+	// A caller that has slept this long counts as idle, and keeps no other from polling.
+	idleTime = 10 * time.Millisecond
+)
+
+// A Dispatcher hands the results of a completion queue to a function, in order, while any
+// number of goroutines wait for what that does.
+//
+// As a rule the queue is armed, and the dispatcher's goroutine takes the results. A caller that is
+// the only one waiting polls instead, so that its result reaches it without a wake-up.
+type Dispatcher struct {
+	queue   *CompletionQueue
+	handle  func(*nd.Result)
+	failed  func(error)
+	signal  chan struct{} // results have been announced, or the queue has ended
+	running sync.WaitGroup
+
+	taking  sync.Mutex // keeps results in order; guards results
+	results [32]nd.Result
+
+	isPolled atomic.Bool // by a caller, who will take what is announced
+	hasPolls cpu.Hint    // since armTimer last fired
+	armTimer *time.Timer
+
+	mu        sync.Mutex // guards the rest
+	sleepers  int        // that are not idle
+	round     uint64     // counts the times that all sleepers were found idle
+	lastSleep time.Duration
+}
+
+// Dispatch takes over c. It calls failed once, if c fails.
+func (c *CompletionQueue) Dispatch(handle func(*nd.Result), failed func(error)) *Dispatcher {
+	d := &Dispatcher{queue: c, handle: handle, failed: failed, signal: make(chan struct{}, 1)}
+	d.armTimer = time.AfterFunc(armDelay, d.armUnlessPolled)
+	c.mu.Lock()
+	c.dispatcher = d
+	c.mu.Unlock()
+	d.arm()
+	background.GoIn(&d.running, d.run)
+	return d
+}
+
+// Close closes the queue, and waits for the dispatcher's goroutine.
+func (d *Dispatcher) Close() {
+	_ = d.queue.Close() // fails only if the device is gone, and frees it even so
+	d.armTimer.Stop()
+	d.running.Wait()
+}
+
+func (d *Dispatcher) wake() {
+	select {
+	case d.signal <- struct{}{}:
+	default:
+	}
+}
+
+func (d *Dispatcher) run() {
+	c := d.queue
+	for range d.signal {
+		d.Drain()
+		if c.hasEnded.Load() {
+			break
+		}
+	}
+	if err := c.Err(); err != nil {
+		d.failed(err)
+	}
+}
+
+// Drain hands out at least the results that have been announced so far.
+func (d *Dispatcher) Drain() {
+	d.taking.Lock()
+	defer d.taking.Unlock()
+	for left := d.queue.announcedResults(); left > 0; left -= len(d.results) {
+		d.handOut(d.queue.takeAnnounced(d.results[:]))
+	}
+}
+
+func (d *Dispatcher) handOut(count int) {
+	for i := range count {
+		d.handle(&d.results[i])
+		d.results[i] = nd.Result{}
+	}
+}
+
+// arm has the provider deliver completions without a poll.
+func (d *Dispatcher) arm() {
+	if c := d.queue; c.Awaited() == nd.NotifyErrors {
+		_ = c.addWaiter(func() { c.setDispatching(true) }) // The goroutine hears of a failure.
+	}
+}
+
+func (d *Dispatcher) disarm() {
+	d.hasPolls.Store(1)
+	if c := d.queue; c.Awaited() != nd.NotifyErrors {
+		c.mu.Lock()
+		c.setDispatching(false)
+		c.mu.Unlock()
+		d.armTimer.Reset(armDelay)
+	}
+}
+
+func (d *Dispatcher) armUnlessPolled() {
+	if d.hasPolls.Load() == 0 && !d.isPolled.Load() || d.queue.hasEnded.Load() {
+		d.arm()
+		return
+	}
+	d.hasPolls.Store(0)
+	d.armTimer.Reset(armDelay)
+}
+
+// A Waiter is the place of one goroutine at a time in [Dispatcher.Await].
+type Waiter struct {
+	state atomic.Uint32
+	woken chan struct{}
+}
+
+const (
+	notWaiting uint32 = iota
+	waiting
+	sleeping
+)
+
+// Begin comes before Await, under the lock that Wake is called with.
+func (w *Waiter) Begin() {
+	if w.woken == nil {
+		w.woken = make(chan struct{}, 1)
+	}
+	w.state.Store(waiting)
+}
+
+// IsWaiting reports whether Begin has come since the last Wake.
+func (w *Waiter) IsWaiting() bool { return w.state.Load() != notWaiting }
+
+// Wake ends the wait, if there is one.
+func (w *Waiter) Wake() {
+	if w.IsWaiting() && w.state.Swap(notWaiting) == sleeping {
+		w.woken <- struct{}{}
+	}
+}
+
+// An Outlook says when a caller expects its wait to end.
+type Outlook uint8
+
+// The outlooks.
+const (
+	Later   Outlook = iota // so polling cannot pay
+	Unknown                // the policy decides
+	AtOnce                 // the peer was waiting for this side, and can now go on
+)
+
+// Await returns once w has been woken.
+func (d *Dispatcher) Await(w *Waiter, outlook Outlook) {
+	mayPoll := outlook != Later && d.isAlone() && (outlook == AtOnce || d.queue.budget.Allows())
+	if !mayPoll || !d.poll(w, outlook) {
+		d.sleep(w)
+	}
+}
+
+func (d *Dispatcher) isAlone() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.sleepers > 0 && spin.Now()-d.lastSleep > idleTime {
+		d.sleepers = 0
+		d.round++
+	}
+	return d.sleepers == 0
+}
+
+// poll reports whether the wait is over.
+func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
+	if d.isPolled.Swap(true) {
+		return false
+	}
+	d.disarm()
+	c := d.queue
+	once := func() (outcome spin.Outcome) {
+		if d.taking.TryLock() {
+			count, moved := c.GetResults(d.results[:])
+			d.handOut(count)
+			d.taking.Unlock()
+			if moved {
+				outcome = spin.Moved
+			}
+		}
+		if !w.IsWaiting() {
+			return spin.Done
+		}
+		return outcome
+	}
+	isOver := outlook == AtOnce && c.budget.SpinAhead(once) || outlook != AtOnce && c.budget.Spin(once)
+	if d.isPolled.Store(false); c.hasResults.Load() {
+		d.Drain()
+	}
+	if isOver && !d.isAlone() { // A sleeper's arm may have come before the disarm.
+		d.arm()
+	}
+	return isOver
+}
+
+func (d *Dispatcher) sleep(w *Waiter) {
+	start := spin.Now()
+	d.mu.Lock()
+	round := d.round
+	d.sleepers, d.lastSleep = d.sleepers+1, start
+	d.mu.Unlock()
+	if d.arm(); w.state.CompareAndSwap(waiting, sleeping) {
+		<-w.woken
+	}
+	d.mu.Lock()
+	if round == d.round {
+		d.sleepers--
+	}
+	d.mu.Unlock()
+	d.queue.budget.Slept(spin.Now() - start)
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package listen
+
+func threadsNamespace() uint64 { return 0 }

@@ -1,0 +1,17 @@
+package wv
+
+// A StreamDevice is a Device whose link can hold messages, as a socket does, so that a byte
+// stream needs neither credits nor buffers that lie posted.
+type StreamDevice interface {
+	// UseAsStream changes the rules of a queue pair that has no connection yet. The lock is held.
+	//
+	// A Send is done once it no longer depends on this process, within its post if there is room.
+	// Requests with nd.OpInline may name any memory.
+	//
+	// If supply is not nil, a Send that finds no Receive calls it, under the lock. It posts one and
+	// returns true, or else the Send waits for ResumeStream, without a time limit, and also after the
+	// peer has gone. From then on isPeerGone is true, and the end follows the last message.
+	UseAsStream(pair QueuePair, supply func(isPeerGone bool) bool)
+	// ResumeStream offers a waiting Send to supply again. No lock is held.
+	ResumeStream(pair QueuePair)
+}
