@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/netdirect-go/netdirect/internal/plot"
 )
 
 var instructions = metric{"", "", 1, true}
@@ -31,7 +33,7 @@ func (b *bench) instructionRows() (rows []row) {
 	add("FetchAndAdd", "shm", "add", 8, 1)
 	add("hop of an 8 B ping-pong", "iwarp", "hop", 8, 1)
 	for _, size := range []int{61, 256, 1024, 4096} {
-		add(formatSize(size)+" Send in a stream", "shm", "send", size, 1)
+		add(plot.FormatSize(size)+" Send in a stream", "shm", "send", size, 1)
 	}
 	for _, sges := range []int{2, 4, 16} {
 		add(fmt.Sprintf("256 B Send in a stream, %d SGEs", sges), "shm", "send", 256, sges)

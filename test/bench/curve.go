@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/plot"
 )
 
 // runTime is how long each side is timed at a size of the curve.
@@ -94,7 +96,7 @@ func (b *bench) measureCurve(r *curveRow, sizes []int) (curve, error) {
 		}
 		best, err := b.compareWithBest(r, b.plain(r.provider, r.metric, size, r.flags...), peers)
 		if err != nil {
-			return c, fmt.Errorf("curve %s, %s: %w", r.name, formatSize(size), err)
+			return c, fmt.Errorf("curve %s, %s: %w", r.name, plot.FormatSize(size), err)
 		}
 		p := point{size, best}
 		c.points = append(c.points, p)

@@ -26,7 +26,7 @@ func TestThePlotHasAPanelWithLogarithmicAxesForEachCurve(t *testing.T) {
 	}
 	fixture.Must(t, xml.Unmarshal(text, &svg))
 	const want = "0,150 175,75 350,75 "
-	if len(svg.Panels) != 3 || svg.Panels[0].Lines[1].Points != want {
+	if len(svg.Panels) != 3 || svg.Panels[0].Lines[0].Points != want {
 		t.Errorf("got %+v, want 3 panels with ours at %q", svg.Panels, want)
 	}
 }

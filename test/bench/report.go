@@ -116,7 +116,7 @@ func (r *row) format(comparisons []comparison) string {
 	first := shown[0]
 	line := fmt.Sprintf("| %s | %s | ", r.name, r.metric.format(first.ours()))
 	if first.name == "" {
-		return line + fmt.Sprintf(" | (%.3g to %.3g) |", slices.Min(first.ours())*r.metric.scale, slices.Max(first.ours())*r.metric.scale)
+		return line + fmt.Sprintf(" | (%s to %s) |", r.metric.number(slices.Min(first.ours())), r.metric.number(slices.Max(first.ours())))
 	}
 	var beside, ratios []string
 	for _, c := range shown {
@@ -153,12 +153,14 @@ func (c comparison) in(where placement) string {
 	return fmt.Sprintf("%.2f× (%d)", median(c.ratios()), len(c.pairs))
 }
 
-func (m metric) format(values []float64) string {
-	value := median(values) * m.scale
-	if value >= 100 {
-		return fmt.Sprintf("%.0f %s", value, m.unit)
+func (m metric) format(values []float64) string { return m.number(median(values)) + " " + m.unit }
+
+// number has three digits, or more where that spares an exponent.
+func (m metric) number(value float64) string {
+	if value *= m.scale; value >= 100 {
+		return fmt.Sprintf("%.0f", value)
 	}
-	return fmt.Sprintf("%.3g %s", value, m.unit)
+	return fmt.Sprintf("%.3g", value)
 }
 
 func median(values []float64) float64 {

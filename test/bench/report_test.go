@@ -15,3 +15,11 @@ func TestARowShowsTheBestPeerAndTheMedianOfPairedRatios(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestARangeOfLargeFiguresHasNoExponent(t *testing.T) {
+	r := row{name: "work", metric: instructions}
+	const want = "| work | 1262  |  | (1260 to 1264) |"
+	if got := r.format([]comparison{{pairs: []pair{{ours: 1260}, {ours: 1264}}}}); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

@@ -44,14 +44,3 @@ func parseSizes(list string) (sizes []int, err error) {
 	slices.Sort(sizes)
 	return slices.Compact(sizes), nil
 }
-
-// formatSize never rounds, so that the size can be measured again.
-func formatSize(size int) string {
-	switch {
-	case size%mib == 0:
-		return fmt.Sprintf("%d MiB", size/mib)
-	case size%kib == 0:
-		return fmt.Sprintf("%d KiB", size/kib)
-	}
-	return fmt.Sprintf("%d B", size)
-}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/netdirect-go/netdirect/internal/plot"
 )
 
 // bounds are the worst ratios, ours over UCX's, that a curve may have. Zero means no bound.
@@ -38,13 +40,13 @@ func (c curve) summary() string {
 		smallMean = fmt.Sprintf("%.2f×", means[1])
 	}
 	return fmt.Sprintf("| %s | %.2f× at %s | %.2f× | %s | %s | %s | %s |",
-		c.name, worst.ratio(), formatSize(worst.size), means[0], smallMean,
+		c.name, worst.ratio(), plot.FormatSize(worst.size), means[0], smallMean,
 		c.metric.verdict(c.bounds.everySize, worst.ratio()), c.metric.verdict(c.bounds.mean, means...), c.metric.verdict(c.bounds.goal, means...))
 }
 
 // detail is the line for one size. It marks a ratio that misses the bound for every size.
 func (r *curveRow) detail(p point) string {
-	line := fmt.Sprintf("%s %9s: %12s, %s %12s, %5.2f× (%.2f to %.2f)", r.name, formatSize(p.size),
+	line := fmt.Sprintf("%s %9s: %12s, %s %12s, %5.2f× (%.2f to %.2f)", r.name, plot.FormatSize(p.size),
 		r.metric.format(p.ours()), p.name, r.metric.format(p.theirs()), p.ratio(), slices.Min(p.ratios()), slices.Max(p.ratios()))
 	if !r.oneCore {
 		line += fmt.Sprintf(", near %s, far %s", p.in(near), p.in(far))
