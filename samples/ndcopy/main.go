@@ -68,8 +68,8 @@ func run(ctx context.Context, args []string, drafts *draftSet) error {
 
 func parse(ctx context.Context, args []string) (o options, err error) {
 	flags := cli.NewFlags(usage)
-	flags.Bool(&o.receives, "-s", "be the server, which receives")
-	flags.Bool(&o.sends, "-c", "be the client, which sends")
+	flags.Bool(&o.receives, "-s, --server", "be the server, which receives")
+	flags.Bool(&o.sends, "-c, --client", "be the client, which sends")
 	flags.String(&o.folder, "-d, --dir FOLDER", "server: where files go (the current folder)")
 	flags.Bool(&o.overwrite, "--overwrite", "server: replace files that exist")
 	flags.Int(&o.count, 1, "--count N", "server: exit after N transfers (never)")

@@ -45,8 +45,8 @@ func run(ctx context.Context, args []string) error {
 	var provider string
 	var holdSeconds int
 	flags := cli.NewFlags(usage)
-	flags.Bool(&serves, "-s", "be the server")
-	flags.Bool(&isClient, "-c", "be a client")
+	flags.Bool(&serves, "-s, --server", "be the server")
+	flags.Bool(&isClient, "-c, --client", "be a client")
 	flags.Exclusive("s", "c")
 	flags.Int(&holdSeconds, 0, "--hold SECONDS", "client: pause before each commit, to try what a death there does")
 	flags.Provider(&provider)

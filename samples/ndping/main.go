@@ -14,15 +14,20 @@ import "github.com/netdirect-go/netdirect/samples/internal/transfer"
 
 func main() {
 	transfer.Main(transfer.Program{
-		Name:          "ndping",
-		Summary:       "Measures the bandwidth and message rate of a stream of Sends.",
-		Port:          54324,
-		MaxIterations: 500_000,
-		Messages:      1,
-		Server:        server,
-		Client:        client,
+		Name:           "ndping",
+		Summary:        "Measures the bandwidth and message rate of a stream of Sends.",
+		Port:           54324,
+		MaxIterations:  500_000,
+		Operation:      transfer.Send,
+		Latency:        transfer.PerMessage,
+		AcceptDataSize: creditsSize,
+		NewInitiator:   newSource,
+		NewResponder:   newSink,
 	})
 }
+
+// creditsSize is the length of the number of credits, in private data.
+const creditsSize = 4
 
 // maxReplies bounds the server's messages that are under way at once: two that
 // grant credits and one that ends a round, and as many again whose results are late.
@@ -30,7 +35,7 @@ const maxReplies = 6
 
 // verifySlots returns how many messages get a buffer of their own under
 // --verify. Without it all share one, since nobody looks at the bytes.
-func verifySlots(run *transfer.Run) int {
+func verifySlots(largestSize int) int {
 	const memory = 6 << 20 // within the usual limit on locked memory
-	return max(3, min(memory/run.LargestSize(), 129))
+	return max(3, min(memory/largestSize, 129))
 }

@@ -23,55 +23,58 @@ func main() {
 		Summary:       "Measures the latency of Send and Receive, as half a round trip.",
 		Port:          54325,
 		MaxIterations: 100_000,
-		Messages:      2,
-		Server:        server,
-		Client:        client,
+		Operation:     transfer.Send,
+		Latency:       transfer.OneWay,
+		NewInitiator:  func(link *transfer.Link) (transfer.Initiator, error) { return newPlayer(link) },
+		NewResponder:  func(link *transfer.Link) (transfer.Responder, error) { return newPlayer(link) },
 	})
 }
 
-func client(ctx context.Context, e *session.Session, run *transfer.Run) error {
-	p, err := connect(ctx, e, run)
-	if err != nil {
-		return err
-	}
-	return run.Measure(ctx, func(round transfer.Round) error {
-		p.setSize(round.Size)
-		for i := range round.Iterations {
-			run.Laps.Mark(i)
-			if err := p.send(); err != nil {
-				return err
-			}
-			if err := p.receive(ctx); err != nil {
-				return err
-			}
+// The protocol has neither an opening nor a close.
+func (p *player) Start(context.Context) error  { return nil }
+func (p *player) Finish(context.Context) error { return nil }
+
+// Perform is the client's side of a round.
+func (p *player) Perform(ctx context.Context, round transfer.Round, meter *transfer.Meter) (i int, err error) {
+	p.setSize(round.Size)
+	for ; i < meter.Limit; i++ {
+		if err := p.send(); err != nil {
+			return i, err
 		}
-		return nil
-	})
+		meter.Lap(i)
+		size, err := p.receive(ctx)
+		if err != nil {
+			return i, err
+		}
+		if size != round.Size {
+			return i, cli.Errorf(nd.DataError, "the peer answered with %d bytes, not %d; give both ends the same schedule", size, round.Size)
+		}
+	}
+	meter.LastLap()
+	return i, nil
 }
 
-func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
-	p, err := connect(ctx, e, run)
-	if err != nil {
-		return err
+// Serve answers each message with one of its size. The client leaves first, so that
+// the last answer is sure to arrive.
+func (p *player) Serve(ctx context.Context) error {
+	due := 0
+	for _, round := range p.Schedule {
+		due += round.Iterations
 	}
-	for round := range run.Rounds() {
-		p.setSize(round.Size)
-		for range round.Iterations {
-			if err := p.receive(ctx); err != nil {
-				return err
-			}
-			if err := p.send(); err != nil {
-				return err
-			}
+	for answered := 0; ; answered++ {
+		size, err := p.receive(ctx)
+		if p.Foreign && answered >= due && errors.Is(err, session.ErrEnded) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if size != p.size {
+			p.setSize(size)
+		}
+		if err := p.send(); err != nil {
+			return err
 		}
 	}
-	// The client leaves first, so that the last reply is sure to arrive.
-	if _, err := e.Await(ctx, nd.RequestTypeReceive); errors.Is(err, session.ErrEnded) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return cli.Errorf(nd.DataError, "the client goes on after the last iteration; give both ends the same schedule")
 }
 
 // sendDepth leaves room for silent Sends whose success has yet to be noticed.
@@ -81,8 +84,7 @@ const sendDepth = 64
 // ends take turns: a reply proves that the Send before it has been read. So the
 // Sends need no results, either.
 type player struct {
-	*session.Session
-	run      *transfer.Run
+	*transfer.Link
 	memory   session.Memory
 	inbound  []nd.SGE
 	outbound []nd.SGE
@@ -92,24 +94,24 @@ type player struct {
 	messages uint64 // in both directions so far, with --verify
 }
 
-func connect(ctx context.Context, e *session.Session, run *transfer.Run) (*player, error) {
-	memory, err := e.Register(run.LargestSize(), nd.MRAllowLocalWrite)
+func newPlayer(link *transfer.Link) (*player, error) {
+	memory, err := link.Register(link.LargestSize, nd.MRAllowLocalWrite)
 	if err != nil {
 		return nil, err
 	}
-	p := &player{Session: e, run: run, memory: memory, inbound: memory.SGEs(0, len(memory.Bytes), run.SGEs)}
-	return p, e.Connect(ctx, session.Terms{Receives: 2, Requests: sendDepth, PostReceives: func() error {
-		p.posted = 0
-		return p.postReceives()
-	}})
+	return &player{Link: link, memory: memory, inbound: memory.SGEs(0, len(memory.Bytes), link.SGEs)}, nil
+}
+
+func (p *player) Terms() session.Terms {
+	return session.Terms{Receives: 2, Requests: sendDepth, PostReceives: p.postReceives}
 }
 
 func (p *player) setSize(size int) {
-	p.size, p.outbound, p.flags = size, p.memory.SGEs(0, size, p.run.SGEs), p.Inline(size)|nd.OpSilentSuccess
+	p.size, p.outbound, p.flags = size, p.memory.SGEs(0, size, p.SGEs), p.Inline(size)|nd.OpSilentSuccess
 }
 
 func (p *player) send() error {
-	if p.run.Verify {
+	if p.Verify {
 		p.messages++
 		pattern.Fill(p.memory.Bytes[:p.size], p.messages)
 	}
@@ -130,19 +132,16 @@ func (p *player) postReceives() error {
 	return nil
 }
 
-func (p *player) receive(ctx context.Context) error {
+// receive returns the size of the next message.
+func (p *player) receive(ctx context.Context) (int, error) {
 	result, err := p.Await(ctx, nd.RequestTypeReceive)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	p.posted--
-	if result.BytesTransferred != p.size {
-		return cli.Errorf(nd.DataError, "the peer sent %d bytes, not %d; give both ends the same schedule",
-			result.BytesTransferred, p.size)
-	}
-	if p.run.Verify {
+	if p.Verify {
 		p.messages++
-		return pattern.Check(p.memory.Bytes[:p.size], p.messages)
+		err = pattern.Check(p.memory.Bytes[:result.BytesTransferred], p.messages)
 	}
-	return nil
+	return result.BytesTransferred, err
 }

@@ -20,8 +20,7 @@ const batch = 16
 // because the ends take turns: an answer proves that the Write before it has
 // been read. The memory ends with the peer's grant and its own.
 type player struct {
-	*session.Session
-	run      *transfer.Run
+	*transfer.Link
 	memory   session.Memory
 	peer     session.Grant
 	watchdog watchdog
@@ -34,29 +33,26 @@ type player struct {
 	messages uint64 // in both directions so far, with --verify
 }
 
-func newPlayer(e *session.Session, run *transfer.Run) (*player, error) {
-	if e.Info.AdapterFlags&nd.AdapterInOrderDMA == 0 && !force {
+func newPlayer(link *transfer.Link) (*player, error) {
+	if link.Info.AdapterFlags&nd.AdapterInOrderDMA == 0 && !link.Force {
 		return nil, cli.Errorf(nd.NotSupported,
-			"the adapter does not promise in-order DMA, so the last byte of a Write may not land last; set ND_IN_ORDER_DMA=1 if the card's maker does, or --force runs regardless")
+			"the adapter does not promise in-order DMA, so a Write's last byte may not land last; use --force, or ND_IN_ORDER_DMA=1 if its maker promises that")
 	}
-	size := max(run.LargestSize(), transfer.MaxDefaultSize) + session.HeaderSize + 2*session.GrantSize
-	memory, err := e.Register(size, nd.MRAllowLocalWrite)
-	if err != nil {
-		return nil, err
+	size := link.LargestSize
+	if link.Foreign {
+		size = max(size, transfer.MaxDefaultSize)
 	}
-	return &player{Session: e, run: run, memory: memory}, nil
+	memory, err := link.Register(size+session.HeaderSize+2*session.GrantSize, nd.MRAllowLocalWrite)
+	return &player{Link: link, memory: memory}, err
 }
 
-// connect posts the Receives, and then connects.
-func (p *player) connect(ctx context.Context, receives ...[]nd.SGE) error {
-	return p.Connect(ctx, session.Terms{Receives: 2, Requests: 4 * batch, PostReceives: func() error {
-		for _, sge := range receives {
-			if err := p.QP.Receive(nil, sge); err != nil {
-				return err
-			}
+func (p *player) Terms() session.Terms {
+	return session.Terms{Receives: 2, Requests: 4 * batch, PostReceives: func() error {
+		if err := p.QP.Receive(nil, p.mailbox(inbound)); err != nil {
+			return err
 		}
-		return nil
-	}})
+		return p.QP.Receive(nil, nil) // for a client's goodbye
+	}}
 }
 
 const (
@@ -90,7 +86,7 @@ func (p *player) receiveGrant(ctx context.Context) error {
 
 // begin prepares a round, and returns the last bytes of its messages.
 func (p *player) begin(round transfer.Round) (ping, pong byte) {
-	p.sges, p.flags = p.memory.SGEs(0, round.Size, p.run.SGEs), p.Inline(round.Size)
+	p.sges, p.flags = p.memory.SGEs(0, round.Size, p.SGEs), p.Inline(round.Size)
 	p.body, p.last = p.memory.Bytes[:round.Size-1], &p.memory.Bytes[round.Size-1]
 	if round.Warmup {
 		return 'A', 'B'
@@ -99,7 +95,7 @@ func (p *player) begin(round transfer.Round) (ping, pong byte) {
 }
 
 func (p *player) compose(last byte) {
-	if p.run.Verify {
+	if p.Verify {
 		p.messages++
 		pattern.Fill(p.body, p.messages)
 	}
@@ -149,7 +145,7 @@ func (p *player) await(ctx context.Context, last byte) error {
 		}
 		return fmt.Errorf("%w: %w", session.ErrEnded, err)
 	}
-	if !p.run.Verify {
+	if !p.Verify {
 		return nil
 	}
 	p.messages++

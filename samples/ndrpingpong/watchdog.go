@@ -9,8 +9,8 @@ import (
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 )
 
-// A watchdog ends a run that has stalled. Ends with different schedules watch
-// different bytes, and nothing in the protocol would ever tell them.
+// A watchdog ends a run with a foreign peer that has stalled. Ends with different
+// schedules watch different bytes, and nothing in Microsoft's protocol would tell them.
 type watchdog struct {
 	idleSeconds atomic.Int64
 }
@@ -26,6 +26,7 @@ func (w *watchdog) feed() {
 // and longer where messages are large.
 func (w *watchdog) watch(ctx context.Context, largestSize int) (watched context.Context, stop func()) {
 	patience := int64(5 + largestSize>>20)
+	w.idleSeconds.Store(0)
 	watched, cancel := context.WithCancelCause(ctx)
 	go func() {
 		for w.idleSeconds.Add(1) <= patience {

@@ -7,14 +7,31 @@ import (
 
 func TestBadUsage(t *testing.T) {
 	for line, want := range map[string]string{
-		"ndping -s":                "need an address",
-		"ndping -s -c 127.0.0.1":   "-s and -c",
-		"ndping -p -b":             "-p and -b",
-		"ndrping --read --write":   "-w and -r",
-		"ndpingpong --size 0":      "not a size",
-		"ndpingpong --iters 0":     "1 or more",
-		"ndpingpong -r":            "not defined",
-		"ndrpingpong --provider x": "ibv, iwarp, shm or ndspi",
+		"ndping -s":                          "need an address",
+		"ndping -s -c 127.0.0.1":             "-s and -c",
+		"ndping -p -b":                       "-p and -b",
+		"ndrping --read --write":             "-w and -r",
+		"ndpingpong --size 0":                "not a size",
+		"ndpingpong --iters 0":               "1 or more",
+		"ndpingpong -r":                      "not defined",
+		"ndrpingpong --provider x":           "ibv, iwarp, shm or ndspi",
+		"ndping -c --device lo":              "need an address",
+		"ndrping -r --atomic":                "-r and --atomic",
+		"ndrping --atomic --size 16":         "8 bytes",
+		"ndping --atomic":                    "not defined",
+		"ndping --duration 1s --iters 5":     "--iters and --duration",
+		"ndping --duration 0":                "above zero",
+		"ndping --pairs 257":                 "from 1 to 256",
+		"ndping --pairs 3 --size 1G":         "limit of 2 GiB",
+		"ndping --cpu 3-2":                   "numbers of processors",
+		"ndping -s 127.0.0.1 --plot x":       "for the client",
+		"ndping -c 127.0.0.1 --server-cpu 0": "both ends",
+		"ndrping -d mlx5_0":                  "perftest; use --device",
+		"ndrping -D 30":                      "perftest; use --duration",
+		"ndrping --report_gbits":             "perftest; leave it out",
+		"ndrping --qp=4":                     "perftest; use --pairs",
+		"ndping -s 65536":                    "perftest's -s 65536, use --size",
+		"ndping -p 18515":                    "port after the address",
 	} {
 		t.Run(line, func(t *testing.T) { start(t, line).complains(2, want) })
 	}
@@ -24,6 +41,7 @@ func TestBadUsage(t *testing.T) {
 func TestWrongAddress(t *testing.T) {
 	for line, want := range map[string]string{
 		"ndpingpong -s 203.0.113.1":   `203\.0\.113\.1.*ND_INVALID_ADDRESS`,
+		"ndping --device none0":       `no adapter is named "none0"; these names exist: .*ND_INVALID_ADDRESS`,
 		"ndping 203.0.113.1":          `203\.0\.113\.1.*ND_INVALID_ADDRESS`,
 		"ndrping -c 127.0.0.300":      `127\.0\.0\.300.*ND_INVALID_ADDRESS`,
 		"ndrpingpong -c 127.0.0.1:-1": `port.*ND_INVALID_ADDRESS`,
@@ -46,44 +64,7 @@ func TestBusyPortAndNoListener(t *testing.T) {
 }
 
 func TestTooManySGEs(t *testing.T) {
-	iwarp.bothEnds(t, "ndpingpong -n 1000000").fails("SGE|Sge")
-}
-
-func TestMismatchedEndsNeverHang(t *testing.T) {
-	const (
-		base  = " --warmup 0 --iters 5 --size 64 "
-		clean = ""
-		ended = "ended early"
-	)
-	cases := []struct{ program, serverFlags, clientFlags, serverSays, clientSays string }{
-		{"ndpingpong", "", "--size 8", "same schedule", ended},
-		{"ndpingpong", "", "--size 128", "Receive failed", "."},
-		{"ndpingpong", "", "--iters 4", ended, clean},
-		{"ndpingpong", "", "--iters 6", "same schedule", ended},
-		{"ndpingpong", "--verify", "", "--verify", ended},
-		{"ndping", "", "--size 1K,8 --iters 99 --warmup 1", clean, clean},
-		{"ndping", "", "--size 5M", "Receive failed", "."},
-		{"ndrping", "", "--size 1K,8 --iters 99 --warmup 1", clean, clean},
-		{"ndrping", "", "--size 5M", ".", "."},
-		{"ndrping", "-r", "", ".", "."},
-		{"ndrpingpong", "", "--iters 4", ended, clean},
-		{"ndrpingpong", "", "--iters 6", clean, "ended early.*same schedule"},
-		{"ndrpingpong", "", "--size 8", "wrote nothing|" + ended, "same schedule"},
-	}
-	onEachTarget(t, func(t *testing.T, on target) {
-		for _, c := range cases {
-			t.Run(c.program+" "+c.serverFlags+"|"+c.clientFlags, func(t *testing.T) {
-				server, client := on.pair(t, c.program+base+c.serverFlags, c.program+base+c.clientFlags)
-				for p, says := range map[*process]string{server: c.serverSays, client: c.clientSays} {
-					if says == clean {
-						p.succeeds()
-					} else {
-						p.fails(says)
-					}
-				}
-			})
-		}
-	})
+	iwarp.bothEnds(t, "ndpingpong -n 1000000").fails("SGEs.*--iters")
 }
 
 // endlessLine returns a command line that soon prints firstRow, and then has
@@ -97,8 +78,7 @@ const firstRow = `\n +8 +50 `
 // startEndless returns two ends in mid-transfer.
 func startEndless(t *testing.T, on target, program string) (server, client *process) {
 	t.Helper()
-	line := endlessLine(program)
-	server, client = on.pair(t, line, line)
+	server, client = on.pair(t, program, endlessLine(program))
 	client.await(firstRow)
 	return server, client
 }
@@ -114,10 +94,7 @@ func TestPeersDeathEndsTheRun(t *testing.T) {
 				if err := killed.command.Process.Kill(); err != nil {
 					t.Fatal(err)
 				}
-				// The protocol of ndping lets its client leave between two sizes.
-				if program != "ndping" || victim != "client" || survivor.status() != 0 {
-					survivor.fails(".")
-				}
+				survivor.fails(".")
 			})
 		}
 	})

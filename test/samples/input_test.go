@@ -40,28 +40,13 @@ func TestEverySampleTakesInputAsPeopleTypeIt(t *testing.T) {
 	}
 }
 
-func TestVerifySaysWhenNothingIsChecked(t *testing.T) {
-	const schedule = " --size 64 --iters 5 --warmup 0"
+func TestAServerWithVerifyRefusesAClientWithout(t *testing.T) {
 	onEachTarget(t, func(t *testing.T, on target) {
-		t.Run("ndping", func(t *testing.T) {
-			_, client := on.pair(t, "ndping"+schedule, "ndping --verify"+schedule)
-			client.fails("nothing .*checked.*server.*--verify")
-		})
-		t.Run("ndrping", func(t *testing.T) {
-			server, client := on.pair(t, "ndrping --verify"+schedule, "ndrping"+schedule)
-			client.succeeds()
-			server.fails("nothing .*checked.*client.*--verify")
-		})
-		t.Run("ndrping, whose client does all the checking", func(t *testing.T) {
-			server, client := on.pair(t, "ndrping -r"+schedule, "ndrping -r --verify"+schedule)
-			client.succeeds()
-			server.succeeds()
-		})
+		server, client := on.pair(t, "ndrping --verify", "ndrping --size 64")
+		const reason = "nothing would be checked.*give it to the client"
+		server.fails(reason)
+		client.fails("the server refuses: " + reason)
 	})
-	for _, program := range []string{"ndpingpong", "ndrpingpong"} {
-		_, client := iwarp.pair(t, program+schedule, program+" --verify"+schedule)
-		client.fails("do both ends have --verify")
-	}
 }
 
 func TestVerifyWarnsOfAServerThatDoesNotSayWhetherItChecks(t *testing.T) {

@@ -191,6 +191,6 @@ func TestKeyValueInput(t *testing.T) {
 			fmt.Fprintf(&fill, "put key%d v\n", i)
 		}
 		on.script(t, "ndkv", address, fill.String()).fails("line 1024: the store is full")
-		on.client(t, "ndkv", on.server(t, "ndping").address()).fails("the server is not ndkv")
+		on.client(t, "ndkv", on.server(t, "ndping").address()).fails("the client is not ndping; check the address")
 	})
 }

@@ -100,7 +100,10 @@ func (p *process) succeeds() string {
 	return p.stdout.String()
 }
 
-var namesStatus = regexp.MustCompile(`\b(ND|STATUS)_[A-Z_]+`)
+var (
+	namesStatus  = regexp.MustCompile(`\b(ND|STATUS)_[A-Z_]+`)
+	progressLine = regexp.MustCompile(`(?m)^ *\d+ s: \d+ bytes at \d+\.\d+ Gb/s, \d+ messages/s\n`)
+)
 
 // fails expects status 1, and one line that matches a pattern and names an ND status.
 func (p *process) fails(pattern string) {
@@ -113,7 +116,8 @@ func (p *process) fails(pattern string) {
 
 func (p *process) complains(wantStatus int, pattern string) {
 	p.t.Helper()
-	status, message := p.status(), p.stderr.String()
+	status := p.status()
+	message := progressLine.ReplaceAllString(p.stderr.String(), "") // which a slow machine may add to any run
 	if status != wantStatus || strings.Count(message, "\n") != 1 || !regexp.MustCompile(pattern).MatchString(message) {
 		p.t.Fatalf("got exit status %d and %q, want %d and one line with %q", status, message, wantStatus, pattern)
 	}

@@ -163,24 +163,112 @@ func TestNdrpingpongServerLeavesAfterItsLastWrite(t *testing.T) {
 func TestAPeerOfAnotherVersionIsRefusedWithBothNumbers(t *testing.T) {
 	const remedy = "; run the same release at both ends"
 	for line, c := range map[string]struct{ data, want string }{
-		"ndping":  {"\x02\x00\x00\x00\x09", "client speaks version 3 of ndping's protocol, and the server version 9"},
-		"ndrping": {"\x09", "client speaks version 3 of ndrping's protocol, and the server version 9"},
+		"ndping":  {"\x02\x00\x00\x00\x09", "client speaks version 4 of ndping's protocol, and the server version 9"},
+		"ndrping": {"\x09", "client speaks version 4 of ndrping's protocol, and the server version 9"},
 	} {
 		peer := newPeer(t)
 		answer(t, peer, line, cm.Params{PrivateData: []byte(c.data)}).fails(c.want + remedy)
 	}
 
-	server, peer := iwarp.server(t, "ndrping"), newPeer(t)
-	fixture.Must(t, peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{PrivateData: []byte{9}}))
-	fixture.Must(t, peer.Connector.CompleteConnect(fixture.Context(t)))
-	server.fails("client speaks version 9 of ndrping's protocol, and the server version 3" + remedy)
+	for program, c := range map[string]struct{ data, want string }{
+		"ndrping": {"\x09", "client speaks version 9 of ndrping's protocol, and the server version 4"},
+		"ndkv":    {"ndkv9", "client speaks version 9 of ndkv's protocol, and the server version 1"},
+	} {
+		server := iwarp.server(t, program)
+		expectMatch(t, refusal(t, server, []byte(c.data)), c.want+remedy)
+		if program == "ndrping" {
+			server.fails(c.want + remedy)
+		}
+	}
+}
 
-	server, peer = iwarp.server(t, "ndkv"), newPeer(t)
-	err := peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{PrivateData: []byte("ndkv9")})
+// refusal returns the private data with which a server rejects a request.
+func refusal(t *testing.T, server *process, data []byte) string {
+	t.Helper()
+	peer := newPeer(t)
+	err := peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{PrivateData: data})
 	fixture.Want(t, err, nd.ConnectionRefused)
 	reason, err := peer.Connector.GetPrivateData()
 	fixture.Must(t, err)
-	if want := "client speaks version 9 of ndkv's protocol, and the server version 1" + remedy; !strings.Contains(string(reason), want) {
-		t.Errorf("the rejection says %q, want %q", reason, want)
+	return string(reason)
+}
+
+func TestNdpingpongServerExpectsItsScheduleOfAForeignClient(t *testing.T) {
+	for _, sizes := range [][]int{{40, 8, 8}, {40, 8}} {
+		server, peer := iwarp.server(t, "ndpingpong --size 8 --iters 2 --warmup 1"), newPeer(t)
+		buffer := peer.Zeros(40)
+		fixture.Equal(t, "the length of the private data", len(dial(t, peer, server)), 0)
+		for _, size := range sizes {
+			fixture.Must(t, peer.Receive(nil, buffer.All()))
+			fixture.Must(t, peer.Send(nil, buffer.SGEs(0, size), nd.OpSilentSuccess))
+			peer.Expect(fixture.Received(nil, size))
+		}
+		fixture.Must(t, peer.Connector.Disconnect(fixture.Context(t)))
+		if len(sizes) == 3 {
+			server.succeeds()
+		} else {
+			server.fails("ended early")
+		}
 	}
+}
+
+func TestNdrpingClientWritesToAForeignServerForADuration(t *testing.T) {
+	peer := newPeer(t)
+	window := peer.Zeros(microsoftsBuffer)
+	fixture.Must(t, peer.Receive("goodbye", nil))
+	client := answer(t, peer, "ndrping --size 8 --duration 10ms --warmup 0 --json", cm.Params{InboundReadLimit: 1})
+	describe(window.Bytes, window)
+	fixture.Must(t, peer.Send(nil, window.All(), nd.OpSilentSuccess))
+	peer.Expect(fixture.Received("goodbye", 0))
+	if r := parseJSON(t, client.succeeds())[0]; r.Seconds < 0.01 || r.ServerLoad != nil {
+		t.Errorf("got %+v, want 10 ms or more, and no load of the server", r)
+	}
+}
+
+func TestNdrpingpongGivesUpOnAForeignClientThatWritesNothing(t *testing.T) {
+	t.Parallel()
+	server, peer := iwarp.server(t, "ndrpingpong --size 8"), newPeer(t)
+	fixture.Must(t, peer.Receive(nil, peer.Zeros(16).All()))
+	dial(t, peer, server)
+	send(t, peer, peer.Zeros(16).All())
+	server.fails("wrote nothing.*same schedule")
+}
+
+func TestAForeignPeerCannotFollowTheNewFlags(t *testing.T) {
+	for _, line := range []string{"ndping --pairs 2", "ndrpingpong --bidirectional", "ndrping --atomic", "ndpingpong --duration 1s"} {
+		want := strings.Fields(line)[1] + " needs this SDK's .* at both ends"
+		answer(t, newPeer(t), line, cm.Params{}).fails(want)
+		expectMatch(t, refusal(t, iwarp.server(t, line), nil), want)
+	}
+}
+
+func TestAServersRefusalStaysText(t *testing.T) {
+	peer := newPeer(t)
+	listener := peer.Listen(0)
+	client := iwarp.client(t, "ndping", listener.Address.String())
+	fixture.Must(t, listener.GetConnectionRequest(fixture.Context(t), peer.Connector))
+	fixture.Must(t, peer.Connector.Reject([]byte("no\x1b[2J\nway\x00\x00")))
+	client.fails(`the server refuses: no\[2Jway \(`)
+}
+
+func TestAServerOutlastsAClientThatLeavesDuringTheHandshake(t *testing.T) {
+	server, peer := iwarp.server(t, "ndpingpong"), newPeer(t)
+	fixture.Must(t, peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{}))
+	fixture.Must(t, peer.Connector.Close())
+	iwarp.client(t, "ndpingpong --size 8 --iters 1 --warmup 0", server.address()).succeeds()
+	server.succeeds()
+}
+
+func TestAServerThatAwaitsFurtherConnectionsKeepsToItsClient(t *testing.T) {
+	spy := newPeer(t)
+	answer(t, spy, "ndpingpong --pairs 2", cm.Params{})
+	hello, err := spy.Connector.GetPrivateData()
+	fixture.Must(t, err)
+
+	server, peer := iwarp.server(t, "ndpingpong"), newPeer(t)
+	fixture.Must(t, peer.Connector.Connect(fixture.Context(t), peer.QueuePair, netip.MustParseAddrPort(server.address()), cm.Params{PrivateData: hello}))
+	fixture.Must(t, peer.Connector.CompleteConnect(fixture.Context(t)))
+	iwarp.client(t, "ndpingpong --pairs 2", server.address()).fails("the server refuses: it has another client")
+	fixture.Must(t, peer.Connector.Close())
+	server.fails("the client left before")
 }

@@ -9,6 +9,9 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+
+	"github.com/netdirect-go/netdirect/nd"
+	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
 func (p *process) interrupt() {
@@ -27,6 +30,17 @@ func TestCtrlCWhileListening(t *testing.T) {
 		server.interrupt()
 		server.fails(interrupted)
 	})
+}
+
+// The server's own disconnect must not pass for that of a client which has finished.
+func TestCtrlCBetweenTheRoundsOfAForeignClient(t *testing.T) {
+	server, peer := iwarp.server(t, "ndping"), newPeer(t)
+	fixture.Must(t, peer.Receive("answer", nil))
+	dial(t, peer, server)
+	fixture.Must(t, peer.Send(nil, nil, nd.OpSilentSuccess))
+	peer.Expect(fixture.Received("answer", 0))
+	server.interrupt()
+	server.fails(interrupted)
 }
 
 func TestCtrlCAtTheServerEndsBoth(t *testing.T) {

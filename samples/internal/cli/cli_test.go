@@ -2,11 +2,12 @@ package cli
 
 import (
 	"errors"
-	"flag"
 	"io"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -44,7 +45,7 @@ func TestFlags(t *testing.T) {
 }
 
 func TestFlagMistakes(t *testing.T) {
-	for _, line := range []string{"-x", "host -x", "-n", "-n 0", "-n two", "-s -C", "one two"} {
+	for _, line := range []string{"-x", "host -x", "-n", "-n 0", "-n two", "-s -C", "one two", "-logfiel"} {
 		if _, err := parse(line, io.Discard); !errors.As(err, new(UsageError)) {
 			t.Errorf("%q: got %v, want a UsageError", line, err)
 		}
@@ -55,7 +56,7 @@ func TestHelp(t *testing.T) {
 	for _, line := range []string{"-h", "-H", "host --help"} {
 		var help strings.Builder
 		_, err := parse(line, &help)
-		if !errors.Is(err, flag.ErrHelp) || !strings.Contains(help.String(), "-l, --logFile FILE") {
+		if !errors.Is(err, pflag.ErrHelp) || !strings.Contains(help.String(), "-l, --logFile FILE") {
 			t.Errorf("%q: got %v and %q", line, err, &help)
 		}
 	}
@@ -67,6 +68,23 @@ func TestParseSizes(t *testing.T) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	for _, list := range []string{"", "0", "-1", "K", "1,", "1.5K", "1T", "1KK", "2G", "9223372036854775807K"} {
+		if got, err := ParseSizes(list); err == nil {
+			t.Errorf("%q: got %v, want an error", list, got)
+		}
+	}
+}
+
+func TestARangeOfSizesDoubles(t *testing.T) {
+	for list, want := range map[string][]int{
+		"4K..16K":        {4 << 10, 8 << 10, 16 << 10},
+		"3..23,1,8 .. 8": {3, 6, 12, 1, 8},
+		"512M..1G":       {512 << 20, 1 << 30},
+	} {
+		if got, err := ParseSizes(list); !slices.Equal(got, want) || err != nil {
+			t.Errorf("%q: got %v, %v; want %v", list, got, err, want)
+		}
+	}
+	for _, list := range []string{"1M..4K", "4K..", "..4K", "0..8", "1..2G", "1..2..4", "1...4"} {
 		if got, err := ParseSizes(list); err == nil {
 			t.Errorf("%q: got %v, want an error", list, got)
 		}

@@ -5,12 +5,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"github.com/netdirect-go/netdirect/nd"
 )
@@ -37,7 +38,7 @@ func Main(name string, program func(ctx context.Context, args []string) error) {
 	})
 	var usage UsageError
 	switch {
-	case err == nil, errors.Is(err, flag.ErrHelp):
+	case err == nil, errors.Is(err, pflag.ErrHelp):
 		os.Exit(0)
 	case errors.As(err, &usage):
 		fmt.Fprintf(os.Stderr, "%s: %v; see %[1]s --help\n", name, err)

@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/netdirect-go/netdirect/adapter"
@@ -22,6 +24,18 @@ func trim(text string) string {
 
 // fold returns text trimmed, in lower case and with single spaces.
 func fold(text string) string { return strings.ToLower(strings.Join(strings.Fields(trim(text)), " ")) }
+
+// Int declares a flag that takes a whole number, least or more.
+func (f *Flags) Int(p *int, least int, spelling, help string) {
+	f.Func(spelling, help, func(value string) error {
+		n, err := parseInt(value)
+		if err != nil || n < least {
+			return fmt.Errorf("want a whole number, %d or more, in plain digits", least)
+		}
+		*p = n
+		return nil
+	})
+}
 
 var (
 	groupedPattern  = regexp.MustCompile(`^\d{1,3}([,_' ]\d{3})+$`)
@@ -40,6 +54,20 @@ func parseInt(text string) (int, error) {
 		}
 	}
 	return strconv.Atoi(text)
+}
+
+// Duration declares a flag that takes a time above zero. A bare number counts seconds.
+func (f *Flags) Duration(p *time.Duration, spelling, help string) {
+	f.Func(spelling, help, func(value string) (err error) {
+		value = strings.ReplaceAll(fold(value), " ", "")
+		if strings.Trim(value, "0123456789.") == "" {
+			value += "s"
+		}
+		if *p, err = time.ParseDuration(value); err != nil || *p <= 0 {
+			return errors.New("want a time above zero, such as 500ms, 10s or 2m")
+		}
+		return nil
+	})
 }
 
 var ratePattern = regexp.MustCompile(`^(\d+(?:[.,]\d)?) ?(?:g(?:b|bits?)?(?:/s|ps)?)?$`)

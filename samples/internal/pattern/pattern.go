@@ -43,7 +43,7 @@ func Check(message []byte, number uint64) error {
 	}
 	for ; i < len(message); i++ {
 		if want := byteAt(number, i); message[i] != want {
-			return cli.Errorf(nd.DataError, "--verify: byte %d of message %d is %#02x, not %#02x; do both ends have --verify?",
+			return cli.Errorf(nd.DataError, "--verify: byte %d of message %d is %#02x, not %#02x; a peer that is another program sends no pattern",
 				i, number, message[i], want)
 		}
 	}

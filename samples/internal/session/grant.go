@@ -11,7 +11,7 @@ import (
 // GrantSize is the length of a Grant on the wire.
 const GrantSize = 16
 
-// A Grant tells a peer how to reach a memory window.
+// A Grant tells a peer how to reach some memory.
 type Grant struct {
 	Token     nd.RemoteToken
 	ReadLimit int // Reads that the owner serves at once
@@ -30,6 +30,12 @@ func (s *Session) Bind(memory Memory, rights nd.OpFlags) (Grant, error) {
 		return Grant{}, err
 	}
 	return Grant{Token: window.GetRemoteToken(), Address: mr.Address(memory.Bytes)}, nil
+}
+
+// Grant describes a part of the memory under the region's own token. Atomics need that,
+// because a window never allows them.
+func (m Memory) Grant(offset int) Grant {
+	return Grant{Token: m.region.GetRemoteToken(), Address: mr.Address(m.Bytes[offset:])}
 }
 
 // Put writes g to the start of a message, laid out as Microsoft's samples do.

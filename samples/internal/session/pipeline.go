@@ -15,6 +15,7 @@ type Pipeline struct {
 	room   int // requests that may still be posted
 	chain  int // requests in a chain
 	linked int // requests in the chain being built
+	done   int // requests whose chain has had its result
 }
 
 // NewPipeline returns a pipeline for up to depth outstanding requests of a size.
@@ -38,4 +39,7 @@ func (p *Pipeline) Next() nd.OpFlags {
 }
 
 // Retire counts the result of a chain.
-func (p *Pipeline) Retire() { p.room += p.chain }
+func (p *Pipeline) Retire() { p.room, p.done = p.room+p.chain, p.done+p.chain }
+
+// Done returns how many requests are known to have completed.
+func (p *Pipeline) Done() int { return p.done }

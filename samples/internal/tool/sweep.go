@@ -17,9 +17,7 @@ type Sweep struct {
 
 // Declare sets the default sizes, and declares the flags that change the schedule.
 func (s *Sweep) Declare(flags *cli.Flags, itersHelp string) {
-	for size := 1; size <= 4<<20; size *= 2 {
-		s.Sizes = append(s.Sizes, size)
-	}
+	s.Sizes = cli.Doubling(1, 4<<20)
 	flags.Sizes(&s.Sizes, "region")
 	flags.Int(&s.Iterations, 1, "--iters N", itersHelp)
 }

@@ -20,8 +20,8 @@ import (
 )
 
 // To run both ends, a sample starts itself again with childVariable set, and is
-// the client of that child. The child prints its address, reads each Round from
-// standard input, and stops when that ends, so it never outlives its parent.
+// the client of that child. The child prints its address, and stops when its
+// standard input ends, so it never outlives its parent.
 const childVariable = "ND_SAMPLE_CHILD"
 
 // childPatience is how long a child may take to exit after its client is done.
@@ -29,40 +29,33 @@ const childPatience = 10 * time.Second
 
 func isChild() bool { return os.Getenv(childVariable) != "" }
 
-func (r *Run) runAsChild(ctx context.Context, address netip.AddrPort) error {
+func (r *run) runAsChild(ctx context.Context, address netip.AddrPort) error {
 	signal.Ignore(os.Interrupt) // the parent gets the same Ctrl-C, and ends both
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	orders := make(chan Round, len(r.schedule()))
 	go func() {
 		defer cancel()
-		defer close(orders)
-		for {
-			var round Round
-			if _, err := fmt.Scan(&round.Size, &round.Iterations, &round.Warmup); err != nil {
-				return
-			}
-			orders <- round
-		}
+		_, _ = io.Copy(io.Discard, os.Stdin)
 	}()
-	r.orders, r.output, r.json = orders, io.Discard, false
+	r.output, r.json, r.cpus = io.Discard, false, r.serverCPUs
 	return r.runServer(ctx, address, func(address netip.AddrPort, _ string) { fmt.Println(address) })
 }
 
-func (r *Run) runBothEnds(ctx context.Context, args []string) (err error) {
-	if r.child, err = startChild(ctx, args); err != nil {
+func (r *run) runBothEnds(ctx context.Context, args []string) error {
+	server, err := startChild(ctx, args)
+	if err != nil {
 		return cli.Errorf(nd.Unsuccessful, "starting the server: %v", err)
 	}
-	address, err := r.child.address()
+	address, err := server.address()
 	if err != nil {
-		return cmp.Or(r.child.wait(), err)
+		return cmp.Or(server.wait(), err)
 	}
 	err = r.runClient(ctx, address)
 	if err == nil || errors.Is(err, session.ErrEnded) {
-		return cmp.Or(r.child.wait(), err) // if the server left, it knows why
+		return cmp.Or(server.wait(), err) // if the server left, it knows why
 	}
-	r.child.input.Close()
-	_ = r.child.wait() // it can only report that its client left
+	server.input.Close()
+	_ = server.wait() // it can only report that its client left
 	return err
 }
 
@@ -98,11 +91,6 @@ func (c *child) address() (netip.AddrPort, error) {
 		return netip.AddrPort{}, cli.Errorf(nd.Unsuccessful, "the server did not start: %v", err)
 	}
 	return netip.ParseAddrPort(text)
-}
-
-// order announces a round. If the child is gone, the connection tells.
-func (c *child) order(round Round) {
-	fmt.Fprintln(c.input, round.Size, round.Iterations, round.Warmup)
 }
 
 // wait returns the child's failure, in its own words if it left any.

@@ -1,6 +1,13 @@
-// Package transfer is the frame around the four samples that move data. It
-// reads their flags, starts one end or both, walks the schedule of sizes and
-// prints the figures.
+// Package transfer is the frame around the four samples that move data. It reads their
+// flags, makes their connections, walks the schedule of sizes and prints the figures.
+//
+// Each connection has an [Initiator] at one end, which is timed, and a [Responder] at the
+// other. What they exchange is the protocol of Microsoft's sample of the same name.
+//
+// The client's first request carries its [Settings] as private data, which other programs
+// ignore. If the server's answer shows that it is one of these samples, the client also makes
+// a control connection, which announces each round, and one more connection for each further
+// pair and direction. With --bidirectional, half of them have their initiator in the server.
 package transfer
 
 import (
@@ -8,54 +15,37 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/netip"
 	"os"
+	"slices"
 
+	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
 	"github.com/netdirect-go/netdirect/samples/internal/session"
 )
 
-// A Program describes a sample.
-type Program struct {
-	Name, Summary  string
-	Port           uint16           // the default
-	MaxIterations  int              // for each size, by default
-	Messages       int              // counted in each iteration: 2 halves the latency and doubles the rates
-	Flags          func(*cli.Flags) // declares the program's own flags; may be nil
-	Server, Client func(context.Context, *session.Session, *Run) error
-}
-
-// A Run is what one end of a program was asked to do.
-type Run struct {
-	Options
-	Laps Laps
-
-	program  *Program
-	output   io.Writer
-	provider string
-	child    *child       // the server, if this process started it
-	orders   <-chan Round // the schedule, if the client started this process
-}
-
 // Main runs a program and exits.
 func Main(program Program) {
 	cli.Main(program.Name, func(ctx context.Context, args []string) error {
-		options, err := parseOptions(&program, args, os.Stdout)
+		o, err := parseOptions(&program, args, os.Stdout)
 		if err != nil {
 			return err
 		}
-		run := &Run{Options: options, program: &program, output: os.Stdout}
-		return run.start(ctx, args)
+		return (&run{options: o, output: os.Stdout}).start(ctx, args)
 	})
 }
 
-func (r *Run) start(ctx context.Context, args []string) error {
-	port := r.program.Port
-	if r.bothEnds() {
-		port = 0
-	}
-	address, err := cli.ParseAddress(ctx, r.address, port)
+// A run is what this process was asked to do.
+type run struct {
+	options
+	output io.Writer
+	device session.Device // empty without --device
+}
+
+func (r *run) start(ctx context.Context, args []string) error {
+	address, err := r.serverAddress(ctx)
 	if err != nil {
 		return err
 	}
@@ -73,7 +63,7 @@ func (r *Run) start(ctx context.Context, args []string) error {
 	switch {
 	case r.server:
 		return r.runServer(ctx, address, func(address netip.AddrPort, provider string) {
-			r.Notef("Listening on %v with provider %s.", address, provider)
+			r.notef("Listening on %v with provider %s.", address, provider)
 		})
 	case r.client:
 		return r.runClient(ctx, address)
@@ -81,28 +71,41 @@ func (r *Run) start(ctx context.Context, args []string) error {
 	return r.runBothEnds(ctx, args)
 }
 
-func (r *Run) runServer(ctx context.Context, address netip.AddrPort, listening func(netip.AddrPort, string)) error {
-	return r.runEnd(ctx, r.program.Server, session.Config{Server: true, Address: address, Listening: listening})
-}
-
-func (r *Run) runClient(ctx context.Context, address netip.AddrPort) error {
-	return r.runEnd(ctx, r.program.Client, session.Config{Address: address})
-}
-
-func (r *Run) runEnd(ctx context.Context, end func(context.Context, *session.Session, *Run) error, config session.Config) error {
-	config.Provider, config.SGEs, config.Blocking, config.Alloc = r.wantedProvider, r.SGEs, r.blocking, r.alloc
-	config.Rate = r.rate
-	e, err := session.Open(config)
-	if err != nil {
-		return err
+// serverAddress also looks up --device, whose first address completes an empty one or ":port".
+func (r *run) serverAddress(ctx context.Context) (address netip.AddrPort, err error) {
+	host, port := "127.0.0.1", r.program.Port
+	if r.bothEnds() {
+		port = 0
 	}
-	r.provider = e.Adapter.Provider()
-	err = end(ctx, e, r)
-	return cmp.Or(err, ctx.Err(), e.Close())
+	if r.deviceName != "" {
+		if r.device, err = session.FindDevice(r.deviceName, r.provider); err != nil {
+			return address, err
+		}
+		host, r.provider = r.device.Addresses[0].String(), r.device.Provider
+	}
+	text := cmp.Or(r.address, host)
+	if given, port, err := net.SplitHostPort(text); err == nil && given == "" && r.deviceName != "" && !r.client {
+		text = net.JoinHostPort(host, port)
+	}
+	if address, err = cli.ParseAddress(ctx, text, port); err != nil {
+		return address, err
+	}
+	if r.deviceName != "" && !r.client && !slices.Contains(r.device.Addresses, address.Addr()) {
+		err = cli.Errorf(nd.InvalidAddress, "%v is not an address of %s, which has %v", address.Addr(), r.deviceName, r.device.Addresses)
+	}
+	return address, err
 }
 
-// Notef prints a line for the user, where it does not disturb --json.
-func (r *Run) Notef(format string, args ...any) {
+// clientAddress returns the local address from which to connect to a server.
+func (r *run) clientAddress(server netip.Addr) (netip.Addr, error) {
+	if r.deviceName != "" {
+		return r.device.AddressFor(server)
+	}
+	return adapter.ResolveAddress(server)
+}
+
+// notef prints a line for the user, where it does not disturb --json.
+func (r *run) notef(format string, args ...any) {
 	output := r.output
 	if r.json {
 		output = os.Stderr

@@ -2,10 +2,9 @@ package transfer
 
 import (
 	"cmp"
-	"iter"
-	"slices"
 	"time"
 
+	"github.com/netdirect-go/netdirect/samples/internal/cli"
 	"github.com/netdirect-go/netdirect/samples/internal/session"
 )
 
@@ -18,54 +17,34 @@ const (
 	defaultWarmup = 1000
 )
 
-// A Round is a number of iterations with messages of one size.
+// A Round is a number of iterations with messages of one size, on every connection.
 type Round struct {
 	Size, Iterations int
+	Duration         time.Duration // if not 0, it ends the round, and Iterations does not
 	Warmup           bool
 }
 
-// Rounds yields the schedule, for a server that follows it.
-func (r *Run) Rounds() iter.Seq[Round] {
-	return func(yield func(Round) bool) {
-		for _, round := range r.schedule() {
-			if r.orders != nil {
-				// If the client is gone, the connection tells; until then any count will do.
-				round = cmp.Or(<-r.orders, round)
-			}
-			if !yield(round) {
-				return
-			}
-		}
+func (o *options) schedule() []Round {
+	sizes, warmup := cli.Doubling(1, MaxDefaultSize), Round{Size: warmupSize, Iterations: o.warmup, Warmup: true}
+	if o.Operation == FetchAndAdd {
+		sizes, warmup.Size = []int{WordSize}, WordSize
+	} else if o.sizes != nil {
+		sizes = o.sizes
 	}
-}
-
-// RoundCount returns how many rounds Rounds yields.
-func (r *Run) RoundCount() int { return len(r.schedule()) }
-
-// LargestSize returns the size of the largest message in the schedule.
-func (r *Run) LargestSize() int {
-	return slices.MaxFunc(r.schedule(), func(a, b Round) int { return cmp.Compare(a.Size, b.Size) }).Size
-}
-
-func (r *Run) schedule() []Round {
 	var rounds []Round
-	if r.warmup > 0 {
-		rounds = append(rounds, Round{Size: warmupSize, Iterations: r.warmup, Warmup: true})
-	}
-	sizes := r.sizes
-	if sizes == nil {
-		for size := 1; size <= MaxDefaultSize; size *= 2 {
-			sizes = append(sizes, size)
-		}
+	if o.warmup > 0 {
+		rounds = append(rounds, warmup)
 	}
 	for _, size := range sizes {
-		iterations := cmp.Or(r.iterations, min(r.program.MaxIterations, maxVolume/size))
-		rounds = append(rounds, Round{Size: size, Iterations: iterations})
+		iterations := cmp.Or(o.iterations, min(o.program.MaxIterations, maxVolume/size))
+		rounds = append(rounds, Round{Size: size, Iterations: iterations, Duration: o.duration})
 	}
 	return rounds
 }
 
-func (r *Run) hasDefaultSchedule() bool { return r.sizes == nil && r.iterations == 0 }
+func (o *options) hasDefaultSchedule() bool {
+	return o.sizes == nil && o.iterations == 0 && o.duration == 0
+}
 
 // shorten cuts a round down so that the default sweep takes about ten seconds
 // on any provider, going by how long the round before took.

@@ -17,41 +17,45 @@ const maxCredits = 1024
 
 // A sink receives the stream. Receives complete in order, so they take the slots in turn.
 type sink struct {
-	*session.Session
+	*transfer.Link
+	depth    int // Receives that are posted
 	memory   session.Memory
 	slots    [][]nd.SGE
 	nextSlot int // for the next Receive to be posted
 }
 
-func server(ctx context.Context, e *session.Session, run *transfer.Run) error {
-	depth, slots, slotSize := e.Depth(maxCredits+1, 0), 1, max(run.LargestSize(), transfer.MaxDefaultSize)
-	if run.Verify {
-		depth = min(depth, verifySlots(run))
-		slots, slotSize = depth, run.LargestSize()
+func newSink(link *transfer.Link) (_ transfer.Responder, err error) {
+	s := &sink{Link: link, depth: link.Depth(maxCredits+1, 0)}
+	slots, slotSize := 1, s.LargestSize
+	if s.Verify {
+		s.depth = min(s.depth, verifySlots(slotSize))
+		slots = s.depth
+	} else if s.Foreign {
+		slotSize = max(slotSize, transfer.MaxDefaultSize)
 	}
-	// Microsoft's client may end a round without a credit, so one Receive is
-	// spare. An odd number of credits would lose one with each grant.
-	credits := (depth - 1) &^ 1
-
-	memory, err := e.Register(slots*slotSize+1, nd.MRAllowLocalWrite)
-	if err != nil {
-		return err
+	if s.memory, err = s.Register(slots*slotSize+1, nd.MRAllowLocalWrite); err != nil {
+		return nil, err
 	}
-	s := &sink{Session: e, memory: memory, slots: memory.Slots(slots, slotSize, run.SGEs)}
-	err = e.Connect(ctx, session.Terms{
-		Receives:     depth,
-		Requests:     maxReplies,
-		Params:       cm.Params{PrivateData: run.AppendExtension(binary.LittleEndian.AppendUint32(nil, uint32(credits)))},
-		PostReceives: func() error { return s.postReceives(depth) },
-	})
-	if err != nil {
-		return err
-	}
-	return s.drain(ctx, credits/2, run.Verify)
+	s.slots = s.memory.Slots(slots, slotSize, s.SGEs)
+	return s, nil
 }
 
-// drain receives until the client leaves, which it may do between rounds.
-func (s *sink) drain(ctx context.Context, grant int, verify bool) error {
+// credits leaves one Receive spare, since Microsoft's client may end a round without
+// a credit. An odd number of credits would lose one with each grant.
+func (s *sink) credits() int { return (s.depth - 1) &^ 1 }
+
+func (s *sink) Terms() session.Terms {
+	return session.Terms{
+		Receives:     s.depth,
+		Requests:     maxReplies,
+		Params:       cm.Params{PrivateData: binary.LittleEndian.AppendUint32(nil, uint32(s.credits()))},
+		PostReceives: func() error { return s.postReceives(s.depth) },
+	}
+}
+
+// Serve receives until the client leaves, which it may do between rounds.
+func (s *sink) Serve(ctx context.Context) error {
+	grant, verify := s.credits()/2, s.Verify
 	grantMessage := s.memory.SGEs(len(s.memory.Bytes)-1, 1, 1)
 	var owed int       // credits for Receives that are posted again
 	var checked uint64 // messages, with --verify

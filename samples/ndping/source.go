@@ -6,7 +6,6 @@ import (
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/samples/internal/cli"
-	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 	"github.com/netdirect-go/netdirect/samples/internal/pattern"
 	"github.com/netdirect-go/netdirect/samples/internal/session"
 	"github.com/netdirect-go/netdirect/samples/internal/transfer"
@@ -14,48 +13,49 @@ import (
 
 // A source sends the stream.
 type source struct {
-	*session.Session
-	run      *transfer.Run
+	*transfer.Link
 	memory   session.Memory
 	reply    []nd.SGE // where the server's messages land
 	depth    int      // Sends that may be outstanding
 	slots    int
 	pipeline session.Pipeline
+	meter    *transfer.Meter
 	credits  int
 	grant    int    // credits that one message of the server is worth
 	filled   uint64 // messages so far, with --verify
 	awaited  int    // results that the end of a round still lacks
 }
 
-func client(ctx context.Context, e *session.Session, run *transfer.Run) (err error) {
-	s := &source{Session: e, run: run, depth: e.Depth(run.Pipeline, 1), slots: 1}
-	if run.Verify {
-		s.depth = min(s.depth, verifySlots(run))
+func newSource(link *transfer.Link) (_ transfer.Initiator, err error) {
+	s := &source{Link: link, depth: link.Depth(link.Pipeline, 1), slots: 1}
+	if s.Verify {
+		s.depth = min(s.depth, verifySlots(s.LargestSize))
 		s.slots = s.depth
 	}
-	if s.memory, err = e.Register(s.slots*run.LargestSize()+1, nd.MRAllowLocalWrite); err != nil {
-		return err
+	if s.memory, err = s.Register(s.slots*s.LargestSize+1, nd.MRAllowLocalWrite); err != nil {
+		return nil, err
 	}
 	s.reply = s.memory.SGEs(len(s.memory.Bytes)-1, 1, 1)
-	if err := e.Connect(ctx, session.Terms{Receives: maxReplies, Requests: s.depth + 1, PostReceives: s.postReceives}); err != nil {
-		return err
-	}
-	data := e.Endpoint.PeerData()
-	if len(data) >= 4 {
-		s.credits = int(binary.LittleEndian.Uint32(data))
+	return s, nil
+}
+
+func (s *source) Terms() session.Terms {
+	return session.Terms{Receives: maxReplies, Requests: s.depth + 1, PostReceives: s.postReceives}
+}
+
+func (s *source) Start(context.Context) error {
+	if len(s.PeerData) >= creditsSize {
+		s.credits = int(binary.LittleEndian.Uint32(s.PeerData))
 	}
 	if s.grant = s.credits / 2; s.grant == 0 {
 		return cli.Errorf(nd.DataError, "the server grants too few credits; does it run ndping?")
 	}
-	theirs, err := run.ParseExtension(data[4:], greeting.Server)
-	if err != nil {
-		return err
-	}
-	if err := run.RequireChecking(theirs); err != nil {
-		return err
-	}
-	return run.Measure(ctx, func(round transfer.Round) error { return s.stream(ctx, round) })
+	s.WarnIfUnchecked()
+	return nil
 }
+
+// Finish has nothing to say: the server takes a disconnect between rounds as the end.
+func (s *source) Finish(context.Context) error { return nil }
 
 func (s *source) postReceives() error {
 	for range maxReplies {
@@ -66,27 +66,27 @@ func (s *source) postReceives() error {
 	return nil
 }
 
-func (s *source) stream(ctx context.Context, round transfer.Round) error {
-	slots, inline := s.memory.Slots(s.slots, round.Size, s.run.SGEs), s.Inline(round.Size)
-	s.pipeline = session.NewPipeline(s.depth, round.Size)
-	for i := range round.Iterations {
+func (s *source) Perform(ctx context.Context, round transfer.Round, meter *transfer.Meter) (sent int, err error) {
+	slots, inline := s.memory.Slots(s.slots, round.Size, s.SGEs), s.Inline(round.Size)
+	s.pipeline, s.meter = session.NewPipeline(s.depth, round.Size), meter
+	for ; sent < meter.Limit; sent++ {
 		for s.credits == 0 || !s.pipeline.HasRoom() {
 			if err := s.reap(ctx); err != nil {
-				return err
+				return sent, err
 			}
 		}
 		sges := slots[0]
-		if s.run.Verify {
+		if s.Verify {
 			s.filled++
-			sges = slots[i%len(slots)]
+			sges = slots[sent%len(slots)]
 			pattern.Fill(sges[0].Buffer[:round.Size], s.filled)
 		}
 		s.credits--
 		if err := s.QP.Send(nil, sges, inline|s.pipeline.Next()); err != nil {
-			return err
+			return sent, err
 		}
 	}
-	return s.endRound(ctx)
+	return sent, s.endRound(ctx)
 }
 
 // endRound returns once the server has everything, and no Send is outstanding.
@@ -127,5 +127,6 @@ func (s *source) reap(ctx context.Context) error {
 			s.pipeline.Retire()
 		}
 	}
+	s.meter.Progress(s.pipeline.Done())
 	return err
 }
