@@ -15,6 +15,8 @@ const (
 	shortSleep = 3 * spinTime
 	// After spins have failed in a row, up to 2^maxFailures short sleeps come before the next.
 	maxFailures = 7
+	// A goroutine whose waits all end at their first poll would otherwise never make way.
+	waitsPerLook = 32
 )
 
 // An Outcome is what one poll came to.
@@ -29,15 +31,20 @@ const (
 
 // A Budget decides how long a wait polls before it sleeps.
 type Budget struct {
+	waits    cpu.Hint
 	failures cpu.Hint // spins in a row that did not pay
 	skip     cpu.Hint // short sleeps that must come before the next spin
 }
 
 // Allows reports whether a wait that begins now may spin.
-func (b *Budget) Allows() bool { return b.skip.Load() == 0 && loadAt(Now()) != crowded }
+func (b *Budget) Allows() bool {
+	load := loadAt(Now())
+	return load == shared || load != crowded && b.skip.Load() == 0
+}
 
 // Spin calls poll until it is Done, and reports whether it was. It gives up after spinTime
-// without work, or at the first idle poll unless the budget Allows more.
+// without work, or at the first idle poll unless the budget Allows more. If a few other
+// goroutines want its processor, it takes turns with them.
 func (b *Budget) Spin(poll func() Outcome) bool { return b.spin(poll, false) }
 
 // SpinAhead is Spin that keeps its processor from other goroutines. It is for work that is
@@ -46,6 +53,10 @@ func (b *Budget) SpinAhead(poll func() Outcome) bool { return b.spin(poll, true)
 
 func (b *Budget) spin(poll func() Outcome, isAhead bool) bool {
 	var deadline time.Duration
+	takesTurns := false
+	if !isAhead && b.waits.Add(1)%waitsPerLook == 0 && isNetpollDue(Now()) {
+		Yield()
+	}
 	for idle := 0; ; {
 		switch poll() {
 		case Done:
@@ -59,24 +70,25 @@ func (b *Budget) spin(poll func() Outcome, isAhead bool) bool {
 		case Idle:
 			idle++
 		}
-		if idle > 1 && idle%pollsPerDeadlineCheck != 0 {
+		if idle > 1 && !takesTurns && idle%pollsPerDeadlineCheck != 0 {
 			continue
-		}
-		if b.skip.Load() > 0 {
-			return false
 		}
 		now := Now()
 		if idle == 1 {
 			deadline = now + spinTime
 		}
+		load := loadAt(now)
+		takesTurns = load == shared && !isAhead
 		switch {
-		case now > deadline && idle > pollsPerDeadlineCheck:
+		case b.skip.Load() > 0 && !takesTurns:
+			return false
+		case now > deadline && (idle > pollsPerDeadlineCheck || takesTurns):
 			b.judge(false)
 			return false
 		case isAhead:
-		case loadAt(now) == crowded:
+		case load == crowded:
 			return false
-		case isNetpollDue(now):
+		case takesTurns, isNetpollDue(now):
 			Yield()
 		}
 	}

@@ -11,13 +11,18 @@ import (
 // the scheduler's lock.
 const loadInterval = 50 * time.Microsecond
 
+// maxSharers is how many goroutines for each processor can take turns at polling. With more,
+// most turns find nothing, and it is cheaper to sleep.
+const maxSharers = 3
+
 // A load says how much Go's processors are in demand.
 type load = int32
 
 const (
 	spare   load = iota // one is idle, and its thread watches the network
 	full                // none is idle
-	crowded             // goroutines are waiting for one
+	shared              // a few goroutines are waiting for one
+	crowded             // many are
 )
 
 var scheduler = struct {
@@ -40,6 +45,8 @@ var loadAt = func(now time.Duration) load {
 			s.load.Store(spare)
 		case wanted == processors:
 			s.load.Store(full)
+		case wanted <= processors*maxSharers:
+			s.load.Store(shared)
 		default:
 			s.load.Store(crowded)
 		}

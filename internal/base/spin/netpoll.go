@@ -53,12 +53,14 @@ func isNetpollDue(now time.Duration) bool {
 
 // Yield lets other goroutines, and then other threads, run.
 func Yield() {
-	switch {
-	case !isNetpollDue(Now()):
+	switch start := Now(); {
+	case !isNetpollDue(start):
 		runtime.Gosched()
 	case netpoll.sleeping.TryLock():
 		netpoll.event.await()
-		netpoll.due.Store(int64(Now() + netpollInterval))
+		// Goroutines that compute keep their whole time slices, so those that poll get as much in return.
+		now := Now()
+		netpoll.due.Store(int64(now + max(netpollInterval, now-start)))
 		netpoll.sleeping.Unlock()
 	default:
 		netpoll.sleeping.RLock()

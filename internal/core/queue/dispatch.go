@@ -14,15 +14,16 @@ import (
 const (
 	// armDelay is how long a queue stays unarmed for a caller that polls it time and again.
 	armDelay = time.Millisecond
-	// A caller that has slept this long counts as idle, and keeps no other from polling.
-	idleTime = 10 * time.Millisecond
+	// A caller that has slept for one to two such periods counts as idle, and does not keep the queue armed.
+	idleTime = 5 * time.Millisecond
 )
 
 // A Dispatcher hands the results of a completion queue to a function, in order, while any
 // number of goroutines wait for what that does.
 //
-// As a rule the queue is armed, and the dispatcher's goroutine takes the results. A caller that is
-// the only one waiting polls instead, so that its result reaches it without a wake-up.
+// A caller polls for as long as the policy allows, so that its result reaches it without a wake-up.
+// While any has lately gone to sleep, the queue is armed, and the dispatcher's goroutine takes
+// the results that no caller does.
 type Dispatcher struct {
 	queue   *CompletionQueue
 	handle  func(*nd.Result)
@@ -33,14 +34,14 @@ type Dispatcher struct {
 	taking  sync.Mutex // keeps results in order; guards results
 	results [32]nd.Result
 
-	isPolled atomic.Bool // by a caller, who will take what is announced
-	hasPolls cpu.Hint    // since armTimer last fired
+	pollers  atomic.Int32 // callers, who will take what is announced
+	hasPolls cpu.Hint     // since armTimer last fired
 	armTimer *time.Timer
 
-	mu        sync.Mutex // guards the rest
-	sleepers  int        // that are not idle
-	round     uint64     // counts the times that all sleepers were found idle
-	lastSleep time.Duration
+	mu sync.Mutex // guards the rest
+	// Sleepers count in the period of idleTime in which they began, and in the next.
+	period   int64
+	sleepers [2]int // by the parity of the period
 }
 
 // Dispatch takes over c. It calls failed once, if c fails.
@@ -116,7 +117,7 @@ func (d *Dispatcher) disarm() {
 }
 
 func (d *Dispatcher) armUnlessPolled() {
-	if d.hasPolls.Load() == 0 && !d.isPolled.Load() || d.queue.hasEnded.Load() {
+	if d.hasPolls.Load() == 0 && d.pollers.Load() == 0 || d.queue.hasEnded.Load() {
 		d.arm()
 		return
 	}
@@ -166,7 +167,7 @@ const (
 
 // Await returns once w has been woken.
 func (d *Dispatcher) Await(w *Waiter, outlook Outlook) {
-	mayPoll := outlook != Later && d.isAlone() && (outlook == AtOnce || d.queue.budget.Allows())
+	mayPoll := outlook != Later && (outlook == AtOnce || d.queue.budget.Allows())
 	if !mayPoll || !d.poll(w, outlook) {
 		d.sleep(w)
 	}
@@ -175,28 +176,38 @@ func (d *Dispatcher) Await(w *Waiter, outlook Outlook) {
 func (d *Dispatcher) isAlone() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.sleepers > 0 && spin.Now()-d.lastSleep > idleTime {
-		d.sleepers = 0
-		d.round++
+	if d.sleepers != [2]int{} {
+		d.advance(spin.Now())
 	}
-	return d.sleepers == 0
+	return d.sleepers == [2]int{}
+}
+
+// advance forgets the sleepers that have become idle.
+func (d *Dispatcher) advance(now time.Duration) {
+	period := int64(now / idleTime)
+	for d.period = max(d.period, period-2); d.period < period; {
+		d.period++
+		d.sleepers[d.period%2] = 0
+	}
 }
 
 // poll reports whether the wait is over.
 func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
-	if d.isPolled.Swap(true) {
-		return false
+	d.pollers.Add(1)
+	if d.isAlone() {
+		d.disarm()
 	}
-	d.disarm()
 	c := d.queue
 	once := func() (outcome spin.Outcome) {
+		moved := false
 		if d.taking.TryLock() {
-			count, moved := c.GetResults(d.results[:])
+			var count int
+			count, moved = c.poll(d.results[:])
 			d.handOut(count)
 			d.taking.Unlock()
-			if moved {
-				outcome = spin.Moved
-			}
+		}
+		if c.notePoll(moved); moved {
+			outcome = spin.Moved
 		}
 		if !w.IsWaiting() {
 			return spin.Done
@@ -204,7 +215,7 @@ func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
 		return outcome
 	}
 	isOver := outlook == AtOnce && c.budget.SpinAhead(once) || outlook != AtOnce && c.budget.Spin(once)
-	if d.isPolled.Store(false); c.hasResults.Load() {
+	if d.pollers.Add(-1); c.hasResults.Load() {
 		d.Drain()
 	}
 	if isOver && !d.isAlone() { // A sleeper's arm may have come before the disarm.
@@ -216,15 +227,16 @@ func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
 func (d *Dispatcher) sleep(w *Waiter) {
 	start := spin.Now()
 	d.mu.Lock()
-	round := d.round
-	d.sleepers, d.lastSleep = d.sleepers+1, start
+	d.advance(start)
+	period := d.period
+	d.sleepers[period%2]++
 	d.mu.Unlock()
 	if d.arm(); w.state.CompareAndSwap(waiting, sleeping) {
 		<-w.woken
 	}
 	d.mu.Lock()
-	if round == d.round {
-		d.sleepers--
+	if d.period-period < 2 {
+		d.sleepers[period%2]--
 	}
 	d.mu.Unlock()
 	d.queue.budget.Slept(spin.Now() - start)

@@ -103,7 +103,7 @@ func (c *CompletionQueue) setDispatching(isDispatching bool) {
 
 // wake completes the waiters that the announced results satisfy, of which added are new.
 func (c *CompletionQueue) wake(added int) {
-	if d := c.dispatcher; d != nil && !d.isPolled.Load() {
+	if d := c.dispatcher; d != nil && d.pollers.Load() == 0 {
 		d.wake()
 	}
 	if c.notifies.Len()+c.sleepers.Len() == 0 {

@@ -41,6 +41,24 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 	return poll.Count, moved
 }
 
+// poll is GetResults for a caller that holds a lock, and so calls notePoll later.
+func (c *CompletionQueue) poll(results []nd.Result) (count int, moved bool) {
+	poll := wv.Poll{QueueID: c.id, Results: results}
+	if c.hasChains.Load() {
+		c.releaseChains()
+	}
+	moved = c.pollBehindAnnounced(&poll)
+	return poll.Count, moved
+}
+
+func (c *CompletionQueue) notePoll(moved bool) {
+	if moved {
+		c.yielder.FoundWork()
+	} else if c.yielder.FoundNone() {
+		c.mayYield()
+	}
+}
+
 //go:noinline
 func (c *CompletionQueue) mayYield() { c.yielder.Decide(func() bool { return c.device.Poll(nil) }) }
 

@@ -72,8 +72,7 @@ func serveCalls(accept func() (messenger, error)) error {
 			return err
 		}
 		go func() {
-			for size, err := m.receive(); err == nil && m.send(size) == nil; { // The client reports a failure.
-				size, err = m.receive()
+			for echoCall(m) == nil { //nolint:revive // the client reports a failure
 			}
 		}()
 	}
@@ -86,6 +85,16 @@ func serveCalls(accept func() (messenger, error)) error {
 			return err
 		}
 	}
+}
+
+// echoCall inverts the last byte, by which the client knows the answer from its own message.
+func echoCall(m messenger) error {
+	size, err := m.receive()
+	if err != nil {
+		return err
+	}
+	m.buffer()[size-1] ^= 0xff
+	return m.send(size)
 }
 
 func serverUsage(control messenger) (u usage, err error) {
@@ -142,9 +151,8 @@ func (c *caller) call() error {
 	if err := c.send(length); err != nil {
 		return err
 	}
-	*last = ^mark
 	echoed, err := c.receive()
-	if err == nil && (echoed != length || *last != mark) {
+	if err == nil && (echoed != length || *last != ^mark) {
 		err = fmt.Errorf("%d bytes that end in %d came back as %d that end in %d", length, mark, echoed, *last)
 	}
 	return err

@@ -17,8 +17,9 @@ const (
 	// All but this much of a message lands past the cache, as it does from a card. It would push
 	// its own start out. Sends of 64 MB gain a fifth.
 	maxCached = 8 << 20
-	// A ring that is empty starts a new lap from here on, and so touches few pages.
-	lightLap = 16 << 10
+	// A ring that is empty starts a new lap from lightLap on, and so touches few pages. That costs
+	// the reader a cache miss, so a link that is polled waits until polledLap.
+	lightLap, polledLap = 2 << 10, 16 << 10
 	// A ring that has been idle this long gives its pages back, if a plan has found it
 	// beyond minTrimmed.
 	trimTime   = time.Second
@@ -69,7 +70,11 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 	if length > maxCached {
 		h |= uncachedFlag
 	}
-	if offset := w.produced % ringSize; offset >= lightLap && offset < ringSize-lightLap && l.isEmpty(w) {
+	lap := uint64(lightLap)
+	if l.isPolled {
+		lap = polledLap
+	}
+	if offset := w.produced % ringSize; offset >= lap && offset < ringSize-lap && l.isEmpty(w) {
 		w.restart(&l.readers[requests])
 	}
 	end := w.freeUpTo(w.produced)
@@ -90,7 +95,7 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 	if !l.spend(int(size)) {
 		return 0, 0, 0
 	}
-	w.planned = min(w.limit(), next+lightLap, w.freeUpTo(next)-2*lineSize)
+	w.planned = min(w.limit(), next+lap/2, w.freeUpTo(next)-2*lineSize)
 	if w.produced%ringSize+size > minTrimmed && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
