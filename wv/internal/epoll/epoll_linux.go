@@ -32,16 +32,14 @@ const (
 	Broken   Events = unix.EPOLLERR | unix.EPOLLHUP
 )
 
-type batch [32]unix.EpollEvent
+type batch [64]unix.EpollEvent
 
 // Doorbells are sources of work in shared memory. One becomes active with a socket's event,
 // and must then be polled until it is armed again.
 type Doorbells interface {
 	IsActive() bool
-	// Serve does some of the work of the active ones.
-	Serve() (moved bool)
-	// Arm does all of their work, and arms them.
-	Arm()
+	// Serve does the work of the active ones, after arming them if told to.
+	Serve(arms bool) (moved bool)
 }
 
 // A Poller is the epoll instance of one adapter, whose polls do no other's work.
@@ -96,19 +94,14 @@ const roundsPerYield = 4
 func (p *Poller) run(raw syscall.RawConn) {
 	defer close(p.done)
 	events, sleptAt := new(batch), spin.Now()
-	isFull := false
-	poll := func() bool {
-		count := p.dispatch(events)
-		isFull = count == len(events)
-		return p.serveDoorbells() || count > 0
-	}
+	poll := func() bool { return p.poll(events) }
 	serve := func(uintptr) bool {
 		p.budget.Slept(spin.Now() - sleptAt)
 		p.isAwake.Store(true)
 		for rounds := 1; poll(); rounds++ {
 			for p.hasActiveDoorbells() && p.budget.Linger(poll) { //nolint:revive // Linger does the work
 			}
-			if rounds%roundsPerYield == 0 || isFull {
+			if rounds%roundsPerYield == 0 {
 				runtime.Gosched()
 			}
 		}
@@ -122,13 +115,16 @@ func (p *Poller) run(raw syscall.RawConn) {
 	}
 }
 
-func (p *Poller) serveDoorbells() bool { return p.hasActiveDoorbells() && p.doorbells.Serve() }
+func (p *Poller) poll(events *batch) (moved bool) {
+	moved = p.dispatch(events) > 0
+	return p.hasActiveDoorbells() && p.doorbells.Serve(false) || moved
+}
 
 func (p *Poller) hasActiveDoorbells() bool { return p.doorbells != nil && p.doorbells.IsActive() }
 
 func (p *Poller) armDoorbells() {
 	if p.hasActiveDoorbells() {
-		p.doorbells.Arm()
+		p.doorbells.Serve(true)
 	}
 }
 
@@ -148,14 +144,13 @@ func (p *Poller) Close() {
 // goroutine, and reports whether there were any. It may follow Close.
 func (p *Poller) Check() bool {
 	if p.isAwake.Load() && p.hasActiveDoorbells() { // The goroutine looks at the sockets often enough.
-		return p.doorbells.Serve()
+		return p.doorbells.Serve(false)
 	}
 	if !p.checking.TryLock() {
 		return false
 	}
 	defer p.checking.Unlock()
-	moved := !p.closed && p.dispatch(&p.checked) > 0
-	moved = p.serveDoorbells() || moved
+	moved := !p.closed && p.poll(&p.checked)
 	if !p.isAwake.Load() {
 		p.armDoorbells()
 	}

@@ -47,7 +47,6 @@ type bells struct {
 	mu      sync.Mutex // guards the rest, and the use of each bell's words; taken after a pair's lock
 	callers map[processID]*caller
 	active  []*bell
-	cursor  int // the word of the active bells that was looked at last
 
 	activeCount atomic.Int32
 }
@@ -145,8 +144,9 @@ func (l *link) leaveDoorbell() {
 		l.device.poller.Wake()
 		return
 	}
-	s.caller.bells = without(s.caller.bells, s.bell)
-	b.deactivate(s.bell)
+	isIt := func(other *bell) bool { return other == s.bell }
+	s.caller.bells, b.active = slices.DeleteFunc(s.caller.bells, isIt), slices.DeleteFunc(b.active, isIt)
+	b.activeCount.Store(int32(len(b.active)))
 	s.bell.words.unmap()
 	_ = unix.Close(s.bell.file)
 }
@@ -158,84 +158,44 @@ func (b *bells) activate(woken *bell) {
 	}
 }
 
-func (b *bells) deactivate(active *bell) {
-	active.isActive, b.active = false, without(b.active, active)
-	b.activeCount.Store(int32(len(b.active)))
-}
-
-func without(list []*bell, b *bell) []*bell {
-	return slices.DeleteFunc(list, func(other *bell) bool { return other == b })
-}
-
 // IsActive implements epoll.Doorbells.
 func (b *bells) IsActive() bool { return b.activeCount.Load() > 0 }
 
-// linksPerServe is about how many links are served before their goroutines get to run, while
-// the messages are still in the cache.
-const linksPerServe = 32
-
-// Serve implements epoll.Doorbells. It goes on where the last call stopped.
-func (b *bells) Serve() (moved bool) {
-	served := 0
-	for words := int(b.activeCount.Load()) * doorbellWords; words > 0 && served < linksPerServe; {
-		taken, word, rung, looked := b.takeNext(words)
-		served, words = served+taken.serve(word, rung), words-looked
+// Serve implements epoll.Doorbells. It goes backwards, since a bell that leaves the list
+// meanwhile moves the later ones.
+func (b *bells) Serve(arms bool) (moved bool) {
+	for at := int(b.activeCount.Load()) - 1; at >= 0; at-- {
+		taken, rung := b.take(at, arms)
+		for word, set := range rung {
+			for ; set != 0; set &= set - 1 {
+				if l := taken.links[64*word+bits.TrailingZeros64(set)].Load(); l != nil {
+					l.pair.Serve(nil)
+					moved = true
+				}
+			}
+		}
 	}
-	return served > 0
+	return moved
 }
 
-// takeNext clears the next word that has a bit set, among at most so many. It also returns
-// how many it has looked at.
-func (b *bells) takeNext(words int) (taken *bell, word int, rung uint64, looked int) {
+// take clears the bits of an active bell, and returns them. The peer sets a bit and then reads
+// armings, so either it sends a packet or this sees the bit.
+func (b *bells) take(at int, arms bool) (taken *bell, rung [doorbellBits / 64]uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for looked = 1; looked <= words && len(b.active) > 0; looked++ {
-		if b.cursor++; b.cursor >= len(b.active)*doorbellWords {
-			b.cursor = 0
-		}
-		taken, word = b.active[b.cursor/doorbellWords], b.cursor%doorbellWords
-		if w := &taken.words.rung[word]; w.Load() != 0 {
-			return taken, word, w.Swap(0), looked
-		}
-	}
-	return nil, 0, 0, words
-}
-
-func (b *bell) serve(word int, rung uint64) (count int) {
-	for ; rung != 0; rung &= rung - 1 {
-		if l := b.links[64*word+bits.TrailingZeros64(rung)].Load(); l != nil {
-			l.pair.Serve(nil)
-			count++
-		}
-	}
-	return count
-}
-
-// Arm implements epoll.Doorbells.
-func (b *bells) Arm() {
-	for range b.activeCount.Load() {
-		armed, rung := b.armLast()
-		for word := range rung {
-			armed.serve(word, rung[word])
-		}
-	}
-}
-
-// armLast arms an active bell, and returns the bits that were set before. The peer sets a bit and
-// then reads armings, so either it sends a packet or this sees the bit.
-func (b *bells) armLast() (armed *bell, rung [doorbellWords]uint64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.active) == 0 {
+	if at >= len(b.active) {
 		return nil, rung
 	}
-	armed = b.active[len(b.active)-1]
-	b.deactivate(armed)
-	armed.words.armings.Add(1)
+	taken = b.active[at]
+	if arms {
+		taken.words.armings.Add(1)
+		taken.isActive, b.active = false, slices.Delete(b.active, at, at+1)
+		b.activeCount.Store(int32(len(b.active)))
+	}
 	for i := range rung {
-		if word := &armed.words.rung[i]; word.Load() != 0 {
+		if word := &taken.words.rung[i]; word.Load() != 0 {
 			rung[i] = word.Swap(0)
 		}
 	}
-	return armed, rung
+	return taken, rung
 }

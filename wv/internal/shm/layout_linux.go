@@ -84,11 +84,10 @@ func (f farewell) refusal() soft.Refusal { return soft.Refusal(f >> refusalShift
 // A doorbell is a file of its own, which the connections between two processes share.
 type doorbell struct {
 	armings atomic.Uint64 // counts the times that its owner has asked for a packet
-	rung    [doorbellWords]atomic.Uint64
+	rung    [doorbellBits / 64]atomic.Uint64
 }
 
 const (
-	doorbellSize  = lineSize
-	doorbellWords = lineSize/8 - 1
-	doorbellBits  = 64 * doorbellWords
+	doorbellSize = lineSize
+	doorbellBits = 8 * (lineSize - 8)
 )
