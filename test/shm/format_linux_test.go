@@ -168,3 +168,25 @@ func TestAnIdleConnectionGivesItsRingBack(t *testing.T) {
 	end.Expect(fixture.Sent("large"))
 	p.await(func() bool { return held() <= 64<<10 })
 }
+
+func TestAnEmptyRingStartsOverAndKeepsAllOfItsRoom(t *testing.T) {
+	const first, burst = 20_000, 400_000
+	end := newEnd(t)
+	p, source := join(t, end), end.Filled(1, burst)
+	fixture.Must(t, end.Send("first", source.SGEs(0, first), 0))
+	p.take(requests)
+	p.acknowledge()
+	end.Expect(fixture.Sent("first"))
+
+	fixture.Must(t, end.Send("burst", source.All(), 0))
+	var got []byte
+	for header := uint64(0); header&recordLast == 0; { // with no acknowledgement
+		var data []byte
+		header, _, _, data = p.take(requests)
+		got = append(got, data...)
+	}
+	fixture.SameBytes(t, "the burst", got, source.Bytes)
+	if start := p.read[requests] - burst; start < ringSize || start > ringSize+4096 {
+		t.Errorf("the burst lies at about %d, want the start of the second lap", start)
+	}
+}

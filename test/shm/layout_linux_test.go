@@ -53,6 +53,9 @@ const (
 	recordHints, recordSkips                 = 3 << 59, 1 << 61
 )
 
+// wakesPerOffer is how many wake-ups that name their process bring an offer of a doorbell.
+const wakesPerOffer = 4
+
 // chunkSize is the most that a borrower copies at once.
 const chunkSize = 1 << 20
 

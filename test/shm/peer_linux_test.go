@@ -95,6 +95,11 @@ func (p *rawPeer) word(at int) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.P
 
 // put publishes a record, whose body starts with head, and wakes the other end.
 func (p *rawPeer) put(ring int, header, ack uint64, head, data []byte) {
+	p.publish(ring, header, ack, head, data)
+	p.say([]byte{'W'})
+}
+
+func (p *rawPeer) publish(ring int, header, ack uint64, head, data []byte) {
 	position := p.written[ring]
 	at := ourRings + ring*ringSize + int(position%ringSize)
 	dataAt, _, next := layout(position, header)
@@ -103,7 +108,6 @@ func (p *rawPeer) put(ring int, header, ack uint64, head, data []byte) {
 	copy(p.area[at+dataAt:], data)
 	p.word(at).Store(header&^recordTag | tag(position))
 	p.written[ring] = next
-	p.say([]byte{'W'})
 }
 
 // take waits for the other end's next record, and does not acknowledge it.

@@ -36,7 +36,9 @@ var scheduler = struct {
 }}
 
 // loadAt is replaced in tests.
-var loadAt = func(now time.Duration) load {
+var loadAt = schedulersLoadAt
+
+func schedulersLoadAt(now time.Duration) load {
 	s := &scheduler
 	if int64(now) >= s.nextLook.Load() && s.looking.TryLock() {
 		metrics.Read(s.samples[:])
