@@ -69,6 +69,14 @@ func TestOnePacketWakesEveryConnectionThatHasRung(t *testing.T) {
 
 func TestAWakeUpIsNotLostWithTheConnectionThatCarriedIt(t *testing.T) {
 	peers := joinWithDoorbells(t, fixture.Open(t, target), 1, 2)
+	for _, p := range peers { // after which the doorbell is armed, and no packet is left
+		var before uint64
+		p.exchange(func() {
+			before = p.words[0].Load()
+			p.say([]byte{'W'})
+		})
+		p.await(func() bool { return p.words[0].Load() != before })
+	}
 	peers[0].exchange(func() {
 		peers[0].ring()
 		fixture.Must(t, peers[1].end.Flush())
