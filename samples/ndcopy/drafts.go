@@ -43,7 +43,8 @@ func (s *draftSet) create(d *draft, mode fs.FileMode) (err error) {
 	return nil
 }
 
-// name gives d's file its name, which it refuses if that exists and is not to be replaced.
+// name renames d's file to its final name. It fails if that name exists and must not be
+// replaced.
 func (s *draftSet) name(d *draft) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,7 +55,8 @@ func (s *draftSet) name(d *draft) error {
 		return d.root.Rename(d.temporary, d.name)
 	}
 	var err error
-	// A file system may lack either of the first two. The last shows an empty file for a moment.
+	// Try three ways to rename without replacing. A file system may lack the first two. The
+	// third shows an empty file for a moment.
 	for _, name := range []func(root *os.Root, from, to string) error{(*os.Root).Link, renameExclusive, reserveAndRename} {
 		if err = name(d.root, d.temporary, d.name); err == nil || errors.Is(err, fs.ErrExist) {
 			break

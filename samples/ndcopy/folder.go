@@ -37,13 +37,13 @@ func (f folder) create(name string, withheld fs.FileMode) (*draft, error) {
 	if err := checkName(name); err != nil {
 		return nil, fmt.Errorf("%w; choose another --name", err)
 	}
-	old, err := f.toReplace(name) // spares the transfer; commit has the check that counts
+	old, err := f.toReplace(name) // fails before the transfer; commit checks again
 	if err != nil {
 		return nil, err
 	}
 	mode := 0o666 &^ (withheld & groupAndOthers)
 	if old != nil {
-		mode = 0o600 // whoever opens it now could read all that follows
+		mode = 0o600 // others must not open the draft and then read what arrives
 	}
 	d := &draft{folder: f, name: name, old: old}
 	if err := f.drafts.create(d, mode); err != nil {
@@ -52,10 +52,10 @@ func (f folder) create(name string, withheld fs.FileMode) (*draft, error) {
 	return d, nil
 }
 
-// toReplace returns the regular file that has the name, if there is one, or an error
-// if the name is not to be had.
+// toReplace returns the regular file that has the name, or nil if there is none. It returns an
+// error if the name may not be used.
 func (f folder) toReplace(name string) (fs.FileInfo, error) {
-	switch old, _ := f.root.Lstat(name); { // what else is wrong shows when the draft is made or named
+	switch old, _ := f.root.Lstat(name); { // other errors show when the draft is created or renamed
 	case old == nil:
 		return nil, nil
 	case !f.overwrite:
@@ -68,8 +68,8 @@ func (f folder) toReplace(name string) (fs.FileInfo, error) {
 	return nil, errors.New("what has that name is not a regular file; choose another --name")
 }
 
-// inherit lets those use the draft who could use the file that it replaces, and nobody
-// else. Set-user-ID and the like do not pass to a sender's data.
+// inherit gives the draft the permissions of the file that it replaces. It drops set-user-ID
+// and similar bits, which must not apply to a sender's data.
 func (d *draft) inherit() error {
 	old, err := d.toReplace(d.name)
 	if old = cmp.Or(old, d.old); old == nil || err != nil {
@@ -123,7 +123,7 @@ func (d *draft) discard() {
 	}
 }
 
-// diskError leaves out the path, which is not the sender's to know.
+// diskError removes the path from an error, so that the sender does not learn it.
 func diskError(verb string, err error) error {
 	var path *fs.PathError
 	if errors.As(err, &path) {

@@ -86,8 +86,9 @@ func (in *input) checkFile() error {
 	return in.readAgain()
 }
 
-// readAgain fails unless the input still holds what has been read. Its times do not tell:
-// they are coarse, programs set them back, and a store to a mapping need not move them.
+// readAgain reads the input a second time, and fails if its contents have changed. Timestamps
+// cannot show that: they are coarse, programs set them back, and a write through a mapping may
+// not update them.
 func (in *input) readAgain() error {
 	end, err := in.file.Seek(0, io.SeekCurrent) // standard input may not have begun at 0
 	if err != nil {
@@ -101,9 +102,9 @@ func (in *input) readAgain() error {
 	return err
 }
 
-// awaitInterrupt gives a signal 200 ms to arrive. Ctrl-C goes to every process of a pipeline,
-// and the writer's death, which looks like a proper end, can get here first. The wait is
-// in steps, so that a stall of this process cannot use it up.
+// awaitInterrupt waits 200 ms for a signal. Ctrl-C goes to every process of a pipeline, and
+// the writer may die before the signal arrives here. Its death looks like a normal end of
+// input. The wait has several steps, so that one stall of this process cannot use all of it.
 func awaitInterrupt(ctx context.Context) error {
 	const steps, step = 10, 20 * time.Millisecond
 	for i := 0; i < steps && ctx.Err() == nil; i++ {

@@ -8,7 +8,7 @@ import (
 
 const initiatorDepth = 16
 
-// A link is what both ends have of a connection.
+// A link is the state of a connection that the sender and the receiver have in common.
 type link struct {
 	connector *cm.Connector
 	pair      *qp.QueuePair
@@ -18,7 +18,8 @@ type link struct {
 
 func (l *link) hasRoom(requests int) bool { return l.posted+requests <= initiatorDepth }
 
-// send posts m, for which there is room. It cuts a body that is too long.
+// send posts m. The caller has checked that the queue has room. A body that is too long is
+// truncated.
 func (l *link) send(m message, flags nd.OpFlags) error {
 	sge := l.outbox.next()
 	m.body = m.body[:min(len(m.body), len(sge.Buffer)-headerSize)]

@@ -22,7 +22,7 @@ func (l *loop) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := ctx.Err(); err != nil { // a busy port never has to wait
+		if err := ctx.Err(); err != nil { // Wait does not notice ctx while the port has entries
 			return err
 		}
 		ov.Context.(func())()
@@ -61,8 +61,8 @@ func (l *loop) watch(queue *cq.CompletionQueue, handle func(nd.Result)) {
 	})
 }
 
-// drain handles at least the results that are in the queue now. It stops after
-// a queue's worth, or busy peers could keep the loop from all else.
+// drain handles at least the results that are in the queue now. It stops after as many results
+// as the queue can hold, so that busy peers cannot starve the loop's other work.
 func drain(queue *cq.CompletionQueue, handle func(nd.Result)) {
 	var results [16]nd.Result
 	for left := queue.Config().Depth; left > 0; left -= len(results) {

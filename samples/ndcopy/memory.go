@@ -22,7 +22,7 @@ func newRing(a *adapter.Adapter, memory []byte, size int, flags nd.MRFlags) (*ri
 	return &ring{region: region, memory: memory, size: size}, nil
 }
 
-// next returns the buffer that has rested longest. The caller knows that it is free.
+// next returns the least recently used buffer. The caller must know that it is free.
 func (r *ring) next() nd.SGE {
 	start := r.turn * r.size
 	r.turn = (r.turn + 1) % (len(r.memory) / r.size)

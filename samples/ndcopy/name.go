@@ -27,14 +27,15 @@ func checkName(name string) error {
 	return nil
 }
 
-// steersDisplay reports whether r commands a terminal, breaks the line, or reorders the text
-// after it. Joiners and the marks of direction only shape words, and names need them.
+// steersDisplay reports whether r is a terminal control, a line break, or a character that
+// reorders the text after it. Joiners and direction marks are allowed, because some scripts
+// need them.
 func steersDisplay(r rune) bool {
 	isMark := r == '\u200e' || r == '\u200f' || r == '\u061c'
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) && !isMark
 }
 
-// printable keeps a peer's text from steering the terminal.
+// printable makes a peer's text safe to print on a terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if steersDisplay(r) {

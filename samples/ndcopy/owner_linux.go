@@ -9,8 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// copyOwners gives file the owner, the group and the access control list of the old one at
-// path, as far as it may. It reports whether the old mode's rights for the group mean the same.
+// copyOwners gives file the owner, the group and the access control list of the old file at
+// path, as far as this process may. It reports whether the old file's group permissions can be
+// kept without granting anybody more.
 func copyOwners(file *os.File, path string, old fs.FileInfo) (sameGroup bool) {
 	const attribute, unchanged = "system.posix_acl_access", -1
 	stat := old.Sys().(*syscall.Stat_t)

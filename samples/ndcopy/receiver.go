@@ -147,7 +147,7 @@ func (r *receiver) admit(connector *cm.Connector) error {
 // complete passes a result to its session. The contexts are valid after a failure too.
 func (r *receiver) complete(result nd.Result) { result.QueuePairContext.(*session).complete(result) }
 
-// retire makes room for another sender.
+// retire removes a finished session, which makes room for another sender.
 func (r *receiver) retire(s *session) {
 	delete(r.sessions, s)
 	if r.finished++; s.failure != nil {

@@ -21,7 +21,8 @@ import (
 
 const (
 	sourceBuffers = credits
-	// The receiver can owe a reply for each buffer and each credit, and its verdict.
+	// The replies that can be outstanding: one for each buffer, one for each credit, and the
+	// final one.
 	replyDepth = sourceBuffers + credits + 1
 )
 
@@ -91,8 +92,8 @@ func (s *sender) prepare(a *adapter.Adapter) (err error) {
 	if s.connector, err = a.CreateConnector(); err != nil {
 		return err
 	}
-	// On shm, a Read of allocated memory is one copy. It is never freed, because a
-	// read of standard input cannot be called back.
+	// On shm, a Read of memory from mr.Alloc is one copy. The memory is never freed, because a
+	// read of standard input into it cannot be canceled.
 	pieces, err := mr.Alloc(sourceBuffers * pieceSize)
 	if err != nil {
 		return err
@@ -128,7 +129,8 @@ func (s *sender) connect(ctx context.Context, o options) error {
 	return s.connector.CompleteConnect(ctx)
 }
 
-// advance does whatever the credits and buffers allow. Every event ends in it.
+// advance does all the work that the credits and buffers allow. Every event handler ends by
+// calling it.
 func (s *sender) advance() {
 	if s.next != nil && s.credits > 0 && s.hasRoom(1) {
 		if err := s.send(*s.next, 0); err != nil {
@@ -172,7 +174,7 @@ func (s *sender) filled(piece []byte, err error) {
 func (s *sender) complete(result nd.Result) {
 	switch {
 	case result.RequestType == nd.RequestTypeSend:
-		s.posted-- // a failure shows in the Receives too, after any verdict
+		s.posted-- // a failure also cancels the Receives, after any final reply
 	case result.Status != nd.Success:
 		s.stop(fmt.Errorf("the receiver went away before it confirmed the file: %w", s.pair.Err()))
 	default:

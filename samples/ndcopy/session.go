@@ -86,7 +86,7 @@ func (s *session) accept() {
 
 func (s *session) takesData() bool { return !s.decided && !s.committing }
 
-// complete leaves a failed request to disconnected, which follows.
+// complete handles a result. It ignores a failed one, because disconnected is called next.
 func (s *session) complete(result nd.Result) {
 	a, _ := result.RequestContext.(*arrival)
 	switch {
@@ -137,7 +137,7 @@ func (s *session) work() error {
 			return err
 		}
 		s.arrivals = s.arrivals[1:]
-		s.repost(a) // before the credit, which promises it
+		s.repost(a) // before the credit is sent, since a credit promises a Receive
 		if err := s.send(message{kind: kindCredit}, 0); err != nil {
 			return err
 		}
@@ -152,8 +152,8 @@ func (s *session) work() error {
 	return nil
 }
 
-// fetch Reads a piece, and posts the answer right behind: the fence holds that
-// until the data is here, with no trip through this program.
+// fetch posts a Read of a piece, and the reply directly after it. The reply has a read fence,
+// so the adapter sends it once the data has arrived, without waking this program.
 func (s *session) fetch(a *arrival) (err error) {
 	if s.sink == nil {
 		if s.sink, err = newRing(s.receiver.adapter, make([]byte, credits*pieceSize), pieceSize, nd.MRRDMAReadSink); err != nil {
@@ -203,7 +203,8 @@ func (s *session) commit(length uint64, checksum uint32) {
 	}()
 }
 
-// decide settles the outcome, once. A commit that is under way has the last word.
+// decide records the transfer's outcome, once. If a commit is under way, its result becomes
+// the outcome.
 func (s *session) decide(failure error) {
 	for _, a := range s.arrivals {
 		s.repost(a)

@@ -12,8 +12,9 @@ const (
 	removeTime = 5 * time.Second
 )
 
-// abandonAfter runs work, and leaves it behind if it outlasts ctx by more than grace. No
-// context can end the opening of a FIFO, a write to a full pipe, or the wait for a disk.
+// abandonAfter runs work. If work is still running when grace has passed since the end of ctx,
+// it returns without waiting. That is needed because no context can interrupt opening a FIFO,
+// writing to a full pipe, or waiting for a disk.
 func abandonAfter(ctx context.Context, grace time.Duration, work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	// patience bounds connecting, and the wait for a lock or for a record that is whole.
+	// patience is the timeout for connecting, for taking a lock, and for reading a record that
+	// is not torn.
 	patience  = 10 * time.Second
 	lockPause = 100 * time.Microsecond
 )
@@ -166,8 +167,8 @@ func (c *client) lock(ctx context.Context, key string) (slot, version, error) {
 	return 0, 0, cli.Errorf(nd.InsufficientResources, "the store is full with its %d keys", slotCount)
 }
 
-// tryLock takes a lock that is free, or whose holder has left its seat. The server
-// clears a seat only when nothing more of that client's can land.
+// tryLock takes a lock that is free, or whose holder has disconnected. The server clears a
+// client's seat only when no more of that client's requests can take effect.
 func (c *client) tryLock(ctx context.Context, s slot, seen state) (locked bool, err error) {
 	if holder := seen.holder(); holder != 0 && holder != c.id {
 		if seated, err := c.readWord(ctx, holder.seatOffset()); err != nil || seated == uint64(holder) {
@@ -195,8 +196,8 @@ func (c *client) changes(ctx context.Context) ([]entry, error) {
 	return entries, nil
 }
 
-// call posts a request that uses up the server's one Receive, and returns the result of
-// the answer, which shows that there is another.
+// call posts a request that consumes the server's only Receive, and waits for the answer. The
+// answer shows that the server has posted a new Receive.
 func (c *client) call(ctx context.Context, post func() error) (answer nd.Result, err error) {
 	if err := c.QueuePair().Receive(c, nil); err != nil {
 		return answer, err

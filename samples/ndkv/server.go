@@ -17,9 +17,9 @@ import (
 	"github.com/netdirect-go/netdirect/samples/internal/greeting"
 )
 
-// A server owns the table. Its program takes no part in gets and puts: it only keeps
-// the seats, and passes on notices. It changes no word that clients change, since a
-// card's atomics need not be atomic with the processor's.
+// A server owns the table. Its program takes no part in gets and puts: it only records which
+// clients are connected, and forwards notices of changes. It never writes a word that clients
+// change, because a card's atomics may not be atomic with the processor's.
 type server struct {
 	listener *endpoint.Listener
 	table    []byte
@@ -172,8 +172,8 @@ func (v *visit) serve(ctx context.Context) {
 	v.server.announce(0, slotCount-1) // It may have died between a commit and its notice.
 }
 
-// answer handles one result. A Write with immediate names a slot that has changed, and
-// a Send asks for the next changes.
+// answer handles one result. A WriteWithImmediate names a slot that has changed. A Send asks
+// for the next changes.
 func (v *visit) answer(ctx context.Context) error {
 	result, err := v.Wait(ctx)
 	isNotice := result.RequestType == nd.RequestTypeReceiveImmediate

@@ -32,7 +32,7 @@ type openAdapter struct {
 func (a *openAdapter) Close() error { return a.inner.Close() }
 
 func (a *openAdapter) CreateOverlappedFile(handle *windows.Handle) (err error) {
-	*handle = 0 // A bad pointer faults before there is a file to lose.
+	*handle = 0 // Touch the pointer first: if it is bad, no file has been created yet.
 	*handle, err = newOverlappedFile()
 	return err
 }
@@ -44,7 +44,7 @@ func (a *openAdapter) Query(info *ndabi.AdapterInfo, size *uint32) error {
 	switch {
 	case !fits:
 		return nd.BufferOverflow
-	case info.InfoVersion != nd.Version2 && info.InfoVersion != nd.Version1: // ND2's documents ask for the latter
+	case info.InfoVersion != nd.Version2 && info.InfoVersion != nd.Version1: // ND2's documents tell callers to pass Version1.
 		return refusal(nd.NotSupported, "InfoVersion is %#x; set it to ND_VERSION_2 before Query", info.InfoVersion)
 	}
 	from := &a.info

@@ -17,8 +17,8 @@ const (
 	highestAddress = 1 << 47
 )
 
-// bufferAt returns a buffer of the program's, and does not touch it. One of no
-// bytes may have any address, and is nil for the null pointer.
+// bufferAt turns the program's pointer and length into a slice, without touching the memory.
+// An empty buffer may have any address. An empty one at the null pointer gives nil.
 func bufferAt(address, length uintptr) ([]byte, error) {
 	switch {
 	case length == 0 && address == 0:
@@ -62,8 +62,8 @@ func objectAt[T object](pointer uintptr, status nd.Status, kind string) (T, erro
 	return found, nil
 }
 
-// put has write fill the program's buffer of *size bytes, which may be null, and
-// sets *size to the bytes that write needs.
+// put calls write to fill the program's output buffer, which has *size bytes and may be null.
+// It then sets *size to the number of bytes that write needs.
 func put(address uintptr, size *uint32, write func(room []byte) (needed int)) error {
 	var room []byte
 	if address != 0 {
@@ -80,7 +80,7 @@ func put(address uintptr, size *uint32, write func(room []byte) (needed int)) er
 	return nil
 }
 
-// putWhole is put for a value that is of no use in part.
+// putWhole is put for a value that must not be truncated.
 func putWhole(address uintptr, size *uint32, value []byte) error {
 	return put(address, size, func(room []byte) int {
 		if len(room) >= len(value) {

@@ -15,7 +15,7 @@ type connector struct {
 	overlapped[*cm.Connector]
 	limits *nd.AdapterInfo
 
-	// The lock of the calls guards these.
+	// The mutex of the object's calls guards these fields.
 	pair    *queuePair // of the latest Connect or Accept that was not refused
 	holding *queuePair // pair, once a NotifyDisconnect has held its results
 }

@@ -21,7 +21,7 @@ type completionQueue struct {
 	batch      [64]nd.Result  // room for one poll of the SDK's queue
 	ready      []ndabi.Result // taken from that queue, and next for the program
 	holds      map[*queuePair]*hold
-	hasTrigger bool // that queue may have the result of triggerNotify
+	hasTrigger bool // the SDK's queue may hold the dummy result of triggerNotify
 }
 
 func (c *completionQueue) GetNotifyAffinity(group *uint16, mask *uint64) error {
@@ -34,12 +34,13 @@ func (c *completionQueue) Notify(event nd.NotifyType, ov *windows.Overlapped) er
 	return c.start(ov, func(inner *nd.Overlapped) error { return c.inner.NotifyAsync(event, inner) })
 }
 
-// GetResults comes up short only if the queue is empty, as Notify relies on.
+// GetResults returns fewer results than asked for only if the queue is empty. Notify relies on
+// that.
 func (c *completionQueue) GetResults(results *ndabi.Result, count uint32) uint32 {
 	room := unsafe.Slice(results, count)
 	c.polling.Lock()
 	defer c.polling.Unlock()
-	if c.hasTrigger { // It must not take up a place that the program counts on.
+	if c.hasTrigger { // The dummy result must not occupy an entry that the program needs.
 		c.drain()
 	}
 	for more := true; more && len(c.ready) < len(room); {
@@ -65,7 +66,7 @@ func (c *completionQueue) poll(limit int) (more bool) {
 		if !isProgram {
 			continue // from triggerNotify
 		}
-		if result.RequestType > nd.RequestTypeWrite { // a Receive that a peer used up in a way that ND2 lacks
+		if result.RequestType > nd.RequestTypeWrite { // a Receive consumed by a WriteWithImmediate, which ND2 lacks
 			result.RequestType, result.BytesTransferred = nd.RequestTypeReceive, 0
 		}
 		list := &c.ready

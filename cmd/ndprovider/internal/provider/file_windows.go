@@ -16,10 +16,10 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// An overlapped file is one end of a named pipe. The program may tie it to a
-// completion port that we never see, so only I/O on the file can queue a packet
-// there. To complete a call we start a read that carries the call's event and
-// OVERLAPPED, and then end it: with a byte for success, or by canceling it.
+// An overlapped file is one end of a named pipe. The program may attach it to a completion
+// port that the DLL never sees, so only I/O on the file can queue a packet there. To complete
+// a call, the DLL starts a read with the call's event and OVERLAPPED. It then writes a byte to
+// report success, or cancels the read to report failure.
 
 // A pipe is our side of an overlapped file. It lasts until the last handle of
 // that file is closed, be it the program's or an object's.

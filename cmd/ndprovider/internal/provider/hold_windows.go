@@ -8,18 +8,19 @@ import (
 	"github.com/netdirect-go/netdirect/qp"
 )
 
-// When the peer disconnects, the SDK cancels a queue pair's requests. ND2 completes only
-// a pending NotifyDisconnect, and cancels them at this side's Disconnect, Flush or Release.
-// So a completion queue holds those results back until then. Without a NotifyDisconnect
-// it does not, since Microsoft's tests then expect them at once.
+// When the peer disconnects, the SDK cancels a queue pair's requests at once. ND2 only
+// completes a pending NotifyDisconnect, and cancels the requests when this side calls
+// Disconnect, Flush or Release. So a completion queue holds the canceled results back until
+// one of those calls. Without a NotifyDisconnect it holds nothing back, because Microsoft's
+// tests then expect the results at once.
 
-// A hold is what a completion queue keeps back of one queue pair.
+// A hold has the results of one queue pair that a completion queue is holding back.
 type hold struct {
 	calls   int // the NotifyDisconnects that are pending or have succeeded
 	results []ndabi.Result
 }
 
-// addHold is for a NotifyDisconnect that starts.
+// addHold starts to hold results back. It is called when a NotifyDisconnect starts.
 func (q *queuePair) addHold() {
 	for _, c := range q.queues {
 		c.addHold(q)

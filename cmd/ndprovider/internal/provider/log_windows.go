@@ -27,8 +27,8 @@ var logger = sync.OnceValue(func() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 })
 
-// logFailure tells what the program cannot learn from a status alone. A bare
-// status has no more to tell, and a full queue is no fault.
+// logFailure logs the explanation of an error, since the program gets only its status. It
+// skips a bare status, which has no explanation, and a full queue, which is normal.
 func logFailure(err error) {
 	if _, bare := err.(nd.Status); err == nil || bare || logger() == nil { //nolint:errorlint // a wrapped status has more to tell
 		return

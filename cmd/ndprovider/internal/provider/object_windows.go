@@ -87,7 +87,7 @@ func create(c *class, iid *ndabi.GUID, out *uintptr, build func() (object, error
 	return nil
 }
 
-// admit clears out, and decides whether the class can serve a request for iid.
+// admit sets *out to null, and checks that the class implements the interface iid.
 func (c *class) admit(iid *ndabi.GUID, out *uintptr) error {
 	if out == nil {
 		return errNullPointer

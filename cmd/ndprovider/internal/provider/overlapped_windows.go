@@ -32,7 +32,7 @@ type overlapped[T canceler] struct {
 	calls
 }
 
-// open ties the object to an overlapped file, and then makes its inside.
+// open attaches the object to an overlapped file, and then creates the SDK's object.
 func (o *overlapped[T]) open(handle windows.Handle, makeInner func() (T, error)) (err error) {
 	if o.file, err = openFile(handle); err != nil {
 		return err
@@ -75,8 +75,8 @@ type call struct {
 	delivered chan struct{}
 }
 
-// A finisher takes the SDK's outcome of a call that was pending, and returns the program's.
-// It runs under the lock of the calls.
+// A finisher converts the SDK's outcome of a pending call into the one that the program gets.
+// It runs with the mutex of the calls held.
 type finisher func(nd.Status) nd.Status
 
 func unchanged(status nd.Status) nd.Status { return status }
@@ -106,8 +106,8 @@ func (s *calls) start(ov *windows.Overlapped, begin func(*nd.Overlapped) error) 
 	return err
 }
 
-// run does work at once. A success is still reported as Pending, and through ov,
-// because programs that have only met cards wait for that.
+// run does work synchronously. It still reports a success as Pending and completes ov, because
+// programs that were written for cards wait for that.
 func (s *calls) run(ov *windows.Overlapped, work func() error) error {
 	c, err := s.add(ov, func(*nd.Overlapped) error { return cmp.Or(work(), error(nd.Pending)) }, unchanged)
 	if c != nil {

@@ -63,7 +63,8 @@ func (p *provider) OpenAdapter(iid *ndabi.GUID, adapterID uint64, out *uintptr) 
 	})
 }
 
-// open spares the SDK's search, which opens one address after another.
+// open uses the address that ResolveAddress has seen for the ID, if there is one. That avoids
+// the SDK's search, which opens one address after another.
 func (p *provider) open(adapterID uint64) (*adapter.Adapter, error) {
 	if local, known := p.resolved.Load(adapterID); known {
 		if a, err := adapter.Open(local.(netip.Addr), adapter.WithProvider(p.inner.Name())); err == nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A requestContext holds the program's context from a post until its result is
-// taken, since a uintptr in an interface would be allocated each time. That of a
-// request without a result is left to the collector.
+// A requestContext holds the program's context from a post until its result is taken. These
+// are pooled, because storing a uintptr in an interface would allocate for every post. If a
+// request has no result, the garbage collector frees its requestContext.
 type requestContext struct{ value uintptr }
 
 var requestContexts = sync.Pool{New: func() any { return new(requestContext) }}
