@@ -37,8 +37,8 @@ func (c *Checker) Check(buffer []byte, need Access) error {
 	if c.fd >= 0 {
 		return checkMappings(buffer, need, c.query)
 	}
-	// Reading the list takes as long as populating several dozen pages, so ordinary
-	// and small buffers are spared it.
+	// Reading the list of mappings takes as long as populating several dozen pages. So heap
+	// buffers and small buffers are checked without it.
 	const fewPages = 16
 	if OnHeap(buffer) || len(buffer) <= fewPages*os.Getpagesize() && canPopulate() && populate(buffer, need) == 0 {
 		return nil
@@ -72,7 +72,7 @@ func checkMappings(buffer []byte, need Access, next func(address uint64) mapping
 			return readOnly.at(offset)
 		}
 		offset = int(min(m.end-start, uint64(len(buffer))))
-		if m.hasFile && !canRead(&buffer[offset-1]) { // if the file reaches that, it has all before
+		if m.hasFile && !canRead(&buffer[offset-1]) { // if the file covers this byte, it covers all earlier ones
 			return pastFile.at(offset - 1)
 		}
 	}

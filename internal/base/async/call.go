@@ -22,7 +22,8 @@ func (c *Call) self() *Call { return c }
 // Of returns the Call that outer embeds.
 func Of(outer interface{ self() *Call }) *Call { return outer.self() }
 
-// An Owner is the goroutine of a blocking call, which can do that call's work itself.
+// An Owner stands for the goroutine that makes a blocking call. That goroutine can do the
+// call's work itself.
 type Owner struct{ Work func(context.Context) }
 
 // Own makes c a blocking call, before its first use.

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// Go runs f on a goroutine that has no profiler labels. With a go statement, it would have those
-// of whoever happened to start it, for life. Package runtime/pprof could clear them, but would
-// make every program larger.
+// Go runs f on a goroutine that has no profiler labels. A go statement would give it the
+// labels of its caller for life. Package runtime/pprof could clear them, but importing it
+// would make every program larger.
 func Go(f func()) { time.AfterFunc(0, f) }
 
 // GoIn is Go for a goroutine that group waits for.

@@ -2,9 +2,9 @@ package cpu
 
 import "sync/atomic"
 
-// A Hint is a number that goroutines share without paying for atomic changes. A
-// reader may see an old value, and one of two changes at the same time may be
-// lost, so it only paces things or says when a look under a lock is worthwhile.
+// A Hint is a number that goroutines share without the cost of atomic instructions. A reader
+// may see an old value, and one of two concurrent changes may be lost. So use it only for
+// pacing, or to decide whether taking a lock is worthwhile.
 type Hint struct{ value int64 }
 
 // Load returns the number.

@@ -1,15 +1,15 @@
 package cpu
 
-// WillWrite starts to take the lines of size bytes, at least one, away from the other
-// processors. Like WillRead it is only a hint, so the memory need not be mapped.
+// WillWrite prefetches the cache lines of size bytes for writing; size is at least 1. Like
+// WillRead it is only a hint, so the memory need not be mapped.
 //
 //go:noescape
 func WillWrite(first *byte, size uint64)
 
-// WillRead starts to fetch the lines of size bytes, at least one.
+// WillRead prefetches the cache lines of size bytes for reading; size is at least 1.
 //
 //go:noescape
 func WillRead(first *byte, size uint64)
 
-// Pause idles for some 20 ns, between two looks at a line.
+// Pause idles for about 20 ns. A spin loop calls it between two loads.
 func Pause()

@@ -2,10 +2,10 @@
 
 package cpu
 
-// WillWrite is a hint that this build does without.
+// WillWrite is a prefetch hint, and does nothing on this architecture.
 func WillWrite(*byte, uint64) {}
 
-// WillRead is another.
+// WillRead is a prefetch hint, and does nothing on this architecture.
 func WillRead(*byte, uint64) {}
 
 // Pause does nothing here.

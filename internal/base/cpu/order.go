@@ -58,8 +58,9 @@ func Fence() {
 	}
 }
 
-// Publish stores a word after all earlier stores. An atomic store would first wait
-// for those, and in that gap a reader that spins on their line takes it away again.
+// Publish stores a word so that it becomes visible after all earlier stores. An atomic store
+// would first wait for those stores. During that wait a spinning reader would take the cache
+// line back, which costs another miss.
 func Publish(word *uint64, value uint64) {
 	if runtime.GOARCH == "amd64" && !Race {
 		*word = value

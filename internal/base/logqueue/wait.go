@@ -2,9 +2,9 @@ package logqueue
 
 import "time"
 
-// Each kind of wait ends once the handler has spent its blocked time on one
-// record. Its other limit is longer, since it also covers a backlog, and the
-// time until the queue's goroutine gets a processor.
+// Flush and Drain each have two limits. The blocked time ends the wait if the handler spends
+// that long on one record. The other limit is longer, because it also covers a backlog of
+// records and the time until the queue's goroutine is scheduled.
 const (
 	flushBlockedTime = 50 * time.Millisecond
 	flushAge         = 250 * time.Millisecond // of the oldest record
@@ -13,10 +13,9 @@ const (
 	drainTime        = time.Second
 )
 
-// Flush lets a handler that keeps up take the records so far, so that the
-// program finds an event in its log once it hears of it. It does not wait for a
-// handler that is known to be slow or blocked. The caller holds no lock, and
-// nothing else depends on it.
+// Flush waits until the handler has taken the records so far. So when a call reports an event,
+// the program's log already has it. Flush does not wait for a handler that is known to be slow
+// or blocked. The caller must hold no lock, and nothing else may be waiting for the caller.
 func (q *Queue) Flush() {
 	if s := q.status(); s.keepsUp() {
 		q.await(s, flushBlockedTime, s.oldest.Add(flushAge))

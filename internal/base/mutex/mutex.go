@@ -15,8 +15,9 @@ import (
 const (
 	// spins last about a microsecond, which is longer than most holders need.
 	spins = 64
-	// recheckTime bounds a sleep. Without a fence in Unlock, its look for a waiter may come
-	// before its release is visible. The spins outlast that, but no processor promises it.
+	// recheckTime bounds a sleep. Unlock has no fence, so it may check for a waiter before its
+	// release is visible, and miss that waiter. In practice the spins last longer than that
+	// window, but no processor guarantees it.
 	recheckTime = time.Millisecond
 )
 

@@ -6,8 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A block's file only makes it faster, but costs a descriptor and a mapping of its own.
-// The kernel gives no notice before either runs out, so blocks take a small share.
+// A block works without a file, but cannot be lent then. A file costs a descriptor and a
+// mapping, and the kernel gives no warning before either runs out. So blocks use only a small
+// share of both.
 const (
 	descriptorShare = 16      // one in so many of RLIMIT_NOFILE
 	maxBlockFiles   = 8192    // an eighth of the usual vm.max_map_count

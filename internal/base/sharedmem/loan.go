@@ -2,7 +2,7 @@ package sharedmem
 
 import "time"
 
-// patience is how long a borrower may take over one copy before it counts as stopped.
+// patience is how long one copy of a borrower may take before the borrower counts as stopped.
 const patience = 250 * time.Millisecond
 
 // A Loan is another process's permission to use its mapping of a block.
@@ -32,8 +32,8 @@ func Whole(buffer []byte) *Block {
 // Data returns the block's memory.
 func (b *Block) Data() []byte { return b.data }
 
-// Lend records a loan, if the block can be lent just now. Offer gets the block's
-// file, and returns the loan or nil. It never waits.
+// Lend records a loan, if the block can be lent now. It calls offer with the block's file, and
+// offer returns the loan or nil. Lend never waits.
 func (b *Block) Lend(offer func(fd int) Loan) {
 	if !b.lending.TryLock() {
 		return
@@ -77,9 +77,9 @@ func (b *Block) Recall(loan Loan) {
 	b.recall(func(other Loan) bool { return other == loan })
 }
 
-// Pin is for a device that is about to hold on to the pages of buffer. If they are
-// a block's, which the caller has retained, it can never move after that, and so
-// is lent no more.
+// Pin is called before a device pins the pages of buffer. If buffer is in a block, the caller
+// must have retained that block. Its pages can no longer be replaced, so the block is never
+// lent again.
 func Pin(buffer []byte) (isInBlock bool) {
 	b := lookUp(buffer)
 	if b != nil {
@@ -97,8 +97,8 @@ func (b *Block) recall(selected func(Loan) bool) {
 	b.lending.Lock()
 	defer b.lending.Unlock()
 	if exposed := b.settle(selected); len(exposed) > 0 {
-		// A mapping cannot be taken back, so these parts move away from it, and
-		// thereby from the other borrowers too.
+		// A peer's mapping cannot be revoked. So these parts get new pages, which no borrower
+		// has mapped.
 		b.obstacle.CompareAndSwap(nil, &moved)
 		b.mapping.move(append(exposed, b.settle(everyLoan)...))
 	}

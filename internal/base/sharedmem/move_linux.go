@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// move gives parts of a block pages that no other process has, while this one may be
-// using them. It is done once, since it ends the lending.
+// move gives parts of a block new pages that no other process has mapped. This process may use
+// the block meanwhile. A block moves only once, because it is never lent afterwards.
 func (m *mapping) move(exposed []Extent) {
 	for _, e := range union(exposed) {
 		m.copyPages(e)
@@ -31,8 +31,8 @@ func union(extents []Extent) (joined []Extent) {
 	return joined
 }
 
-// copyPages loses no store that this process makes meanwhile: the mapping turns
-// copy-on-write in one step, and then every page is made to copy.
+// copyPages replaces pages with private copies, and loses no concurrent store of this process.
+// It makes the mapping copy-on-write in one step, and then forces the copy of every page.
 func (m *mapping) copyPages(e Extent) {
 	if m.remap(e, unix.MAP_PRIVATE|unix.MAP_NORESERVE) != nil {
 		return

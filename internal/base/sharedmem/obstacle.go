@@ -24,8 +24,8 @@ func CheckLendable(buffer []byte) error {
 	return fault.New(nd.NotSupported, "the %d bytes at %#x are not from mr.Alloc", len(buffer), cpu.Address(buffer))
 }
 
-// LogIfNotLendable tells, once for each block, why a grant of buffer will be slower than
-// the program expects. Of memory that is in no block it expects nothing.
+// LogIfNotLendable logs, once for each block, why a grant of buffer will get no direct copies.
+// It logs nothing for memory outside a block, where the program expects none.
 func LogIfNotLendable(log *slog.Logger, buffer []byte) {
 	if b := lookUp(buffer); b != nil {
 		if err := b.checkLendable(buffer); err != nil && !b.logged.Swap(true) {

@@ -34,7 +34,7 @@ func hasNoAddress(adapter *device.Adapter) bool {
 	return len(all) == 0
 }
 
-// some keeps a message short.
+// some returns the first few addresses, to keep an error message short.
 func some(addresses []netip.Addr) []netip.Addr { return addresses[:min(len(addresses), 8)] }
 
 // sourceOfFamily returns the adapter's best address of a family to connect from.
@@ -53,8 +53,8 @@ func sourceOfFamily(adapter *device.Adapter, is4 bool) (netip.Addr, error) {
 	return netip.Addr{}, fault.New(nd.InvalidAddress, "the adapter has no address of that family, only %v", some(all))
 }
 
-// membersOf returns the addresses for which a listener on local needs one of the
-// provider's. For a wildcard with loopback addresses, the first is 0.0.0.0, which
+// membersOf returns the addresses on which a listener on local needs a provider's listener. If
+// local is a wildcard and the adapter has loopback addresses, the first is 0.0.0.0, which
 // stands for 127.0.0.0/8.
 func membersOf(adapter *device.Adapter, local netip.Addr) ([]netip.Addr, error) {
 	if !local.IsUnspecified() {

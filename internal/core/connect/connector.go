@@ -125,8 +125,8 @@ func (c *Connector) claim(pair *queue.Pair) (wv.QueuePair, error) {
 	return pair.Claim((*watcher)(c))
 }
 
-// goTask finishes ov with the outcome of work, after the records that work has
-// logged and the NotifyDisconnects that it has satisfied.
+// goTask runs work as a task, and finishes ov with its outcome. Before that, the log gets the
+// records of work, and the NotifyDisconnects that work has satisfied complete.
 func (c *Connector) goTask(op string, ov *nd.Overlapped, work func(context.Context) error) {
 	c.tasks.Go(op, ov, func(ctx context.Context) error {
 		err := work(ctx)
@@ -135,8 +135,8 @@ func (c *Connector) goTask(op string, ov *nd.Overlapped, work func(context.Conte
 	})
 }
 
-// attempt runs a step of the handshake as a task's work. A stop of the pair
-// interrupts the task, unless it came before there was one.
+// attempt runs one step of the handshake inside a task. Stopping the queue pair interrupts the
+// task. A stop from before the task began cannot do that, so attempt checks for one.
 func (c *Connector) attempt(ctx context.Context, step func(context.Context) error) (err error) {
 	c.update(func() { err = c.stopCause })
 	if err != nil {

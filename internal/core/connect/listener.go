@@ -145,8 +145,8 @@ func (l *Listener) Listen(backlog int) error {
 // Cancel completes every pending call as canceled.
 func (l *Listener) Cancel() { l.finishAll(overlapped.ErrCanceled) }
 
-// Failed implements device.Child. The kernel would hold up a device's removal for
-// the members and their requests, so they go without waiting for Close.
+// Failed implements device.Child. It releases the members and their requests without waiting
+// for Close, because the kernel cannot remove a device while they exist.
 func (l *Listener) Failed(cause error) {
 	l.stop(cause, cause)
 	go l.release() //nolint:errcheck // The device is gone.

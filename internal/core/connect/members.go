@@ -21,8 +21,9 @@ import (
 // since no event tells when one is free.
 const retryInterval = 2 * time.Second
 
-// isAddressFault reports whether a member failed over its address, as when that is
-// tentative or its port has no cable, rather than over the port or a resource.
+// isAddressFault reports whether a member failed because of its address, for example a
+// tentative one or one whose link is down. It is false for a port in use, and for a lack of
+// resources.
 func isAddressFault(err error) bool {
 	switch nd.StatusOf(err) {
 	case nd.SharingViolation, nd.AccessViolation, nd.InsufficientResources, nd.NoMemory, nd.DeviceRemoved:
@@ -31,8 +32,9 @@ func isAddressFault(err error) bool {
 	return true
 }
 
-// canDoWithout reports whether a listener on local starts although member has failed
-// with err. Any listener on the host may stand in the way of the one for 127.0.0.0/8.
+// canDoWithout reports whether a listener on local may start although member has failed with
+// err. The member for 127.0.0.0/8 is optional, because any listener of the host on that port
+// can block it.
 func canDoWithout(local, member netip.Addr, err error) bool {
 	return local.IsUnspecified() && (isAddressFault(err) || member.IsUnspecified() && nd.StatusOf(err) == nd.SharingViolation)
 }
@@ -157,8 +159,8 @@ func (f *follower) update() (isSettled bool) {
 	return isSettled
 }
 
-// pauseIfFull has the members leave clients waiting while enough requests are at
-// hand, unless the program asked for a backlog that refuses them. Only mu is held.
+// pauseIfFull makes the members stop taking clients while enough requests are queued. It does
+// nothing if the program asked for a backlog that refuses excess clients. Only mu is held.
 func (l *Listener) pauseIfFull() {
 	const enough = 64 // Each holds a descriptor on a software provider.
 	if isFull := l.isPatient && len(l.requests) >= enough; isFull != l.paused {

@@ -34,8 +34,8 @@ const (
 	CompletionQueue
 )
 
-// needsDevice reports whether such an object is of use after its device's removal,
-// if only to give out results or to be deregistered.
+// needsDevice reports whether an object of this kind still uses its device after a removal,
+// for example to return results or to be deregistered.
 func (k Kind) needsDevice() bool { return k != Listener && k != Connector }
 
 // A Child is an object of an adapter.

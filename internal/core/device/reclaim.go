@@ -15,7 +15,8 @@ type Reclaimer interface {
 // reclaimers is the set of those of all adapters, since locked memory is the process's.
 var reclaimers sync.Map
 
-// AddReclaimer has r give way in a shortage, until RemoveReclaimer.
+// AddReclaimer registers r, which is asked to free resources in a shortage until
+// RemoveReclaimer.
 func AddReclaimer(r Reclaimer) { reclaimers.Store(r, nil) }
 
 // RemoveReclaimer undoes an AddReclaimer.

@@ -72,7 +72,7 @@ func (b *Binding) unlink() {
 	}
 }
 
-// revoke ends the binding whatever its state, at the price of the provider's window.
+// revoke ends the binding in any state, by closing the provider's window.
 func (b *Binding) revoke() error {
 	b.unlink()
 	b.revoked = true

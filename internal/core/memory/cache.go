@@ -143,7 +143,7 @@ func (c *Cache) register(buffer []byte, wanted span) (*Region, error) {
 		mayKeep = e.block != nil || c.config.KeepForeignMemory
 	}
 	c.add(e, mayKeep && e.flags&remoteRights == 0, c.budget.currentPinLimit())
-	// A region that cannot be deregistered is no fault of this one, whose caller must get it.
+	// Failing to evict another region must not fail this registration.
 	if err := c.shrink(); err != nil {
 		c.adapter.Log.Warn("cannot evict from a registration cache", "error", err)
 	}

@@ -41,8 +41,9 @@ func newBudget(limit int, device wv.Device) budget {
 	return budget{limit: limit, allocations: map[addrspace.Allocation]int{}, device: pinning}
 }
 
-// currentPinLimit leaves half of the locked memory to the program, since much that needs
-// it cannot have the caches give way: a Bind, or another library. It makes system calls.
+// currentPinLimit returns how much locked memory the caches may keep. It leaves half to the
+// program, because a Bind or another library cannot make the caches evict. It makes system
+// calls.
 func (b *budget) currentPinLimit() int {
 	if b.device == nil {
 		return math.MaxInt

@@ -22,9 +22,9 @@ func newIndex() index {
 	return index{served: map[span]*entry{}, kept: map[nd.MRFlags]*interval.Tree[*entry]{}}
 }
 
-// find returns an entry that may serve s, or nil. One that is not kept serves only its own
-// span. A part's user would otherwise prolong the registration of the rest, which its
-// owner may have unmapped, or may no longer want to grant.
+// find returns an entry that may serve s, or nil. An entry that is not kept serves only its
+// exact span. Otherwise the user of one part would keep the rest registered, after its owner
+// may have unmapped it or ended its grant.
 func (x *index) find(s span) *entry {
 	if e := x.served[s]; e != nil {
 		return e

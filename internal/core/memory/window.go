@@ -60,8 +60,8 @@ func (w *Window) TakeLateKey(b *Binding) {
 	w.token.Store(uint32(Token(b.device.(wv.LateKeyWindow).Key())))
 }
 
-// Bind begins a binding on the queue pair that holds pair. The status
-// nd.InvalidDeviceRequest belongs in a result; any other refuses the post.
+// Bind begins a binding on the queue pair whose set of bindings is pair. The caller reports
+// nd.InvalidDeviceRequest in the request's result. Any other error fails the post.
 func (w *Window) Bind(pair *Bindings, region *Region, buffer []byte, rights nd.OpFlags) (*Binding, error) {
 	w.adapter.Bindings.Lock()
 	defer w.adapter.Bindings.Unlock()

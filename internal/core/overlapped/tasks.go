@@ -21,8 +21,8 @@ type task struct {
 	done   chan struct{} // closed once the call has completed
 }
 
-// Blame returns the reason why a task was canceled in place of the error that
-// this caused, and otherwise err.
+// Blame returns the cause of ctx's cancellation if that is why a task failed, and otherwise
+// err.
 func Blame(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
