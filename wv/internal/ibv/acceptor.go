@@ -12,9 +12,9 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// muteTime is how long the accepting side's requests wait on siw, unless a
-// message arrives first. iWARP has it wait for the peer's first frame, which siw
-// neither does nor shows; and siw fails a Connect whose answer has data behind it.
+// muteTime is how long the accepting side holds its requests on siw, unless a message arrives
+// first. iWARP requires that side to wait for the peer's first frame. siw neither waits for
+// that frame nor reports it, and it fails a Connect if data directly follows the reply.
 const muteTime = 200 * time.Millisecond
 
 type acceptor struct {
@@ -32,7 +32,7 @@ func (d *device) newAcceptor(request verbs.CMEvent) *acceptor {
 
 func (a *acceptor) Offer() wv.Terms { return a.offer }
 
-// Prepare has nothing to take: the device made all with the queue pair.
+// Prepare has nothing to do, because the device allocated everything with the queue pair.
 func (a *acceptor) Prepare(wv.QueuePair, wv.Terms) error { return nil }
 
 func (a *acceptor) Accept(ctx context.Context, pair wv.QueuePair, terms wv.Terms) (rejectData []byte, err error) {

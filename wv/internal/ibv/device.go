@@ -36,9 +36,9 @@ type device struct {
 	pd          *verbs.PD
 	placeholder *verbs.CQ // only on siw; see occupyBadOffset
 	manager     *manager
-	// anchor ties the connection manager to the device, which is how a removal
-	// is heard of on every driver. It is in the datagram port space, so it takes
-	// no port from a connection.
+	// anchor is an ID that is bound to the device. Every driver reports the device's removal
+	// through such an ID. It is in the datagram port space, so it takes no port from a
+	// connection.
 	anchor *verbs.ID
 
 	events      *watcher
@@ -49,8 +49,9 @@ type device struct {
 
 	gone chan struct{} // closed by the removal
 
-	// creating is shared while a listener or connector becomes a child, or the GIDs are
-	// read, which may run beside the Close that follows a removal. It guards isFreed.
+	// creating guards isFreed. It is held shared while a listener or connector is added as a
+	// child, and while the GIDs are read. Those can run at the same time as the Close that
+	// follows a removal.
 	creating sync.RWMutex
 	isFreed  bool
 	closing  sync.Once

@@ -16,8 +16,8 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// A deviceQP is the device's queue pair behind one of ours. There may be several
-// in turn, because a failed Connect spends it on iWARP.
+// A deviceQP is the device's queue pair behind one of the SDK's. It may be replaced, because a
+// failed Connect makes it unusable on iWARP.
 type deviceQP struct {
 	*verbs.QP
 	pair        *queuePair
@@ -107,7 +107,7 @@ func (qp *deviceQP) offer(terms wv.Terms) verbs.Offer {
 	}
 }
 
-// aim points the queue pair at the peer of id. On iWARP the driver does that itself.
+// aim configures the queue pair for the peer of id. On iWARP the driver does that itself.
 func (qp *deviceQP) aim(id *verbs.ID, terms wv.Terms) error {
 	states := []verbs.QPState{verbs.QPInit, verbs.QPReadyToReceive, verbs.QPReadyToSend}
 	if qp.pair.device.traits.iwarp {

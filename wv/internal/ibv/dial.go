@@ -17,8 +17,8 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// A dial is a connection request on iWARP. It differs from InfiniBand's in that
-// it may block, cannot be withdrawn, and spends the device's queue pair if it fails.
+// A dial is a connection request on iWARP. Unlike a request on InfiniBand, it may block and
+// cannot be withdrawn. If it fails, the device's queue pair is unusable.
 type dial struct {
 	qp   *deviceQP // held until the kernel has let go of it
 	sent chan struct{}
@@ -54,8 +54,8 @@ func (c *connector) requestOverTCP(ctx context.Context, qp *deviceQP, terms wv.T
 	return event, nil
 }
 
-// connectUndisturbed keeps signals away from the call. One would abort siw's TCP
-// handshake and restart it from the same port, which the peer may then refuse.
+// connectUndisturbed blocks signals during the call. A signal would abort siw's TCP handshake
+// and restart it from the same port, which the peer may then refuse.
 func connectUndisturbed(id *verbs.ID, offer verbs.Offer) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

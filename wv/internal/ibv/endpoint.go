@@ -18,7 +18,8 @@ import (
 // lingerLimit bounds the wait for the peer to answer a disconnect.
 const lingerLimit = 2 * time.Second
 
-// A stage says what it takes to tell the peer that a connection is off.
+// A stage is how far a connection has come. Each comment says what is needed to tell the peer
+// that it has ended.
 type stage uint8
 
 const (

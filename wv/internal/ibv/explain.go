@@ -52,7 +52,7 @@ func (q *queuePair) Explain(request *wv.Request, c *hardware.Completion) error {
 	case d.traits.iwarp && request.Op == wv.OpRead && request.Length == 0 && (isLocal || !known && status != verbs.LocalOperationError):
 		found = diagnosis{nd.DataError, "the peer answered with data, as Linux's siw does while it is sending; read one byte instead"}
 	case d.traits.siw && status == verbs.LocalOperationError:
-		return nil // with good buffers, this is its word for a closed socket
+		return nil // if the buffers are good, siw means that its socket has closed
 	case request.Op == wv.OpReceive && d.traits.rxe && (status == verbs.RemoteInvalidRequest || status == verbs.LocalOperationError):
 		found = diagnoses[verbs.LocalLengthError] // its words for that, without and with an SRQ
 	case request.Op.IsAtomic() && status == verbs.RemoteInvalidRequest:

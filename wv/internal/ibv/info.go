@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// What InfiniBand's messages leave of a request, and of a reject, which
-	// has less room than an answer. On iWARP, librdmacm's length is one byte,
-	// and siw adds the four bytes of the read limits within that byte.
+	// The limits on private data. On InfiniBand they are what is left of a request and of a
+	// reject, which has less room than an answer. On iWARP, librdmacm stores the length in one
+	// byte, and siw counts the four bytes of the read limits in it.
 	ibCallerData, ibCalleeData, iwarpData = 56, 148, math.MaxUint8 - 4
 	// librdmacm takes 255 to mean "the device's maximum".
 	maxReadLimit = 254

@@ -42,8 +42,9 @@ func (d *device) Port() (nd.PortInfo, error) {
 	return withVerbs(sysfs.System.PortInfo(d.name, int(d.port), d.interfaceName()), attr), nil
 }
 
-// withVerbs completes what sysfs tells of a port. The two disagree on one bit of
-// the capabilities: sysfs has InfiniBand's, and libibverbs a fact of its own.
+// withVerbs adds libibverbs' attributes of a port to those from sysfs. The two disagree on bit
+// 26 of the capabilities. In sysfs it has InfiniBand's meaning, and libibverbs overwrites it
+// with "IP-based GIDs".
 func withVerbs(port nd.PortInfo, attr *verbs.PortAttr) nd.PortInfo {
 	port.State, port.LinkLayer = nd.PortState(attr.State), nd.LinkLayer(attr.LinkLayer)
 	port.MTU, port.MaxMTU = attr.MTU.Bytes(), attr.MaxMTU.Bytes()

@@ -53,9 +53,9 @@ func processProblems() (problems []nd.Problem) {
 	return problems
 }
 
-// confirm keeps the addresses that the connection manager gives to the entry's
-// port. It has the last word where two devices share an interface, and only it
-// can tell that libibverbs lacks the device's driver.
+// confirm keeps the addresses that the connection manager assigns to the entry's port. Only
+// the connection manager knows which of two devices on one interface gets an address, and
+// whether libibverbs has the device's driver.
 func confirm(e *nd.AdapterEntry) {
 	var objection nd.Problem
 	e.Addresses = slices.DeleteFunc(e.Addresses, func(address netip.Addr) bool {

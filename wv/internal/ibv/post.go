@@ -104,9 +104,10 @@ func (q *queuePair) PostReceive() {
 
 // mustWait reports whether r has to wait for the peer's first message, or for earlier Reads.
 //
-// siw rounds the read limit up, cannot fence a Read, and like all iWARP completes Sends
-// ahead of Reads. It answers an empty Read that had to queue with what it sent last, and no
-// Read at all while a fence is up, so that two fences could wait for each other.
+// The SDK enforces read limits and fences itself on siw, for these reasons. siw rounds the
+// read limit up, and cannot fence a Read. Like all iWARP devices, it completes Sends ahead of
+// Reads. It answers a queued empty Read with the data that it sent last. It answers no Read
+// while one of its own fences is waiting, so fences on both sides could deadlock.
 func (q *queuePair) mustWait(r *wv.Request) bool {
 	t, isRead := &q.device.traits, r.Op == wv.OpRead
 	q.muted = q.muted && q.Receives.Done == 0

@@ -11,8 +11,8 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// probe finds what no attribute tells truly, by creating objects. The attributes
-// are the kernel's, and the vendor's library may have less.
+// probe finds the device's real abilities by creating objects. The attributes come from the
+// kernel, and the vendor's library may support less than they say.
 func (d *device) probe(info *nd.AdapterInfo, depths bool) error {
 	cq, err := d.context.CreateCQ(1, nil, 0)
 	if err != nil {

@@ -10,9 +10,9 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// siblings are the open devices, each with librdmacm's context for its hardware.
-// Those that share one learn of a removal together. Else the first to hear of it
-// would end its connections, and the others would take that for a disconnect.
+// siblings maps each open device to librdmacm's context for its hardware. Devices that share a
+// context are told of a removal together. Otherwise the first would end its connections, and
+// the others would mistake that for a disconnect.
 var siblings = struct {
 	sync.Mutex
 	hardware map[*device]*verbs.Context

@@ -108,7 +108,8 @@ func (t *trial) deepen(field *uint32, limit uint32) {
 	}
 }
 
-// deepenSends gives up as much width as it takes to reach ampleDepth, and none beyond that.
+// deepenSends lowers the SGE count and inline size just enough for the send queue to reach
+// ampleDepth.
 func (t *trial) deepenSends(limit uint32) {
 	widest := t.size
 	t.size.SendSGE, t.size.Inline = 1, 0

@@ -64,7 +64,8 @@ func (s *sharedQueue) Used(slot uint32, by *hardware.QueuePair) {
 	}
 }
 
-// admit comes before q can take a Receive. It does nothing on a nil queue, nor does dismiss.
+// admit is called before q can take a Receive. Both admit and dismiss do nothing on a nil
+// queue.
 func (s *sharedQueue) admit(q *queuePair) {
 	if s != nil && s.losses != nil {
 		s.Lock.Lock()
@@ -73,7 +74,7 @@ func (s *sharedQueue) admit(q *queuePair) {
 	}
 }
 
-// dismiss comes once q will have no more completions.
+// dismiss is called once q will have no more completions.
 func (s *sharedQueue) dismiss(q *queuePair) {
 	if s != nil && s.losses != nil {
 		s.Lock.Lock()

@@ -4,12 +4,14 @@ package ibv
 
 import "github.com/netdirect-go/netdirect/wv/internal/hardware"
 
-// lossTracker finds the shared Receives that rxe drops. When a queue pair ends amid a
-// message, Linux's rxe never completes the Receive that it had taken for it.
+// lossTracker finds the shared Receives that rxe drops, so that the SDK can post them again
+// without a result. When a queue pair ends in the middle of a message, Linux's rxe never
+// completes the Receive that it had taken for that message.
 //
-// rxe takes Receives in the order of their posts. One that a later one has overtaken is
-// therefore with some queue pair, and it is lost once none that still runs can have it.
-// The shared queue's lock guards the tracker.
+// rxe takes Receives in the order in which they were posted. So if a later Receive has
+// completed, some queue pair has taken the earlier one. That one is lost once every queue pair
+// that could have it has received another message or ended. The shared queue's lock guards the
+// tracker.
 type lossTracker struct {
 	repost  func(slot uint32)
 	numbers []uint64 // by slot: each Receive's place in that order, from 1

@@ -78,8 +78,8 @@ func (t traits) requireSignals(from *[wv.Opcodes]int) {
 		from[wv.OpRead] = 0
 	}
 	if t.siw {
-		// It lends the pages of a long unsignalled request to TCP, which may still read
-		// them after a later request has completed and the program has reused them.
+		// siw passes the pages of a long unsignalled request to TCP without copying. TCP may
+		// still read them after a later request has completed and the program has reused them.
 		from[wv.OpSend], from[wv.OpWrite] = os.Getpagesize(), os.Getpagesize()
 	}
 }

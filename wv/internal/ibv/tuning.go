@@ -11,8 +11,9 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/ibv/internal/verbs"
 )
 
-// tuneID comes before an ID listens, or resolves its route. The request then
-// carries the class and the timeout to the peer, and iWARP drivers find the class.
+// tuneID must be called before an ID listens or resolves its route. The connection request
+// then carries the traffic class and the timeout to the peer, and iWARP drivers can read the
+// class.
 func (d *device) tuneID(id *verbs.ID, tuning wv.Tuning) error {
 	if tuning.TrafficClass != 0 {
 		if err := id.SetTrafficClass(uint8(tuning.TrafficClass)); err != nil {

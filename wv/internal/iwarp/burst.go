@@ -14,12 +14,12 @@ const (
 	burstGap = 10 * time.Microsecond
 	// The first posts of a burst leave at once. Holding the second of two would save nothing.
 	promptPosts = 2
-	// A post that brings the held ones to this size or age takes them all along.
+	// The held posts are sent once a post brings them to this size or age.
 	maxHeldBytes = 256 << 10
 	maxHeldTime  = 100 * time.Microsecond
 
-	// If posts lie held for this long after the last, the program has gone off to
-	// other work, and holding has not paid.
+	// If posts are still held this long after the last one, the program has turned to other
+	// work, and holding them only added delay.
 	lateTime = 500 * time.Microsecond
 )
 
@@ -30,9 +30,10 @@ const (
 	due
 )
 
-// A burst decides which posts wait for later ones, to share a system call with them.
-// A stream of 8 B Sends is 25 times as fast for that.
-// The next pass transmits those that wait. The pair's lock guards all but state.
+// A burst decides which posts are held, to share a system call with later ones. That makes a
+// stream of 8 B Sends 25 times as fast. The next pass transmits the held posts. If the timer
+// often has to send them, the burst holds fewer. The queue pair's lock guards all fields but
+// state.
 type burst struct {
 	state     atomic.Int32
 	counted   uint64        // the requests of all posts
@@ -66,7 +67,7 @@ func (b *burst) holds(count uint64, last *wv.Request, now time.Duration) bool {
 	return true
 }
 
-// release comes before each transmission, and learns whether holding has paid.
+// release is called before each transmission. It records whether the held posts were late.
 func (b *burst) release(now time.Duration) {
 	switch {
 	case b.heldSince == 0:

@@ -9,7 +9,8 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// borrowSize is where a piece of its own in the write beats a copy. Streams of 4 KiB and more gain a third.
+// borrowSize is the size from which a payload is written straight from the program's memory.
+// Smaller ones are copied into the staging buffer. Streams of 4 KiB and more gain a third.
 const borrowSize = 4096
 
 // compose fills the empty batch, and reports whether there was anything to send.
@@ -158,7 +159,8 @@ func (l *link) nextSegment(r *wv.Request, offset int) (s segment) {
 	return s
 }
 
-// cut gives s as much as fits of the bytes that are left, which start at an address of the target's.
+// cut sets the payload of s to as many of the remaining bytes as fit in a frame. The bytes
+// start at the given address in the target's memory.
 func (l *link) cut(s *segment, address uint64, left int) {
 	t, overhead := &l.tx, s.control.headerSize()+crcSize
 	if left > t.frameSize-overhead {

@@ -54,7 +54,7 @@ func (l *link) check(s *segment) (code terminateCode, violated bool) {
 	return codeTooLong, s.payload > 0 || !c.last() // a Read Request is one bare header
 }
 
-// deliver acts on a checked segment, and reports whether it is done with.
+// deliver acts on a checked segment, and reports whether it has consumed it.
 func (l *link) deliver(payload []byte) bool {
 	r, s := &l.rx, &l.rx.segment
 	switch op := s.control.op(); {

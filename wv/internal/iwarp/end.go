@@ -108,9 +108,9 @@ func (l *link) explain(end soft.End) (terminateCode, *segment) {
 	return codeFor(end.Refusal, false), l.rx.offender()
 }
 
-// closeInOrder writes the farewell, closes conn's sending half, and has await read until
-// the peer closes its own. Then it closes conn, which is all that it does if await is nil.
-// It returns the socket's error, which only one of the read and the write gets.
+// closeInOrder writes the last bytes, and closes conn's sending half. It calls await to read
+// until the peer has closed its half, and then closes conn. If await is nil, it only closes
+// conn. It returns the socket's error, which either the read or the write gets, but not both.
 func closeInOrder(ctx context.Context, conn stream, closeWrite func(), farewell []byte, await func(io.Reader) error) (err error) {
 	defer conn.Close()
 	defer interrupt(ctx, conn)()

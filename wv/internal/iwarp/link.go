@@ -90,8 +90,8 @@ func (l *link) want(what interest, wanted bool) {
 	}
 }
 
-// Ready implements soft.Link. Asking costs a system call as reading would, but
-// takes neither our lock from a poster nor the socket's from the kernel.
+// Ready implements soft.Link. Polling the socket costs a system call, as reading it would. But
+// it takes neither the queue pair's lock nor the kernel's socket lock, so it delays nobody.
 func (l *link) Ready() bool {
 	if l.burst.state.Load() != noneHeld {
 		return l.burst.isDue()
@@ -120,8 +120,9 @@ func (l *link) Wake() {
 	l.watchedFor = transfersBeforeUnwatch
 }
 
-// noteTransfer stops the watch on a socket that stays busy while it is polled.
-// Being watched slows a ping-pong by 5 to 7%, but to stop and start costs more.
+// noteTransfer removes a socket from epoll if it stays busy while the program polls it. Being
+// in epoll slows a ping-pong by 5 to 7%. Removing and adding it costs more, so that is done
+// only after many transfers.
 func (l *link) noteTransfer() {
 	if l.watchedFor == 1 {
 		l.socket.unwatch()

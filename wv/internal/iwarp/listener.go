@@ -66,9 +66,9 @@ func (d *device) CreateListener(local netip.AddrPort) (wv.Listener, error) {
 	return softcm.NewListener(transport{d}, local)
 }
 
-// ReadRequest has a client that is too slow rejected with an MPA reply, since
-// silence would make it try again with revision 1. The reply lacks the flag enhanced,
-// by which an initiator knows that its request was not read.
+// ReadRequest rejects a client that is too slow with an MPA reply. Without a reply, the client
+// would try again with revision 1. The reply lacks the flag enhanced, which tells an initiator
+// that its request was not read.
 func (t transport) ReadRequest(conn net.Conn) (_ softcm.Responder, valid bool) {
 	request, err := readHello(conn, requestKey)
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// loopbackBuffer is a receive buffer that a stream keeps full. Its segments are then
-// sent as the reader makes room, on the reader's processor, which would else be idle
-// while the writer's did all of TCP's work for both.
+// loopbackBuffer is a receive buffer small enough for a stream to keep it full. TCP then sends
+// segments when the reader makes room, on the reader's processor. Otherwise the writer's
+// processor would do all of TCP's work for both sides.
 const loopbackBuffer = 384 << 10
 
 var largestBuffer = sync.OnceValue(func() int {

@@ -12,11 +12,10 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/netif"
 )
 
-// No socket can be bound to just 127.0.0.0/8. A TCP wildcard that is tied to the
-// loopback interface gets those clients and no stranger, but the kernel takes it to
-// stand in the way of every other address. So when this process listens on another
-// one, the two sockets allow each other for that moment. Afterwards neither allows a
-// third, and a port in use is reported as ever.
+// No socket can be bound to just 127.0.0.0/8. A TCP wildcard that is bound to the loopback
+// interface gets exactly those clients, but the kernel then refuses its port on every other
+// address. So when this process listens on another address, both sockets allow port sharing
+// during that call. They forbid it again afterwards, so a port in use is still reported.
 
 // sharers holds this process's sockets for 127.0.0.0/8, and those that share a port with one.
 var sharers = struct {

@@ -15,8 +15,8 @@ type staging [stagingSize]byte
 
 var stagings = make(pool[staging], poolSize)
 
-// A receiver turns the byte stream into frames. It acts on one only once all of it is staged,
-// so no byte lands before the CRC has passed, and TCP cannot split a word.
+// A receiver turns the byte stream into frames. It acts on a frame only once all of it is in
+// the staging buffer. So no byte lands before the CRC has passed, and TCP cannot split a word.
 type receiver struct {
 	buffer     *staging
 	start, end int // of the staged bytes

@@ -12,11 +12,11 @@ const (
 	smallSize = 32 << 10
 )
 
-// A reply is a message that is expected soon, because the two sides have been taking
-// turns with short ones. While one is due the link is Ready, so a poller reads without
-// asking first, and a ping-pong of 8 B gains a tenth. That keeps the lock from posters,
-// so it stops when it fails to pay.
-// The lock guards all but looksLeft.
+// A reply predicts that a message will arrive soon, because the two sides have been taking
+// turns with short messages. While one is expected, the link reports Ready, so a poller reads
+// the socket without polling it first. An 8 B ping-pong gains a tenth. Reading holds the lock
+// that posts need, so the prediction stops when it often fails. The lock guards all fields but
+// looksLeft.
 type reply struct {
 	looksLeft cpu.Hint
 	arrived   int // bytes since the last write

@@ -10,8 +10,8 @@ import (
 // signalKey goes with the address 0 in a ready signal, from ibv too. Some cards refuse the key 0.
 const signalKey = 1
 
-// A readySignal is the initiator's first frame: a Write or Read of no bytes, of which the
-// program hears nothing.
+// A readySignal is the initiator's first frame: a Write or Read of no bytes, which neither
+// program sees.
 type readySignal struct {
 	request      wv.Request
 	isDue        bool

@@ -8,8 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An outage is a time in which the peer has owed an acknowledgement. TCP tries ever
-// more seldom, so a long one proves nothing: the network may be back since the last try.
+// An outage is a period in which the peer has not acknowledged data. TCP retransmits at
+// growing intervals, so a long outage alone proves nothing: the network may have returned
+// since the last try.
 type outage struct {
 	noticed time.Time // zero without an outage
 	tries   int       // that TCP had made when the limit was nearly over
@@ -25,9 +26,10 @@ func (s *socket) limitBackoff(limit time.Duration) {
 	}
 }
 
-// silentFor reports whether the kernel still has data to deliver, and whether a try
-// near the end of limit or after it has had no answer either. A peer whose program is
-// stopped shuts its window, but its kernel answers.
+// silentFor reports whether the kernel still has data to deliver, and whether the peer has
+// been silent for limit. Silence counts only if a retransmission near the end of limit, or
+// after it, has had no answer. A peer whose program is stopped is not silent: its window
+// closes, but its kernel answers.
 func (s *socket) silentFor(limit time.Duration) (owed, silent bool) {
 	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {

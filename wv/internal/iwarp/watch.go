@@ -6,7 +6,7 @@ import (
 	"github.com/netdirect-go/netdirect/wv/internal/soft"
 )
 
-// The ends of a connection that no read would report.
+// This file detects the ends of a connection that no read would report.
 
 // watchSilence is called after a write. TCP's keep-alive covers only an idle
 // connection, and its user timeout would also end one whose peer is merely stopped.

@@ -41,9 +41,9 @@ type device struct {
 	closing sync.Once
 }
 
-// openDevices keeps every device, and through its owner all that it has made, from
-// the collector until Close. The adapter has their memory even if the program drops
-// them, and Go ends a process that loses a pin.
+// openDevices keeps every open device and its objects reachable until Close. The adapter may
+// use their memory even if the program drops them, and Go ends a process in which a Pinner is
+// collected while it holds pins.
 var openDevices sync.Map
 
 func open(l library, vendor *object, adapterID uint64, options wv.Options, owner wv.DeviceOwner) (_ wv.Device, err error) {

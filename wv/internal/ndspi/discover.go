@@ -17,7 +17,7 @@ import (
 
 const noProvider = "Winsock's catalogue has no ND2 provider; install the card's driver, or put the path of a provider's DLL in " + dllVariable
 
-// Addresses fails over a DLL only if no other has an address.
+// Addresses reports a DLL's failure only if no other DLL has an address.
 func (provider) Addresses() (all []netip.Addr, _ error) {
 	found, failure := libraries()
 	for _, l := range found {

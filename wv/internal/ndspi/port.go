@@ -53,7 +53,8 @@ func newCompletionPort(file windows.Handle) (*completionPort, error) {
 	return p, nil
 }
 
-// start makes a call. Arguments returns those before the OVERLAPPED, and may be nil.
+// start makes an overlapped call. The function arguments returns the arguments that precede
+// the OVERLAPPED, and may be nil.
 func (p *completionPort) start(o *object, method ndabi.Method, arguments func(*runtime.Pinner) []uintptr) *overlappedCall {
 	c := &overlappedCall{object: o, finished: make(chan struct{})}
 	c.mu.Lock()
@@ -138,8 +139,8 @@ func (p *completionPort) run() {
 	}
 }
 
-// check takes a packet as a mere hint. A call that finished at once may have sent
-// one too, and by now another call may have its address.
+// check asks the vendor whether a call has finished. A packet is only a hint: a call that
+// finished at once may also have queued one, and another call may be using its address by now.
 func (p *completionPort) check(c *overlappedCall) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

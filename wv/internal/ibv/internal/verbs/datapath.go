@@ -95,7 +95,7 @@ func (s *Sender) UseDoorbellCommand() {
 	s.ring = preparedCall{ibv.postByCommand, [3]uintptr{s.post.args[0], 0, addressOf(&s.refused)}}
 }
 
-// RingAgain reports whether a Post that has failed is made good.
+// RingAgain repeats the doorbell of a Post that has failed, and reports whether that worked.
 func (s *Sender) RingAgain(failure Outcome) bool {
 	wasForbidden := failure == Outcome(syscall.EACCES) || failure == -1 // siw passes on write's result
 	return wasForbidden && s.refused == 0 && s.ring.function != 0 && s.ring.run() == 0

@@ -9,11 +9,12 @@ import (
 	"sync"
 )
 
-// Many releases of librdmacm, Debian 12's among them, sort devices by their
-// addresses in memory and compare those in 32 bits. Once a device has come or
-// gone, devices that lie far apart make it lose the others, and then deadlock.
-// They lie far apart if glibc served one from its main heap and one from a
-// thread's, which in Go is a matter of chance. So we find them first.
+// Many releases of librdmacm, including Debian 12's, sort devices by memory address and
+// compare the addresses in 32 bits. If two devices lie far apart, adding or removing a device
+// makes the library lose the others and then deadlock. They lie far apart if glibc allocated
+// one from its main heap and one from a thread's heap, which in Go is a matter of chance. So
+// the SDK has libibverbs allocate all devices first, on threads whose heaps lie close
+// together.
 
 var discovered = struct {
 	sync.Mutex

@@ -183,9 +183,11 @@ func (ch *EventChannel) move() error {
 	return nil
 }
 
-// takeUnreadRequests moves the IDs of requests that nobody has read yet. The kernel
-// moves only their events with a listener, and those alone have their handles. It
-// hands out the lowest that are free, and refuses each that is not old's.
+// takeUnreadRequests moves the IDs of connection requests that have not been read yet. When a
+// listener moves, the kernel moves the events of these requests but not their IDs. Only the
+// unread events have the IDs' handles, so this function tries handles in order. That works
+// because the kernel assigns the lowest free handle, and refuses to move one that does not
+// belong to old.
 func (c *cmChannel) takeUnreadRequests(old *cmChannel) {
 	if n, _ := unix.Poll([]unix.PollFd{{Fd: c.fd, Events: unix.POLLIN}}, 0); n == 0 {
 		return

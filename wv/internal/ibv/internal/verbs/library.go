@@ -67,9 +67,9 @@ func Load() error {
 	return nil
 }
 
-// keepDataOutOfCompletions overrules mlx5. It would keep a small message in its completion,
-// and a later poll would copy that out without checking the key: also to memory that was
-// deregistered meanwhile.
+// keepDataOutOfCompletions turns off mlx5's scatter to CQE. With it, a small message stays in
+// its completion, and a later poll copies it out without checking the key. That could write to
+// memory that was deregistered meanwhile.
 func keepDataOutOfCompletions() error { return setDefault("MLX5_SCATTER_TO_CQE", "0") }
 
 // respectHugePages matters only with RDMAV_FORK_SAFE. The library then keeps a region's pages
