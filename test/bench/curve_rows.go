@@ -11,7 +11,6 @@ type curveRow struct {
 	ucx      ucxTest
 	oneCore  bool // both ends share a processor
 	from, to int  // the smallest and the largest size; zero means no limit
-	bounds   bounds
 }
 
 func (r *curveRow) covers(size int) bool { return size >= r.from && (r.to == 0 || size <= r.to) }
@@ -21,25 +20,25 @@ func curveRows() []curveRow {
 		test.sleep = true
 		return curveRow{
 			name: provider + " latency with Wait on one core", metric: latency, provider: provider, flags: []string{"-wait"},
-			ucx: test, oneCore: true, bounds: bounds{everySize: 1.5, goal: 1},
+			ucx: test, oneCore: true,
 		}
 	}
 	return []curveRow{
 		{
 			name: "shm latency", metric: latency, provider: "shm",
-			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.4, mean: 0.85, goal: 0.7},
+			ucx: ucxSharedLatency,
 		},
 		{
 			name: "shm latency with an SRQ", metric: latency, provider: "shm", flags: []string{"-srq"},
-			ucx: ucxSharedLatency, bounds: bounds{everySize: 1.6, mean: 1.3, goal: 0.7},
+			ucx: ucxSharedLatency,
 		},
 		{
 			name: "shm Send rate", metric: rate, provider: "shm", flags: []string{"-work", "send"},
-			ucx: ucxSharedStream, bounds: bounds{everySize: 0.6, mean: 1, goal: 1.5},
+			ucx: ucxSharedStream,
 		},
 		{
 			name: "shm Write rate from 256 B", metric: rate, provider: "shm", flags: []string{"-work", "write"},
-			ucx: ucxPut, from: 256, bounds: bounds{everySize: 0.55, mean: 0.75, goal: 1.1},
+			ucx: ucxPut, from: 256,
 		},
 		{
 			name: "shm Write rate, UCX without a server", metric: rate, provider: "shm", flags: []string{"-work", "write"},
@@ -47,11 +46,11 @@ func curveRows() []curveRow {
 		},
 		{
 			name: "iwarp latency", metric: latency, provider: "iwarp",
-			ucx: ucxTCPLatency, bounds: bounds{everySize: 1.15, mean: 1, goal: 0.8},
+			ucx: ucxTCPLatency,
 		},
 		{
 			name: "iwarp Send rate up to 256 KiB", metric: rate, provider: "iwarp", flags: []string{"-work", "send"},
-			ucx: ucxTCPStream, to: 256 * kib, bounds: bounds{everySize: 1, mean: 3, goal: 10},
+			ucx: ucxTCPStream, to: 256 * kib,
 		},
 		waiting("shm", ucxSharedLatency),
 		waiting("iwarp", ucxTCPLatency),

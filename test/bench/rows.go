@@ -33,6 +33,7 @@ func (b *bench) sections() []section {
 		{"instructions", b.instructionRows(), false},
 		{"ibv", b.ibvRows(), false},
 		{"ndnet", b.netRows(), false},
+		{"server", b.serverRows(), false},
 		{"scale", append(b.scaleRows(), b.netScaleRows()...), false},
 	}
 	if b.guest {
