@@ -50,7 +50,7 @@ const (
 	recordEmpty, recordImmediate, recordAdd, recordSwap = 4 << 52, 5 << 52, 6 << 52, 7 << 52
 
 	recordLast, recordSolicited, recordWraps = 1 << 56, 1 << 57, 1 << 58
-	recordHints, recordSkips                 = 3 << 59, 1 << 61
+	recordHints, recordSkips                 = 3<<59 | 1<<62, 1 << 61
 )
 
 // wakesPerOffer is how many wake-ups that name their process bring an offer of a doorbell.

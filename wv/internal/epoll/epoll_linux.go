@@ -1,7 +1,7 @@
 // Package epoll watches the sockets of the software providers. Go's own poller
 // will not do: it wakes a thread for every packet, also while a program spins on
 // the socket, and offers no way to look at many sockets without sleeping. So each
-// adapter has an epoll instance, and a goroutine parks on that in Go's poller.
+// adapter uses an epoll instance, and a goroutine parks on that in Go's poller.
 package epoll
 
 import (
@@ -42,7 +42,7 @@ type Doorbells interface {
 	Serve(arms bool) (moved bool)
 }
 
-// A Poller is the epoll instance of one adapter, whose polls do no other's work.
+// A Poller is an epoll instance, with its goroutine.
 type Poller struct {
 	fd   int
 	file *os.File

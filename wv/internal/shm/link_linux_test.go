@@ -180,12 +180,12 @@ func TestAnOldPayloadIsNeverTakenForARecord(t *testing.T) {
 	a, b, _ := connect(t)
 	// The payload lies from the ring's second line on. Each of its lines is made
 	// to look like a record of the next lap.
-	size := 4096
+	size := lightLap
 	for at := 0; at < size; at += lineSize {
 		le.PutUint64(a.memory[at:], uint64(tagOf(uint64(ringSize+lineSize+at)))|uint64(lastFlag|kindMask)<<32)
 	}
 	a.transfer(wv.OpSend, b, size)
-	for range 2 * lightLap / lineSize {
+	for range 2 * polledLap / lineSize {
 		a.transfer(wv.OpSend, b, 1)
 	}
 	if position := b.link.readers[requests].position.Load(); position < int64(ringSize+size) {

@@ -80,7 +80,9 @@ func (l *link) putRequest(r *wv.Request) bool {
 		h |= loneFlag
 	}
 	rec.publish(h, w.produced, &l.readers[requests])
-	w.produced = next
+	if w.produced = next; h&restartFlag != 0 {
+		w.publishRestart(&l.readers[requests])
+	}
 	switch {
 	case !h.isLast():
 		l.noteFragment(r, h.length())
@@ -143,7 +145,9 @@ func (l *link) transmitResponses() {
 		rec := w.claim(next)
 		sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource|sglist.CachedElsewhere)
 		rec.publish(h|header(length), w.produced, &l.readers[requests])
-		w.produced = next
+		if w.produced = next; h&restartFlag != 0 {
+			w.publishRestart(&l.readers[requests])
+		}
 		if p.Offset += length; h.isLast() {
 			p.Responded()
 			w.awaited.Store(0) // the next response asks again if it lacks room

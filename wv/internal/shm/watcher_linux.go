@@ -11,7 +11,7 @@ import (
 
 // A watcher serves the sleeping links of some adapters. Each adapter has its own, until there are as
 // many as processors. Further ones share, so that a program with an adapter for each connection
-// also gets its wake-ups in batches.
+// also gets its wake-ups in batches. A poll of one may then do some work of another.
 type watcher struct {
 	poller   *epoll.Poller
 	bells    bells

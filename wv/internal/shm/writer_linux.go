@@ -18,7 +18,7 @@ const (
 	// its own start out. Sends of 64 MB gain a fifth.
 	maxCached = 8 << 20
 	// A ring that is empty starts a new lap from lightLap on, and so touches few pages. That costs
-	// the reader a cache miss, so a link that is polled waits until polledLap.
+	// the reader a cache miss, so a link that is polled waits for polledLap and a few messages.
 	lightLap, polledLap = 2 << 10, 16 << 10
 	// A ring that has been idle this long gives its pages back, if a plan has found it
 	// beyond minTrimmed.
@@ -72,10 +72,11 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 	}
 	lap := uint64(lightLap)
 	if l.isPolled {
-		lap = polledLap
+		lap = max(polledLap, 3*size)
 	}
-	if offset := w.produced % ringSize; offset >= lap && offset < ringSize-lap && l.isEmpty(w) {
-		w.restart(&l.readers[requests])
+	if offset := w.produced % ringSize; offset >= lap && offset < ringSize-polledLap && l.budget > 0 && l.isEmpty(w) {
+		w.restart()
+		h |= restartFlag
 	}
 	end := w.freeUpTo(w.produced)
 	if limit := min(maxFragment, end-lineSize-w.produced); size > lineSize+limit {
@@ -95,7 +96,7 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 	if !l.spend(int(size)) {
 		return 0, 0, 0
 	}
-	w.planned = min(w.limit(), next+lap/2, w.freeUpTo(next)-2*lineSize)
+	w.planned = min(w.limit(), next+min(lap, polledLap)/2, w.freeUpTo(next)-2*lineSize)
 	if w.produced%ringSize+size > minTrimmed && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
@@ -111,11 +112,14 @@ func (l *link) isEmpty(w *writer) bool {
 }
 
 // restart ends the lap of an empty ring. All of the next lap is free, but for the line that says so.
-func (w *writer) restart(in *reader) {
-	next := nextLap(w.produced)
-	w.claim(next).publish(header(kindEmpty)<<kindShift|wrapFlag, w.produced, in)
-	w.hole, w.produced = w.produced+ringSize, next
-	w.acked.Store(int64(next))
+func (w *writer) restart() {
+	w.hole, w.produced = w.produced+ringSize, nextLap(w.produced)
+	w.acked.Store(int64(w.produced))
+}
+
+// publishRestart follows the first record of the new lap, so that the reader finds both at once.
+func (w *writer) publishRestart(in *reader) {
+	w.ring.at(w.hole).publish(header(kindEmpty)<<kindShift|wrapFlag, w.hole-ringSize, in)
 }
 
 // freeUpTo returns the position that a record which starts at another must not go beyond.
