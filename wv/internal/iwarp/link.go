@@ -26,6 +26,7 @@ const (
 	wantRead interest = 1 << iota
 	wantWrite
 	wantHangUp // the end of the stream, behind bytes that are not being read
+	wantFlush  // the kernel has all that the socket has taken
 )
 
 const transfersBeforeUnwatch = 64

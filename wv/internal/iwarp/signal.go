@@ -32,7 +32,9 @@ func (l *link) signalReady(op wv.Opcode) error {
 
 // repeatSignal has the pass that follows send an empty Write, if the peer is still silent.
 func (l *link) repeatSignal() {
-	if l.rx.heard {
+	// This process may have been stopped, and the peer have sent and closed meanwhile. Its host
+	// would answer with a reset, and drop what it has yet to send.
+	if l.rx.heard || l.socket.ready(wantRead) {
 		return
 	}
 	s := &l.signal

@@ -124,6 +124,9 @@ func (s *socket) transfer(call uintptr, piece []byte) (uintptr, syscall.Errno) {
 	return n, errno
 }
 
+// held returns how much of what write has taken is not with the kernel yet.
+func (s *socket) held() int { return 0 }
+
 func (s *socket) writeVector(pieces [][]byte, vector []unix.Iovec) (uintptr, syscall.Errno) {
 	for i, piece := range pieces {
 		vector[i].Base = &piece[0]

@@ -55,7 +55,7 @@ type socket struct {
 	isIdle     bool
 	hadTraffic bool // in this period
 	hasPumpOut bool
-	isWriting  bool
+	writing    int    // bytes that the writing pump has taken, and not got rid of
 	isCutOff   bool   // nothing more can be written, and the reading pump will tell why
 	arrived    []byte // the part of the reading pump's buffer that is ours
 	queued     []byte // for the writing pump
@@ -110,7 +110,7 @@ func (s *socket) startPeriod() {
 
 // endPeriod makes the socket idle if the period had no traffic, or else starts another.
 func (s *socket) endPeriod() {
-	busy := s.hadTraffic || s.isWriting || len(s.queued) > 0 || len(s.arrived) > 0
+	busy := s.hadTraffic || s.writing > 0 || len(s.queued) > 0 || len(s.arrived) > 0
 	if busy || s.poller.idle.Add(&s.watch) != nil { // short of descriptors, the pumps do as well
 		s.startPeriod()
 		return
@@ -170,7 +170,7 @@ func (s *socket) explainEnd() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.isWriting { // not for long, on a dead connection
+	for s.writing > 0 && s.writeErr == nil && !s.isCutOff { // not for long, on a dead connection
 		s.changed.Wait()
 	}
 	if s.writeErr == nil || errors.Is(s.writeErr, syscall.EPIPE) {
@@ -202,7 +202,7 @@ func (s *socket) pumpOut() {
 			}
 			s.changed.Wait()
 		}
-		writing, s.queued, s.isWriting = s.queued, writing[:0], true
+		writing, s.queued, s.writing = s.queued, writing[:0], len(s.queued)
 		s.announce()
 		s.mu.Unlock()
 		_, err := s.conn.Write(writing)
@@ -211,7 +211,10 @@ func (s *socket) pumpOut() {
 		if s.isCutOff = errors.Is(err, io.ErrUnexpectedEOF); s.isCutOff {
 			err = nil
 		}
-		s.writeErr, s.isWriting = err, false
+		if s.writeErr = err; err == nil && !s.isCutOff {
+			s.writing = 0
+			s.announce()
+		}
 		s.changed.Broadcast()
 	}
 	s.announce()
@@ -228,6 +231,7 @@ func (s *socket) has(i interest) bool {
 	return s.writeErr != nil ||
 		i&wantRead != 0 && (len(s.arrived) > 0 || s.readErr != nil) ||
 		i&wantHangUp != 0 && s.readErr != nil ||
+		i&wantFlush != 0 && s.writing+len(s.queued) == 0 ||
 		i&wantWrite != 0 && len(s.queued) < portableBuffer && !s.isCutOff
 }
 
@@ -284,7 +288,7 @@ func (s *socket) write(pieces [][]byte) (n int, err error) {
 		return 0, syscall.EFAULT // as from the kernel
 	}
 	n = len(queued) - len(s.queued)
-	if !s.isWriting && n > 0 { // what the kernel has outlives this process
+	if s.writing == 0 && n > 0 { // what the kernel has outlives this process
 		sent, err := sendNow(s.watch.Socket, queued)
 		if err != nil {
 			s.writeErr = os.NewSyscallError("write", err)
@@ -298,6 +302,13 @@ func (s *socket) write(pieces [][]byte) (n int, err error) {
 		s.changed.Broadcast()
 	}
 	return n, nil
+}
+
+// held returns how much of what write has taken is not with the kernel yet.
+func (s *socket) held() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writing + len(s.queued)
 }
 
 func (s *socket) segmentSize() int {

@@ -72,7 +72,7 @@ func (l *link) Transmit(mayHold bool) {
 }
 
 func (l *link) hasOutput() bool {
-	return l.Requester.HasWaiting() || l.Responder.HasResponses() || l.wants(wantWrite) || l.signal.isDue
+	return l.Requester.HasWaiting() || l.Responder.HasResponses() || l.wants(wantWrite|wantFlush) || l.signal.isDue
 }
 
 func (l *link) transmit() (moved bool) {
@@ -99,6 +99,9 @@ func (l *link) transmit() (moved bool) {
 	}
 	l.burst.last = spin.Now()
 	l.want(wantWrite, len(b.frames) > 0)
+	if l.wants(wantFlush) {
+		l.acknowledge()
+	}
 	if l.Receiver.IsWaiting() && !l.wants(wantRead) && !l.isStalled() { // a Read has left, whose response must be read
 		l.pair.Again()
 	}
@@ -147,8 +150,19 @@ func (l *link) write(b *batch) int {
 		}
 	}
 	l.tx.written += uint64(n)
-	l.Requester.Acknowledged(l.tx.written)
+	l.acknowledge()
 	return n
+}
+
+// acknowledge completes the requests that the socket has taken. Those of a stream must have
+// reached the kernel, which outlives this process.
+func (l *link) acknowledge() {
+	var held int
+	if l.pair.IsStream() {
+		held = l.socket.held()
+		l.want(wantFlush, held > 0)
+	}
+	l.Requester.Acknowledged(l.tx.written - uint64(held))
 }
 
 // blameUnreadable ends the connection over the first frame whose memory has gone
