@@ -1,5 +1,9 @@
 package wv
 
+// TrailerSize is that of the Sends that end a stream. A link keeps room for two of them where it
+// can, so that the end does not wait for a peer that is slow to read.
+const TrailerSize = 8
+
 // A StreamDevice is a Device whose link can hold messages, as a socket does, so that a byte
 // stream needs neither credits nor buffers that lie posted.
 type StreamDevice interface {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
 )
 
@@ -24,6 +25,8 @@ const (
 	// beyond minTrimmed.
 	trimTime   = time.Second
 	minTrimmed = 4 << 10
+	// trailerRoom holds the trailers of a stream, and the gaps that may follow them.
+	trailerRoom = 8 * lineSize
 )
 
 // A writer finds room for records in one of our rings.
@@ -89,14 +92,18 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 		h |= wrapFlag
 	}
 	next += h.gapAt(next)
-	if next > w.limit() && (!l.readAck(w, false) || next > w.limit()) {
+	needed := next
+	if l.pair.IsStream() && length > wv.TrailerSize {
+		needed += trailerRoom
+	}
+	if needed > w.limit() && (!l.readAck(w, false) || needed > w.limit()) {
 		w.awaitAll()
 		return 0, 0, 0
 	}
 	if !l.spend(int(size)) {
 		return 0, 0, 0
 	}
-	w.planned = min(w.limit(), next+min(lap, polledLap)/2, w.freeUpTo(next)-2*lineSize)
+	w.planned = min(w.limit()-trailerRoom, next+min(lap, polledLap)/2, w.freeUpTo(next)-2*lineSize)
 	if w.produced%ringSize+size > minTrimmed && !l.trim.Running() {
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
