@@ -146,7 +146,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		select {
 		case c := <-l.ready:
 			l.backlog.Release()
-			return c, nil
+			return handOut(c), nil
 		case <-l.open.Done():
 		}
 	}

@@ -3,6 +3,8 @@ package ndnet
 import (
 	"errors"
 	"time"
+
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 )
 
 const (
@@ -14,6 +16,18 @@ const (
 	// adapterIdleTime is how long an adapter stays open for the next Dial.
 	adapterIdleTime = 50 * time.Millisecond
 )
+
+// CloseRead has Read return io.EOF where it would block, as TCP does on Linux. The peer hears nothing.
+func (c *conn) CloseRead() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return c.failure("close", errClosed)
+	}
+	c.in.isShut = true
+	c.reader.Wake()
+	return nil
+}
 
 // CloseWrite ends the stream to the peer, whose Read returns io.EOF after the rest.
 func (c *conn) CloseWrite() error {
@@ -61,10 +75,10 @@ func (c *conn) awaitDeparture(isStalled bool) (hasEnded bool) {
 	defer c.writing.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.endIfDeparted(); c.ended == nil && !isStalled {
+	if c.endIfDeparted(); !isStalled && !c.maySafelyExit() {
 		c.setDeadline(&c.writer, time.Now().Add(departureTime))
-		for c.ended == nil && !c.writer.expired {
-			c.block(&c.writer)
+		for !c.maySafelyExit() && !c.writer.expired {
+			c.block(&c.writer, queue.Unknown)
 		}
 	}
 	if c.ended == nil {
@@ -77,12 +91,23 @@ func (c *conn) awaitDeparture(isStalled bool) (hasEnded bool) {
 	return c.ended != nil
 }
 
+func (out *outbound) hasDeparted() bool {
+	return out.announced&flagClosed != 0 && out.retired == out.posted
+}
+
 // endIfDeparted ends a closed connection once its last message has left. Over a TCP socket, credits
 // that arrive after the end would reset it, and lose what it still holds. There the peer ends it.
 func (c *conn) endIfDeparted() {
-	if c.out.announced&flagClosed != 0 && c.out.retired == c.out.posted && !(c.isPaced && c.group.sendsToSocket) {
+	if c.out.hasDeparted() && (!c.isPaced || !c.group.sendsToSocket) {
 		c.end(errClosed)
 	}
+}
+
+// maySafelyExit reports whether the peer of a closed connection gets all without this process.
+// A socket sends small messages at once, but may hold a large one until its credit is back.
+func (c *conn) maySafelyExit() bool {
+	out := &c.out
+	return c.ended != nil || out.hasDeparted() && out.lastLarge+out.outstanding() <= out.posted
 }
 
 // release frees all that the connection holds. If the peer has not been told of

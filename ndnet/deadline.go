@@ -69,16 +69,12 @@ func (c *conn) checkDeadline(d *direction) {
 const setUpMessages = 4
 
 // block drops the lock until something has happened in direction d.
-func (c *conn) block(d *direction) {
-	d.Begin()
-	outlook := queue.Unknown
-	switch {
-	case c.in.messages+uint64(c.out.posted) < setUpMessages:
+func (c *conn) block(d *direction, outlook queue.Outlook) (hasSlept bool) {
+	if c.in.messages+uint64(c.out.posted) < setUpMessages {
 		outlook = queue.Later
-	case c.in.hasUnblockedPeer && d == &c.reader:
-		outlook, c.in.hasUnblockedPeer = queue.AtOnce, false
 	}
+	d.Begin()
 	c.mu.Unlock()
-	c.queue.Await(&d.Waiter, outlook)
-	c.mu.Lock()
+	defer c.mu.Lock()
+	return c.queue.Await(&d.Waiter, outlook)
 }

@@ -82,7 +82,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	c, err := listen.DialFirst(ctx, remotes, call.dialAddress)
 	switch {
 	case err == nil:
-		return c, nil
+		return handOut(c), nil
 	case d.FallbackTCP && ctx.Err() == nil && mayTakeTCP(err):
 		tcp, tcpErr := call.tcpDialer().DialContext(ctx, network, address)
 		if tcpErr == nil {

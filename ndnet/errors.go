@@ -1,6 +1,8 @@
 package ndnet
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -32,15 +34,14 @@ type lostError struct{ error }
 
 func (e lostError) Unwrap() error { return e.error }
 
+func isLost(err error) bool { return errors.As(err, new(lostError)) }
+
 func lost(cause error) error {
 	if cause == nil || nd.StatusOf(cause) == nd.ConnectionDisconnected {
 		cause = errPeerGone
 	}
 	return lostError{cause}
 }
-
-// systemCalls names the call in which TCP would fail.
-var systemCalls = map[string]string{"dial": "connect", "listen": "bind", "accept": "accept", "read": "read", "write": "write"}
 
 var errnos = map[nd.Status]syscall.Errno{
 	nd.ConnectionRefused:      syscall.ECONNREFUSED,
@@ -55,31 +56,50 @@ var errnos = map[nd.Status]syscall.Errno{
 
 // opError is the form in which every error but io.EOF leaves the package.
 func opError(op string, source, address net.Addr, err error) error {
-	e := netError{error: err}
-	errno, isKnown := errnos[nd.StatusOf(err)]
-	if !isKnown && e.isLost() {
-		errno, isKnown = syscall.ECONNRESET, true
-	}
-	var timeout interface{ Timeout() bool } // as have the errors of deadlines, contexts, names and the system
-	if isKnown && (!errors.As(errors.Unwrap(err), &timeout) || errors.As(err, new(syscall.Errno)) || e.isLost()) {
-		e.system = &os.SyscallError{Syscall: systemCalls[op], Err: errno}
+	e := netError{error: err, errno: errnoOf(err)}
+	if e.errno != 0 {
+		e.system = &os.SyscallError{Syscall: systemCalls[op], Err: nativeErrno(e.errno)}
 	}
 	return &net.OpError{Op: op, Net: "tcp", Source: source, Addr: address, Err: e}
+}
+
+// errnoOf returns the number that TCP would fail with, or 0 if that would not be the system's error.
+func errnoOf(err error) syscall.Errno {
+	switch errno := errnos[nd.StatusOf(err)]; {
+	case isLost(err):
+		return cmp.Or(errno, syscall.ECONNRESET)
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded),
+		errors.As(err, new(*net.DNSError)), errors.As(err, new(*net.AddrError)):
+		return 0
+	default:
+		return errno
+	}
 }
 
 // A netError gives an error of the SDK the traits that users of net look for.
 type netError struct {
 	error
-	system *os.SyscallError // what TCP would report; nil if error has that itself
+	errno  syscall.Errno    // as package syscall has it on every system, or 0
+	system *os.SyscallError // with this system's own number for that, or nil
 }
 
-// Error ends as TCP's text does.
+// Error ends as TCP's text does, since many programs go by that.
 func (e netError) Error() string {
-	text := e.error.Error()
-	if e.system == nil || strings.HasSuffix(text, e.system.Error()) {
-		return text
+	var ending string
+	switch {
+	case errors.Is(e.error, errClosed):
+		return net.ErrClosed.Error()
+	case errors.Is(e.error, errDeadline):
+		return os.ErrDeadlineExceeded.Error()
+	case e.system != nil:
+		ending = e.system.Error()
+	case errors.Is(e.error, context.DeadlineExceeded):
+		ending = os.ErrDeadlineExceeded.Error()
 	}
-	return text + ": " + e.system.Error()
+	if text := e.error.Error(); !strings.HasSuffix(text, ending) {
+		return text + ": " + ending
+	}
+	return e.error.Error()
 }
 
 func (e netError) Unwrap() []error {
@@ -89,12 +109,14 @@ func (e netError) Unwrap() []error {
 	return []error{e.system, e.error}
 }
 
-func (e netError) isLost() bool { return errors.As(e.error, new(lostError)) }
-
 // Is has a connection that timed out count as reset too.
-func (e netError) Is(target error) bool { return target == syscall.ECONNRESET && e.isLost() }
+func (e netError) Is(target error) bool {
+	return e.errno != 0 && target == e.errno || target == syscall.ECONNRESET && isLost(e.error)
+}
 
 func (e netError) Timeout() bool { return nd.StatusOf(e.error) == nd.IOTimeout }
 
 // Temporary tells crypto/tls that a connection has outlived the error.
-func (e netError) Temporary() bool { return errors.Is(e.error, os.ErrDeadlineExceeded) }
+func (e netError) Temporary() bool {
+	return errors.Is(e.error, os.ErrDeadlineExceeded) || errors.Is(e.error, context.DeadlineExceeded)
+}

@@ -20,7 +20,7 @@ const (
 type connGroup struct {
 	adapter *listen.Adapter
 	// A software provider holds a message until it is given a buffer. On any other, and
-	// wherever the buffers are capped, Receives lie posted.
+	// in strict mode, Receives lie posted.
 	receivesOnDemand bool
 	sendsToSocket    bool // a Send succeeds before the peer's host has it
 	pool             pool
@@ -72,7 +72,7 @@ func groupOf(a *listen.Adapter, maxPoolBytes int) *connGroup {
 func newConnGroup(a *listen.Adapter, maxPoolBytes int) *connGroup {
 	g := &connGroup{
 		adapter:          a,
-		receivesOnDemand: a.IsSoftware() && !a.Options().Strict && maxPoolBytes == 0,
+		receivesOnDemand: a.IsSoftware() && !a.Options().Strict,
 		sendsToSocket:    a.Provider() == listen.IWARP || a.IsSoftIWARP(),
 		pool:             pool{limit: maxPoolBytes},
 		reviews:          schedule{delay: reviewInterval, visit: (*conn).review},

@@ -34,7 +34,7 @@ func pipe(t *testing.T) (client, server *conn) {
 	t.Cleanup(func() { accepted.Close() })
 	must(t, dialed.SetDeadline(time.Now().Add(time.Minute)))
 	must(t, accepted.SetDeadline(time.Now().Add(time.Minute)))
-	return dialed.(*conn), accepted.(*conn)
+	return dialed.(*handle).conn, accepted.(*handle).conn
 }
 
 // held returns the sizes of c's posted and of its queued buffers.

@@ -11,7 +11,7 @@ import (
 // NetConn method, such as crypto/tls's.
 func ProviderOf(c net.Conn) string {
 	switch c := unwrap(c).(type) {
-	case *conn:
+	case *handle:
 		return c.adapter.Provider()
 	case *net.TCPConn:
 		return "tcp"
@@ -32,7 +32,7 @@ type ConnStats struct {
 // StatsOf describes a connection, and reports whether it runs on a queue pair. It looks
 // through wrappers as [ProviderOf] does.
 func StatsOf(c net.Conn) (_ ConnStats, ok bool) {
-	own, ok := unwrap(c).(*conn)
+	own, ok := unwrap(c).(*handle)
 	if !ok {
 		return ConnStats{}, false
 	}
@@ -54,7 +54,7 @@ func (c *conn) describeWaits() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch isWriting := c.writer.IsWaiting(); {
-	case isWriting && (c.out.window == 0 || !c.isPaced):
+	case isWriting && c.waitsForRead():
 		return "a Write waits for the peer to Read"
 	case isWriting && !c.out.canWrite():
 		return "a Write waits for the peer's process to take earlier messages"

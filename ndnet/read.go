@@ -35,14 +35,15 @@ type inbound struct {
 	first, last *buffer // with unread payload
 	unread      int
 	finished    bool // the peer will write no more
+	isShut      bool // by CloseRead
 
 	// A small payload goes straight to a Read that is blocked. These are its buffer,
 	// and how much of that is filled.
 	blockedRead []byte
 	delivered   int
 
-	owed             header // what the next message gives back
-	hasUnblockedPeer bool   // credits have gone back by themselves, so more is about to come
+	owed   header // what the next message gives back
+	streak uint   // messages since this side last wrote, or went to sleep in a Read
 
 	// These two are also used without the lock, by supply.
 	supplied atomic.Uint64 // counts its buffers
@@ -73,7 +74,7 @@ func (c *conn) supply(isPeerGone bool) (_ []byte, context any) {
 	if c.in.isFull.Load() && !isPeerGone {
 		return nil, nil
 	}
-	b, _ := c.group.pool.get(demandOrder) // fails only to register
+	b := c.group.pool.getForUnread(demandOrder)
 	c.in.supplied.Add(1)
 	return b.bytes, b
 }
@@ -104,19 +105,31 @@ func (c *conn) Read(p []byte) (int, error) {
 				c.stream.Resume()
 			}
 			return n, nil
-		case c.in.finished:
+		case c.in.finished, c.in.isShut:
 			return 0, io.EOF
 		case c.ended != nil:
 			c.out.knowsEnd = true
 			return 0, c.failure("read", c.ended)
 		}
 		c.in.blockedRead = p
-		c.block(&c.reader)
+		c.awaitMessage()
 		n := c.in.delivered
 		c.in.blockedRead, c.in.delivered = nil, 0
 		if n > 0 {
 			return n, nil
 		}
+	}
+}
+
+// awaitMessage blocks a Read. A peer that streams on credits stops whenever this process does not
+// run. Beside computing goroutines, each sleep would cost their time slices, for a few messages.
+func (c *conn) awaitMessage() {
+	outlook, before := queue.Unknown, c.in.messages
+	if c.isPaced && c.in.streak >= receiveDepth/2 {
+		outlook = queue.AtOnce
+	}
+	if c.block(&c.reader, outlook) {
+		c.in.streak = min(c.in.streak, uint(c.in.messages-before))
 	}
 }
 
@@ -138,6 +151,7 @@ func (c *conn) receive(supplied *buffer, length int) error {
 		return err
 	}
 	in.messages++
+	in.streak++
 	payload := c.deliver(b.bytes[headerSize:length])
 	if supplied == nil {
 		c.grow(h.wish)

@@ -14,7 +14,6 @@ const reviewInterval = 2 * time.Second
 // report sends what the peer needs to hear.
 func (c *conn) report() {
 	for c.ended == nil && c.out.announced&flagClosed == 0 && c.shouldReport() {
-		c.in.hasUnblockedPeer = c.in.owed.receives >= receiveDepth/2
 		if _, err := c.send(nil); err != nil {
 			c.end(lost(err))
 		}

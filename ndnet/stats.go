@@ -25,7 +25,8 @@ type Stats struct {
 	// CreditStalls counts the times that a Write waited for the peer's process to
 	// take earlier messages. Any fast stream has some.
 	CreditStalls uint64
-	// WindowStalls counts the times that a Write waited for the peer's program to Read.
+	// WindowStalls counts the times that a Write waited for the peer's program to Read. On
+	// shm and iwarp, which need no credits, every wait of a Write counts here.
 	WindowStalls uint64
 	// BufferShortages counts the times that a connection made do with a smaller or
 	// unregistered buffer, because of MaxPoolBytes or the locked-memory limit.

@@ -8,7 +8,7 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// docs/ndnet.md specifies the format that this file implements.
+// wire.md specifies the format that this file implements.
 const (
 	magic      = "ndnet"
 	version    = 3

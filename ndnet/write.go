@@ -3,6 +3,7 @@ package ndnet
 import (
 	"errors"
 
+	"github.com/netdirect-go/netdirect/internal/core/queue"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -10,7 +11,7 @@ const (
 	sendDepth = 16
 	// chainSize bounds the bytes of one doorbell, which on iwarp is a system call.
 	chainSize = 256 << 10
-	// maxUnheard is the longest Write that may succeed after the peer has left.
+	// maxUnheard is how much a Write may have left, and still succeed after the peer has gone.
 	maxUnheard = 64 << 10
 )
 
@@ -29,6 +30,7 @@ type outbound struct {
 	sends           [sendDepth]send // a ring
 	posted, retired uint
 	lastPayload     uint // what posted was after the last message with payload
+	lastLarge       uint // and after the last with more than a small buffer holds
 	knowsEnd        bool // the program has had a chance to learn that the peer has left
 
 	flags, announced flags
@@ -107,30 +109,32 @@ func (c *conn) writeSome(p []byte, n int) (_ int, isDone bool, err error) {
 		return c.writeAfterEnd(p, n)
 	case len(p) == 0:
 		return 0, true, nil
-	case n == len(p):
-	case out.window == 0:
-		counters.windowStalls.Add(1)
-	case !out.canWrite():
-		counters.creditStalls.Add(1)
-		out.wish = max(out.wish, orderFor(len(p)))
-	default:
+	case n < len(p) && out.canWrite():
 		sent, err := c.send(p[n:min(len(p), n+chainSize)])
 		if n += sent; err == nil || c.ended != nil {
 			return n, n == len(p) && !out.hasUnsentPayload(), nil
 		} else if !out.holdsBuffer() { // If memory is short, a Send that finishes will return some.
 			return n, false, err
 		}
+	case c.waitsForRead():
+		counters.windowStalls.Add(1)
+	case n < len(p):
+		counters.creditStalls.Add(1)
+		out.wish = max(out.wish, orderFor(len(p)))
 	}
-	c.block(&c.writer)
+	c.block(&c.writer, queue.Unknown)
 	return n, false, nil
 }
+
+// waitsForRead reports whether a Write that cannot go on is held up by unread bytes.
+func (c *conn) waitsForRead() bool { return c.out.window == 0 || !c.isPaced }
 
 // writeAfterEnd lets the first Write after the peer has left succeed, as it does over TCP. So a
 // program that writes before it reads, such as a TLS server, still gets what the peer has sent.
 func (c *conn) writeAfterEnd(p []byte, n int) (_ int, isDone bool, _ error) {
-	hasLeft := errors.Is(c.ended, errPeerClosed) || errors.As(c.ended, new(lostError)) && nd.StatusOf(c.ended) != nd.IOTimeout
+	hasLeft := errors.Is(c.ended, errPeerClosed) || isLost(c.ended) && nd.StatusOf(c.ended) != nd.IOTimeout
 	isFirst := !c.out.knowsEnd
-	if c.out.knowsEnd = true; hasLeft && isFirst && len(p) <= maxUnheard {
+	if c.out.knowsEnd = true; hasLeft && isFirst && len(p)-n <= maxUnheard {
 		return len(p), true, nil
 	}
 	return n, false, c.ended
@@ -188,7 +192,10 @@ func (c *conn) spend(s send, payload int) header {
 	h.flags, out.announced, c.in.owed = out.flags, out.flags, header{}
 	out.sends[out.posted%sendDepth] = s
 	if out.posted++; payload > 0 {
-		out.lastPayload, h.wish = out.posted, min(out.wish, maxWireOrder)
+		out.lastPayload, h.wish, c.in.streak = out.posted, min(out.wish, maxWireOrder), 0
+	}
+	if payload > minOrder.size() {
+		out.lastLarge = out.posted
 	}
 	if c.isPaced {
 		out.oldest++

@@ -45,16 +45,10 @@ func (b *Budget) Allows() bool {
 // Spin calls poll until it is Done, and reports whether it was. It gives up after spinTime
 // without work, or at the first idle poll unless the budget Allows more. If a few other
 // goroutines want its processor, it takes turns with them.
-func (b *Budget) Spin(poll func() Outcome) bool { return b.spin(poll, false) }
-
-// SpinAhead is Spin that keeps its processor from other goroutines. It is for work that is
-// due at once, and that would otherwise wait for their time slices over and over.
-func (b *Budget) SpinAhead(poll func() Outcome) bool { return b.spin(poll, true) }
-
-func (b *Budget) spin(poll func() Outcome, isAhead bool) bool {
+func (b *Budget) Spin(poll func() Outcome) bool {
 	var deadline time.Duration
 	takesTurns := false
-	if !isAhead && b.waits.Add(1)%waitsPerLook == 0 && isNetpollDue(Now()) {
+	if b.waits.Add(1)%waitsPerLook == 0 && isNetpollDue(Now()) {
 		Yield()
 	}
 	for idle := 0; ; {
@@ -78,20 +72,33 @@ func (b *Budget) spin(poll func() Outcome, isAhead bool) bool {
 			deadline = now + spinTime
 		}
 		load := loadAt(now)
-		takesTurns = load == shared && !isAhead
+		takesTurns = load == shared
 		switch {
 		case b.skip.Load() > 0 && !takesTurns:
 			return false
 		case now > deadline && (idle > pollsPerDeadlineCheck || takesTurns):
 			b.judge(false)
 			return false
-		case isAhead:
 		case load == crowded:
 			return false
 		case takesTurns, isNetpollDue(now):
 			Yield()
 		}
 	}
+}
+
+// IsContended reports whether goroutines are waiting for a processor.
+func IsContended() bool { return loadAt(Now()) >= shared }
+
+// Insist is Spin that keeps its processor from other goroutines, for about as long as a peer
+// takes to wake. It is for work that would otherwise wait for their time slices over and over.
+func Insist(poll func() Outcome) bool {
+	for deadline := Now() + shortSleep; poll() != Done; yieldThread() {
+		if Now() > deadline {
+			return poll() == Done // The peer may have needed this core.
+		}
+	}
+	return true
 }
 
 // Linger is Spin for a goroutine that polls on behalf of others, which it has just woken. It

@@ -52,12 +52,12 @@ func TestAWaitDoesNotSpinWhileGoroutinesLackAProcessor(t *testing.T) {
 		t.Error("it spun")
 	}
 	polls := 0
-	b.SpinAhead(func() Outcome {
+	Insist(func() Outcome {
 		polls++
 		return Idle
 	})
 	if polls == 1 {
-		t.Error("SpinAhead did not spin")
+		t.Error("Insist did not spin")
 	}
 }
 

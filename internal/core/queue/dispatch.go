@@ -162,15 +162,17 @@ type Outlook uint8
 const (
 	Later   Outlook = iota // so polling cannot pay
 	Unknown                // the policy decides
-	AtOnce                 // the peer was waiting for this side, and can now go on
+	AtOnce                 // the peer is sending, but gets only a few messages ahead of this side
 )
 
-// Await returns once w has been woken.
-func (d *Dispatcher) Await(w *Waiter, outlook Outlook) {
-	mayPoll := outlook != Later && (outlook == AtOnce || d.queue.budget.Allows())
-	if !mayPoll || !d.poll(w, outlook) {
+// Await returns once w has been woken, and reports whether it has had to sleep.
+func (d *Dispatcher) Await(w *Waiter, outlook Outlook) (hasSlept bool) {
+	isAhead := outlook == AtOnce && spin.IsContended() && d.isAlone()
+	mayPoll := isAhead || outlook != Later && d.queue.budget.Allows()
+	if hasSlept = !mayPoll || !d.poll(w, isAhead); hasSlept {
 		d.sleep(w)
 	}
+	return hasSlept
 }
 
 func (d *Dispatcher) isAlone() bool {
@@ -192,7 +194,7 @@ func (d *Dispatcher) advance(now time.Duration) {
 }
 
 // poll reports whether the wait is over.
-func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
+func (d *Dispatcher) poll(w *Waiter, isAhead bool) bool {
 	d.pollers.Add(1)
 	if d.isAlone() {
 		d.disarm()
@@ -206,7 +208,10 @@ func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
 			d.handOut(count)
 			d.taking.Unlock()
 		}
-		if c.notePoll(moved); moved {
+		if !isAhead {
+			c.notePoll(moved) // which may yield
+		}
+		if moved {
 			outcome = spin.Moved
 		}
 		if !w.IsWaiting() {
@@ -214,7 +219,7 @@ func (d *Dispatcher) poll(w *Waiter, outlook Outlook) bool {
 		}
 		return outcome
 	}
-	isOver := outlook == AtOnce && c.budget.SpinAhead(once) || outlook != AtOnce && c.budget.Spin(once)
+	isOver := isAhead && spin.Insist(once) || !isAhead && c.budget.Spin(once)
 	if d.pollers.Add(-1); c.hasResults.Load() {
 		d.Drain()
 	}
