@@ -17,6 +17,11 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
+// eachAddress leaves out the targets that only move bytes in another way.
+func eachAddress(t *testing.T, test func(*testing.T, target)) {
+	eachOf(t, targetsThat(func(on target) bool { return !on.Strict && !on.CRC }), test)
+}
+
 func portOf(l net.Listener) string { return strconv.Itoa(l.Addr().(*net.TCPAddr).Port) }
 
 // wantPeers checks that two ends belong together, by their addresses and by a byte.
@@ -32,7 +37,7 @@ func wantPeers(t *testing.T, client, server net.Conn) {
 }
 
 func TestWildcard(t *testing.T) {
-	each(t, func(t *testing.T, on target) {
+	eachAddress(t, func(t *testing.T, on target) {
 		for _, wildcard := range []string{":0", "0.0.0.0:0", "[::]:0"} {
 			l := on.listenAt(t, wildcard)
 			wantPeers(t, on.dial(t, net.JoinHostPort(on.Address.String(), portOf(l))), accept(t, l))
@@ -42,7 +47,7 @@ func TestWildcard(t *testing.T) {
 
 // Outside Linux there is no shm.
 func TestWildcardOnSharedMemoryServesOrFails(t *testing.T) {
-	on := target{fixture.Target{Provider: "shm"}}
+	on := target{Target: fixture.Target{Provider: "shm"}}
 	l, err := on.config().Listen(t.Context(), "tcp", ":0")
 	if runtime.GOOS != "linux" {
 		fixture.Want(t, err, nd.NotSupported, "only on Linux")
@@ -69,7 +74,7 @@ func TestOneListenerServesEveryProvider(t *testing.T) {
 }
 
 func TestRefusedAndInUse(t *testing.T) {
-	each(t, func(t *testing.T, on target) {
+	eachAddress(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		address := l.Addr().String()
 		for _, taken := range []string{address, ":" + portOf(l)} {
@@ -83,7 +88,7 @@ func TestRefusedAndInUse(t *testing.T) {
 }
 
 func TestListenerClose(t *testing.T) {
-	each(t, func(t *testing.T, on target) {
+	eachAddress(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		client, server := on.dial(t, l.Addr().String()), accept(t, l)
 		unaccepted := on.dial(t, l.Addr().String())
@@ -126,7 +131,7 @@ func TestBadArguments(t *testing.T) {
 }
 
 func TestDialEndsWithItsContext(t *testing.T) {
-	each(t, func(t *testing.T, on target) {
+	eachAddress(t, func(t *testing.T, on target) {
 		peer := newRawPeer(t, on)
 		ctx, cancel := context.WithCancel(t.Context())
 		dialed := on.dialLater(ctx, peer.listen())
@@ -144,12 +149,12 @@ func TestProviderIsNamedInAnyWay(t *testing.T) {
 	fixture.CheckLeaks(t)
 	for _, test := range []struct{ field, variable string }{{" iWARP ", ""}, {"", "IWARP"}, {"iwarp", "ibv"}} {
 		t.Setenv("ND_PROVIDER", test.variable)
-		on := target{fixture.Target{Provider: test.field}}
+		on := target{Target: fixture.Target{Provider: test.field}}
 		l := on.listenAt(t, ":0")
 		client, server := on.dial(t, l.Addr().String()), accept(t, l)
 		fixture.Equal(t, "the providers", ndnet.ProviderOf(client)+" "+ndnet.ProviderOf(server), "iwarp iwarp")
 	}
 	t.Setenv("ND_PROVIDER", "")
-	l := target{fixture.Target{Provider: " "}}.listenAt(t, ":0")
+	l := target{Target: fixture.Target{Provider: " "}}.listenAt(t, ":0")
 	wantPeers(t, overIWARP.dial(t, l.Addr().String()), accept(t, l))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"regexp"
@@ -54,6 +55,17 @@ func inNewNetwork(t *testing.T, test func(*testing.T)) {
 		}
 	})
 }
+
+// onPlainTCP runs test on an address that is neither a device's nor loopback.
+func onPlainTCP(t *testing.T, test func(*testing.T, target)) {
+	inNewNetwork(t, func(t *testing.T) {
+		fixture.CheckLeaks(t)
+		configure(t, "address add "+plainHost+"/32 dev lo")
+		test(t, target{Target: fixture.Target{Address: netip.MustParseAddr(plainHost)}})
+	})
+}
+
+const plainHost = "192.0.2.1"
 
 // configure runs commands of ip.
 func configure(t *testing.T, commands ...string) {

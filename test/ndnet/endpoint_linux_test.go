@@ -131,14 +131,15 @@ func TestEndpointCloseReportsAPeerThatWasKilled(t *testing.T) {
 	}
 	l := created(endpoint.Listen("127.0.0.1:0", adapter.WithProvider("iwarp")))(t)
 	defer l.Close()
-	peer := childOf(t)
+	peer := peer{Cmd: childOf(t)}
 	peer.Env = append(peer.Env, serverVariable+"="+l.Addr().String())
-	start(t, peer)
+	fixture.Must(t, peer.Start())
+	defer peer.kill()
 	e := created(l.Accept(fixture.Context(t), endpoint.Config{}))(t)
 	defer e.Close()
-	stop(t, peer)
+	peer.stop(t, 0)
 	fixture.Must(t, e.QueuePair().Send(nil, nil, 0))
 	created(e.Wait(fixture.Context(t)))(t)
-	kill(peer)
+	peer.kill()
 	fixture.Want(t, e.Close(), nd.ConnectionAborted, "the peer may lack")
 }

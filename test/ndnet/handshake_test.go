@@ -20,14 +20,15 @@ func TestListenerRefusesStrangers(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		for hello, reason := range map[string]string{
-			"":                                  "does not speak ndnet",
-			"another protocol":                  "does not speak ndnet",
-			"ndnet\x01" + rawHello[6:] + "\x01": "the dialer speaks ndnet version 1 and its peer version 2; " + sameRelease,
-			"ndnet\x03":                         "the dialer speaks ndnet version 3 and its peer version 2; " + sameRelease,
-			rawHello[:8]:                        "malformed",
-			"ndnet\x02\x03" + rawHello[7:]:      "malformed",
-			"ndnet\x02\x04\x3f" + rawHello[8:]:  "malformed",
-			"ndnet\x02\x04\x06\x00\x00\x00\x00": "malformed",
+			"":                                    "does not speak ndnet",
+			"another protocol":                    "does not speak ndnet",
+			"ndnet\x02" + rawHello[6:12]:          "the dialer speaks ndnet version 2 and its peer version 3; " + sameRelease,
+			"ndnet\x04":                           "the dialer speaks ndnet version 4 and its peer version 3; " + sameRelease,
+			rawHello[:8]:                          "malformed",
+			rawHello[:6] + "\x03" + rawHello[7:]:  "malformed",
+			rawHello[:7] + "\x3f" + rawHello[8:]:  "malformed",
+			rawHello[:8] + "\x00\x00\x00\x00\x00": "malformed",
+			rawHello[:12] + "\x02":                "malformed",
 		} {
 			answer, err := newRawPeer(t, on).connect(l, hello)
 			fixture.Want(t, err, nd.ConnectionRefused)
@@ -42,8 +43,8 @@ func TestListenerRefusesStrangers(t *testing.T) {
 func TestDialerRefusesStrangers(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		for hello, reason := range map[string]string{
-			"":                                  "does not speak ndnet",
-			"ndnet\x01" + rawHello[6:] + "\x01": "the listener speaks ndnet version 1 and its peer version 2; " + sameRelease,
+			"":                           "does not speak ndnet",
+			"ndnet\x02" + rawHello[6:12]: "the listener speaks ndnet version 2 and its peer version 3; " + sameRelease,
 		} {
 			peer := newRawPeer(t, on)
 			dialed := on.dialLater(fixture.Context(t), peer.listen())
@@ -61,7 +62,7 @@ func TestDialerRefusesStrangers(t *testing.T) {
 
 func TestStalledHandshakesMakeWayAndStillSucceed(t *testing.T) {
 	// A device's own timers end a handshake.
-	eachTransportThat(t, func(on fixture.Target) bool { return !on.IsDevice() }, func(t *testing.T, on target) {
+	eachOf(t, targetsThat(func(on target) bool { return on.isTransport() && !on.IsDevice() }), func(t *testing.T, on target) {
 		l, node := on.listen(t), fixture.Open(t, on.Target)
 		var stalled []*fixture.End
 		for range backlog {

@@ -20,7 +20,7 @@ import (
 func TestHTTPOverTLS(t *testing.T) {
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0"} {
 		t.Run(protocol[:4]+protocol[5:], func(t *testing.T) {
-			each(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
+			eachPath(t, func(t *testing.T, on target) { testHTTP(t, on, protocol) })
 		})
 	}
 }
@@ -99,7 +99,7 @@ func liveHeap() int {
 }
 
 func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		const bytesPerEnd = 64 << 10
 		pairs := 300 // more ends than one completion queue holds
 		if on.IsDevice() {

@@ -2,13 +2,13 @@ package ndnet
 
 import (
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/ndnet"
@@ -30,17 +30,6 @@ func transfer(from, to net.Conn, data []byte) error {
 	return errors.Join(err, <-written)
 }
 
-// transports returns the targets of eachTransport, for tests in which they share
-// one wait of some seconds.
-func transports() (targets []target) {
-	for _, on := range fixture.Targets() {
-		if on.Strict || on.IsDevice() && on.Address.Is4() {
-			targets = append(targets, target{on})
-		}
-	}
-	return targets
-}
-
 func awaitSmallPools(t *testing.T, ends int) {
 	t.Helper()
 	fixture.Eventually(t, func() error {
@@ -51,11 +40,12 @@ func awaitSmallPools(t *testing.T, ends int) {
 	})
 }
 
+// The targets share one wait of some seconds.
 func TestMemoryGoesBackAfterIdling(t *testing.T) {
 	fixture.CheckLeaks(t)
 	const pairsOfEach = 2
 	var ends [][2]net.Conn
-	for _, on := range transports() {
+	for _, on := range targetsThat(target.isPath) {
 		for range pairsOfEach {
 			client, server := on.pipe(t)
 			ends = append(ends, [2]net.Conn{client, server})
@@ -84,18 +74,20 @@ func TestStreamsGoOnWithTheLeastCap(t *testing.T) { testCappedStreams(t, 1) }
 
 // Every end fills its peer's window before any reads, so all want buffers at once.
 func testCappedStreams(t *testing.T, limit int) {
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		const smallBuffers = 34 << 10
 		pairs, data := 8, noise(1, window)
 		if on.IsDevice() {
 			pairs, data = 2, data[:window/2] // small messages are slow under emulation
 		}
 		before := ndnet.ReadStats()
-		l := created((&ndnet.ListenConfig{Provider: on.Provider, MaxPoolBytes: limit}).Listen(t.Context(), "tcp", on.anyPort()))(t)
+		config, dialer := on.config(), on.dialer()
+		config.MaxPoolBytes, dialer.MaxPoolBytes = limit, limit
+		l := created(config.Listen(t.Context(), "tcp", on.anyPort()))(t)
 		defer l.Close()
 		var ends []net.Conn
 		for range pairs {
-			conn, err := (&ndnet.Dialer{Provider: on.Provider, MaxPoolBytes: limit}).DialContext(t.Context(), "tcp", l.Addr().String())
+			conn, err := dialer.DialContext(t.Context(), "tcp", l.Addr().String())
 			ends = append(ends, guard(t, conn, err), accept(t, l))
 		}
 		var writes []func() error
@@ -121,40 +113,65 @@ func testCappedStreams(t *testing.T, limit int) {
 	})
 }
 
-func TestStatsFollowAConnection(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		before := ndnet.ReadStats()
-		conn, peer := on.rawPipe(t, &ndnet.ListenConfig{Provider: on.Provider})
-		stall := func() {
-			fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
-			_, err := conn.Write(make([]byte, window))
-			wantError(t, err, "write", os.ErrDeadlineExceeded, nd.IOTimeout)
+func awaitStats(t *testing.T, reached func(ndnet.Stats) bool) {
+	t.Helper()
+	fixture.Eventually(t, func() error {
+		if now := ndnet.ReadStats(); !reached(now) {
+			return fmt.Errorf("the statistics stay at %+v", now)
 		}
-		await := func(what string, reached func(ndnet.Stats) bool, try func()) {
-			t.Helper()
-			fixture.Eventually(t, func() error {
-				try()
-				if now := ndnet.ReadStats(); !reached(now) {
-					return fmt.Errorf("%s: %+v, after %+v", what, now, before)
-				}
-				return nil
-			})
-		}
-		await("without credits", func(s ndnet.Stats) bool {
-			return s.Connections == 1 && s.Established == before.Established+1 && s.RegisteredBytes > 0 &&
-				s.CreditStalls > before.CreditStalls && s.WindowStalls == before.WindowStalls
-		}, stall)
+		return nil
+	})
+}
 
+func TestStatsFollowAConnection(t *testing.T) {
+	eachPath(t, func(t *testing.T, on target) {
+		before := ndnet.ReadStats()
+		conn, peer := on.rawPipe(t)
+		written := fixture.Go(t, func() error {
+			_, err := conn.Write(make([]byte, window))
+			return err
+		})
+		awaitStats(t, func(now ndnet.Stats) bool {
+			return now.Connections == 1 && now.Established == before.Established+1 && now.RegisteredBytes > 0 &&
+				now.CreditStalls > before.CreditStalls && now.WindowStalls == before.WindowStalls
+		})
 		peer.receive()
 		peer.send(grant(1)) // for the rest of its window
-		await("without a window", func(s ndnet.Stats) bool { return s.WindowStalls > before.WindowStalls }, stall)
+		awaitStats(t, func(now ndnet.Stats) bool { return now.WindowStalls > before.WindowStalls })
 
 		fixture.Must(t, conn.Close())
-		await("closing", func(s ndnet.Stats) bool { return s.Connections == 1 && s.Closing == 1 }, func() {})
-		fixture.Must(t, peer.connector.Disconnect(fixture.Context(t)))
-		await("closed", func(s ndnet.Stats) bool {
-			return s.Connections == 0 && s.Closing == 0 && s.RegisteredBytes == 0 && s.LossyCloses == before.LossyCloses+1
-		}, func() {})
+		wantError(t, written(), "write", net.ErrClosed, nd.InvalidHandle)
+		_ = peer.connector.Disconnect(fixture.Context(t)) // unless the other end has
+		awaitStats(t, func(now ndnet.Stats) bool {
+			return now.Connections == 0 && now.Closing == 0 && now.RegisteredBytes == 0
+		})
+	})
+}
+
+func TestStatsOfAStalledConnection(t *testing.T) {
+	eachPath(t, func(t *testing.T, on target) {
+		client, server := on.pipe(t)
+		before := ndnet.ReadStats()
+		written := fixture.Go(t, func() error {
+			_, err := client.Write(endless())
+			return err
+		})
+		fixture.Eventually(t, func() error {
+			writer, _ := ndnet.StatsOf(tls.Client(client, nil))
+			reader, _ := ndnet.StatsOf(server)
+			if writer.Waits != "a Write waits for the peer to Read" || reader.Waits != "" || reader.Unread < window {
+				return fmt.Errorf("the writer is at %+v, and the reader at %+v", writer, reader)
+			}
+			return nil
+		})
+		if ndnet.ReadStats().WindowStalls == before.WindowStalls {
+			t.Error("no stall was counted")
+		}
+		if reader, _ := ndnet.StatsOf(server); reader.Unread > 2*window {
+			t.Errorf("the reader holds %d bytes", reader.Unread)
+		}
+		fixture.Must(t, client.Close())
+		wantError(t, written(), "write", net.ErrClosed, nd.InvalidHandle)
 	})
 }
 
@@ -163,7 +180,7 @@ func TestEndedConnectionGivesItsBuffersBack(t *testing.T) {
 	fixture.CheckLeaks(t)
 	var servers []net.Conn
 	data := noise(1, window)
-	for _, on := range transports() {
+	for _, on := range targetsThat(target.isPath) {
 		client, server := on.pipe(t)
 		fixture.Must(t, transfer(client, server, data))
 		write(t, client, []byte("unread"))

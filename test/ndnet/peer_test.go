@@ -1,6 +1,8 @@
 package ndnet
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,79 +12,134 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strconv"
+	"sync"
 	"testing"
-	"time"
 
-	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-// peerVariable turns the test binary into a client of the address that it holds,
-// and roleVariable names what the client does.
-const peerVariable, roleVariable = "NDNET_TEST_PEER", "NDNET_TEST_ROLE"
+// peerVariable turns the test binary into a client of the address that it holds. Its
+// arguments are then a role, how many connections play it, and the role's own numbers.
+const peerVariable = "NDNET_TEST_PEER"
 
-// After its role, a peer closes its connection and exits at once.
-var roles = map[string]func(net.Conn) error{
-	// It writes a window's worth, never reads, and waits for its standard input to end.
-	"write": func(conn net.Conn) error {
-		_, err := conn.Write(noise(1, window))
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		return err
-	},
-	// It echoes one byte, and copies the rest of the stream to its standard output.
-	"greet": func(conn net.Conn) error {
-		_, err := io.CopyN(conn, conn, 1)
-		if err == nil {
-			_, err = io.Copy(os.Stdout, conn)
+// A role is what a peer does with a connection. Afterwards it closes that, and exits at once.
+type role func(conn net.Conn, numbers []int) error
+
+var roles = map[string]role{
+	"echo beside probes": echoBesideProbes,
+	"read beside work":   readBesideWork,
+	"write":              writeMessages,
+	"write and exit": func(conn net.Conn, numbers []int) error {
+		if err := writeMessages(conn, numbers); err != nil {
+			return err
 		}
+		os.Exit(0)
+		return nil
+	},
+	"write and hang": func(conn net.Conn, numbers []int) error {
+		return errors.Join(writeMessages(conn, numbers), hang())
+	},
+	"hang": func(net.Conn, []int) error { return hang() },
+	"copy": func(conn net.Conn, _ []int) error {
+		fmt.Println("ready")
+		_, err := io.Copy(os.Stdout, conn)
 		return err
 	},
-	// It reads one byte.
-	"leave": func(conn net.Conn) error {
+	"read a byte": func(conn net.Conn, _ []int) error {
 		_, err := conn.Read(make([]byte, 1))
 		return err
 	},
-	// It gets a page, says so once it has idled, and waits for its standard input to end.
-	"get": func(conn net.Conn) error {
-		dial := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
-		response, err := (&http.Client{Transport: &http.Transport{DialContext: dial}}).Get("http://peer/")
+	"get and hang": func(conn net.Conn, _ []int) error {
+		response, err := clientOn(conn).Get("http://peer/")
 		if err != nil {
 			return err
 		}
 		defer response.Body.Close()
-		time.Sleep(200 * time.Millisecond)
-		fmt.Println("idle")
-		_, err = io.Copy(io.Discard, os.Stdin)
-		return err
+		return hang()
 	},
 }
 
+// writeMessages takes their count and their size.
+func writeMessages(conn net.Conn, numbers []int) error {
+	for data := bytes.NewBuffer(noise(1, numbers[0]*numbers[1])); data.Len() > 0; {
+		if _, err := conn.Write(data.Next(numbers[1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hang says "ready", and waits for the standard input to end.
+func hang() error {
+	fmt.Println("ready")
+	_, err := io.Copy(io.Discard, os.Stdin)
+	return err
+}
+
+func clientOn(conn net.Conn) *http.Client {
+	dial := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
+	return &http.Client{Transport: &http.Transport{DialContext: dial}}
+}
+
 func runPeer(address string) {
-	conn, err := ndnet.Dial(context.Background(), address)
-	if err != nil {
-		log.Fatal(err)
+	var numbers []int
+	for _, argument := range os.Args[2:] {
+		number, _ := strconv.Atoi(argument) // the test has printed it
+		numbers = append(numbers, number)
 	}
-	if err := errors.Join(roles[os.Getenv(roleVariable)](conn), conn.Close()); err != nil {
-		log.Fatal(err)
+	var playing sync.WaitGroup
+	for range numbers[0] {
+		conn, err := target{Target: fixture.Target{Provider: os.Getenv("ND_PROVIDER")}}.dialContext(context.Background(), "tcp", address)
+		if err != nil {
+			log.Fatal(err)
+		}
+		playing.Go(func() {
+			if err := errors.Join(roles[os.Args[1]](conn, numbers[1:]), conn.Close()); err != nil {
+				log.Fatal(err)
+			}
+		})
 	}
+	playing.Wait()
 	os.Exit(0)
 }
 
-func (on target) peer(t *testing.T, l net.Listener, role string) *exec.Cmd {
-	peer := exec.CommandContext(fixture.Context(t), created(os.Executable())(t))
-	peer.Env = append(os.Environ(), peerVariable+"="+l.Addr().String(), roleVariable+"="+role, "ND_PROVIDER="+on.Provider)
-	peer.Stderr = os.Stderr
-	return peer
+// A peer is a client in another process.
+type peer struct {
+	*exec.Cmd
+	output *bufio.Reader
 }
 
-func TestPeerThatClosesAndExitsAtOnceIsNoReset(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		l := on.listen(t)
-		exited := fixture.Go(t, on.peer(t, l, "leave").Run)
-		conn := accept(t, l)
-		write(t, conn, []byte{1})
-		fixture.Must(t, exited())
-		fixture.Equal(t, "the stream", string(created(io.ReadAll(conn))(t)), "")
-		fixture.Must(t, conn.Close())
-	})
+func (on target) startPeer(t *testing.T, l net.Listener, role string, connections int, numbers ...int) peer {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), created(os.Executable())(t), role, strconv.Itoa(connections))
+	for _, number := range numbers {
+		command.Args = append(command.Args, strconv.Itoa(number))
+	}
+	command.Env = append(os.Environ(), peerVariable+"="+l.Addr().String(), "ND_PROVIDER="+on.Provider, fmt.Sprint("ND_STRICT=", on.Strict))
+	command.Stderr = os.Stderr
+	created(command.StdinPipe())(t)
+	p := peer{command, bufio.NewReader(created(command.StdoutPipe())(t))}
+	fixture.Must(t, p.Start())
+	t.Cleanup(p.kill)
+	return p
+}
+
+func (p peer) kill() {
+	_ = p.Process.Kill() // it may have exited
+	_ = p.Wait()         // it reports the signal
+}
+
+func (p peer) readLine(t *testing.T) (line string) {
+	t.Helper()
+	fixture.Must(t, fixture.Go(t, func() (err error) {
+		line, err = p.output.ReadString('\n')
+		return err
+	})())
+	return line
+}
+
+func (p peer) awaitExit(t *testing.T) {
+	t.Helper()
+	fixture.Must(t, fixture.Go(t, p.Wait)())
 }

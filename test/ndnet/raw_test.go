@@ -14,7 +14,7 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-// A rawPeer is an ND program that writes the bytes of docs/ndnet.md by hand.
+// A rawPeer is an ND program that writes the bytes of ndnet/wire.md by hand.
 type rawPeer struct {
 	t         *testing.T
 	on        target
@@ -27,7 +27,7 @@ type rawPeer struct {
 	memory    []byte // what is not used yet
 }
 
-// rawHello is version 3, with 4 Receives for 64 bytes each, and a window of 256.
+// rawHello is version 3, with 4 Receives for 64 bytes each, a window of 256, and Receives posted in advance.
 const rawHello = "ndnet\x03\x04\x06\x00\x01\x00\x00\x00"
 
 func created[T any](object T, err error) func(*testing.T) T {
@@ -72,11 +72,6 @@ func (p *rawPeer) listen() string {
 
 func (p *rawPeer) awaitRequest() {
 	fixture.Must(p.t, p.listener.GetConnectionRequest(fixture.Context(p.t), p.connector))
-}
-
-func (p *rawPeer) accept(hello string) {
-	p.awaitRequest()
-	fixture.Must(p.t, p.connector.Accept(fixture.Context(p.t), p.pair, cm.Params{PrivateData: []byte(hello)}))
 }
 
 // connect returns the listener's private data, also after a refusal.

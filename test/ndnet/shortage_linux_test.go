@@ -36,7 +36,7 @@ func TestClientsWaitForTheServersDescriptors(t *testing.T) {
 
 func TestServerAtItsLimitOfLockedMemory(t *testing.T) {
 	testenv.NeedDevices(t)
-	eachTransportThat(t, fixture.Target.IsDevice, func(t *testing.T, on target) {
+	eachOf(t, targetsThat(func(on target) bool { return on.isTransport() && on.IsDevice() }), func(t *testing.T, on target) {
 		address := echoInChild(t, true, func() net.Listener {
 			const limit = 600 << 10
 			fixture.Must(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: limit, Max: limit}))

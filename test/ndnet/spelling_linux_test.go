@@ -63,7 +63,7 @@ func wantListenLikeNet(t *testing.T, provider string, addresses []string) {
 func wantDialLikeNet(t *testing.T, provider string, hosts []string) {
 	tcp := created(net.Listen("tcp", ":0"))(t)
 	defer tcp.Close()
-	l := target{fixture.Target{Provider: provider}}.listenAt(t, ":0")
+	l := target{Target: fixture.Target{Provider: provider}}.listenAt(t, ":0")
 	go serveEcho(tcp)
 	go serveEcho(l)
 	for _, network := range networks {
@@ -106,7 +106,7 @@ func TestDialTakesTheSpellingsOfNet(t *testing.T) {
 
 func TestLocalAddrMayBeUnspecifiedOrMapped(t *testing.T) {
 	eachInNewNetwork(t, func(t *testing.T, provider string) {
-		l := target{fixture.Target{Provider: provider}}.listenAt(t, "127.0.0.1:0")
+		l := target{Target: fixture.Target{Provider: provider}}.listenAt(t, "127.0.0.1:0")
 		go serveEcho(l)
 		for _, local := range []string{"0.0.0.0", "::", "::ffff:127.0.0.1"} {
 			dialer := ndnet.Dialer{Provider: provider, LocalAddr: netip.MustParseAddr(local)}

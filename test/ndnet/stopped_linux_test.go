@@ -1,13 +1,11 @@
 package ndnet
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,92 +13,93 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-func start(t *testing.T, peer *exec.Cmd) {
+// stop waits until each of the peer's connections is ready, and stops its process.
+func (p peer) stop(t *testing.T, connections int) {
 	t.Helper()
-	fixture.Must(t, peer.Start())
-	t.Cleanup(func() { kill(peer) })
+	for range connections {
+		p.readLine(t)
+	}
+	fixture.Must(t, p.Process.Signal(syscall.SIGSTOP))
+	fixture.Must(t, unix.Waitid(unix.P_PID, p.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil))
 }
 
-func kill(peer *exec.Cmd) {
-	_ = peer.Process.Kill() // it may have exited
-	_ = peer.Wait()         // it reports the signal
-}
-
-func stop(t *testing.T, peer *exec.Cmd) {
-	t.Helper()
-	fixture.Must(t, peer.Process.Signal(syscall.SIGSTOP))
-	fixture.Must(t, unix.Waitid(unix.P_PID, peer.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil))
-}
-
-// A stoppedPeer is a process that was stopped with nothing unconfirmed.
-type stoppedPeer struct {
-	*exec.Cmd
-	read bytes.Buffer
-}
-
-func (on target) stoppedPeer(t *testing.T) (net.Conn, *stoppedPeer) {
+// stoppedReader returns a connection to a stopped process that has heard nothing on it.
+func (on target) stoppedReader(t *testing.T) (net.Conn, peer) {
 	t.Helper()
 	l := on.listen(t)
-	peer := &stoppedPeer{Cmd: on.peer(t, l, "greet")}
-	peer.Stdout = &peer.read
-	start(t, peer.Cmd)
+	reader := on.startPeer(t, l, "copy", 1)
 	conn := accept(t, l)
-	write(t, conn, []byte{1})
-	created(conn.Read(make([]byte, 1)))(t)
-	stop(t, peer.Cmd)
-	return conn, peer
+	reader.stop(t, 1)
+	return conn, reader
 }
 
 // resumeAndRead returns what the peer reads before a clean end of the stream.
-func (p *stoppedPeer) resumeAndRead(t *testing.T) string {
+func (p peer) resumeAndRead(t *testing.T) (read []byte) {
 	t.Helper()
-	fixture.Must(t, errors.Join(p.Process.Signal(syscall.SIGCONT), p.Wait()))
-	return p.read.String()
-}
-
-func TestIdleCloseDoesNotWaitForAStoppedPeer(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t)
-		fixture.Must(t, fixture.Go(t, conn.Close)())
-		fixture.Equal(t, "the stream", peer.resumeAndRead(t), "")
-	})
+	fixture.Must(t, p.Process.Signal(syscall.SIGCONT))
+	fixture.Must(t, fixture.Go(t, func() (err error) {
+		read, err = io.ReadAll(p.output)
+		return errors.Join(err, p.Wait())
+	})())
+	return read
 }
 
 func TestCloseDeliversToAStoppedPeer(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t)
+	eachPath(t, func(t *testing.T, on target) {
+		conn, reader := on.stoppedReader(t)
 		write(t, conn, []byte("data"))
-		fixture.Must(t, conn.Close())
-		fixture.Equal(t, "the stream", peer.resumeAndRead(t), "data")
+		fixture.Must(t, fixture.Go(t, conn.Close)())
+		fixture.Equal(t, "the stream", string(reader.resumeAndRead(t)), "data")
 	})
 }
 
-func TestCloseInBackgroundDelivers(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		conn, peer := on.stoppedPeer(t)
-		fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
-		data := noise(1, window)
-		n, _ := conn.Write(data) // it uses up the credits
+func TestCloseDeliversWhatATimedOutWriteHasTaken(t *testing.T) {
+	eachPath(t, func(t *testing.T, on target) {
+		conn, reader := on.stoppedReader(t)
+		taken := fill(t, conn, endless())
 		fixture.Must(t, conn.Close())
-		fixture.SameBytes(t, "the stream", []byte(peer.resumeAndRead(t)), data[:n])
+		fixture.SameBytes(t, "the stream", reader.resumeAndRead(t), endless()[:taken])
 	})
 }
 
-func TestHTTPShutdownWithAStoppedClient(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
+// The pause outlasts iwarp's wait for the peer to close its half. The targets share it.
+func TestPeerThatPausesAfterOurCloseGetsAll(t *testing.T) {
+	test := func(t *testing.T, on target) {
+		const size, pause = 540_000, 6 * time.Second
+		conn, reader := on.stoppedReader(t)
+		fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
+		taken, _ := conn.Write(endless()[:size]) // A ring or the credits may run out.
+		fixture.Must(t, conn.Close())
+		time.Sleep(pause)
+		fixture.SameBytes(t, "the stream", reader.resumeAndRead(t), endless()[:taken])
+	}
+	t.Parallel()
+	for _, on := range besideTCP() {
+		t.Run(on.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, on)
+		})
+	}
+	t.Run("plain", func(t *testing.T) {
+		t.Parallel()
+		onPlainTCP(t, test)
+	})
+}
+
+// With so many connections, a Close that waited some seconds for each would count as a hang.
+const stoppedConnections = 25
+
+func TestHTTPShutdownWithStoppedClients(t *testing.T) {
+	eachBesideTCP(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		server := &http.Server{Handler: http.NotFoundHandler()}
 		served := fixture.Go(t, func() error { return server.Serve(l) })
-		peer := on.peer(t, l, "get")
-		created(peer.StdinPipe())(t)
-		output := created(peer.StdoutPipe())(t)
-		start(t, peer)
-		created(bufio.NewReader(output).ReadString('\n'))(t)
-		stop(t, peer)
+		on.startPeer(t, l, "get and hang", stoppedConnections).stop(t, stoppedConnections)
 		fixture.Must(t, fixture.Go(t, func() error { return server.Shutdown(context.Background()) })())
 		if err := served(); !errors.Is(err, http.ErrServerClosed) {
 			t.Fatal(err)
@@ -108,40 +107,63 @@ func TestHTTPShutdownWithAStoppedClient(t *testing.T) {
 	})
 }
 
-// The raw peer stands for a stopped server: it takes the request, and confirms nothing.
-func TestHTTPClientTimeoutIsNotHeldUpByClose(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
-		peer, closed := newRawPeer(t, on), make(chan error, 1)
-		address := peer.listen()
-		dialer := &ndnet.Dialer{Provider: on.Provider}
-		var conn net.Conn
-		dialed := fixture.Go(t, func() (err error) {
-			conn, err = dialer.DialContext(t.Context(), "tcp", address)
-			return err
-		})
-		peer.accept(rawHello)
-		fixture.Must(t, dialed())
-		dial := func(context.Context, string, string) (net.Conn, error) { return watchedConn{conn, closed}, nil }
-		client := &http.Client{Timeout: 200 * time.Millisecond, Transport: &http.Transport{DialContext: dial}}
-		response, err := client.Post("http://peer/", "text/plain", strings.NewReader("body"))
-		if err == nil {
-			response.Body.Close()
+// The server is the end that has dialed, which HTTP does not see.
+func TestHTTPClientTimesOutOnAStoppedServer(t *testing.T) {
+	eachBesideTCP(t, func(t *testing.T, on target) {
+		l := on.listen(t)
+		server := on.startPeer(t, l, "hang", stoppedConnections)
+		var clients []*http.Client
+		for range stoppedConnections {
+			clients = append(clients, clientOn(accept(t, l)))
 		}
-		if !errors.Is(err, context.DeadlineExceeded) {
-			t.Fatalf("the request returned %v", err)
-		}
-		fixture.Must(t, <-closed) // one that had waited would have failed
+		server.stop(t, stoppedConnections)
+		fixture.Must(t, fixture.Go(t, func() error {
+			for _, client := range clients {
+				client.Timeout = 5 * time.Millisecond
+				response, err := client.Post("http://peer/", "text/plain", strings.NewReader("body"))
+				if err == nil {
+					return errors.Join(errors.New("a stopped server has answered"), response.Body.Close())
+				} else if !errors.Is(err, context.DeadlineExceeded) {
+					return err
+				}
+			}
+			return nil
+		})())
 	})
 }
 
-// A watchedConn reports the outcome of its one Close.
-type watchedConn struct {
-	net.Conn
-	closed chan<- error
+// Were there no room for the news of the Close, an exit would turn the end of the stream into a reset.
+func TestCloseFindsRoomInAFullRing(t *testing.T) {
+	eachOf(t, targetsThat(func(on target) bool { return on.Name == "shm" }), func(t *testing.T, on target) {
+		fits := 0
+		first, _ := on.stoppedReader(t)
+		for err := error(nil); err == nil; fits++ {
+			fixture.Must(t, first.SetWriteDeadline(time.Now().Add(200*time.Millisecond)))
+			_, err = first.Write([]byte{1})
+		}
+		second, reader := on.stoppedReader(t)
+		for range fits - 1 {
+			write(t, second, []byte{1})
+		}
+		fixture.Must(t, errors.Join(closeWrite(second), second.Close()))
+		fixture.Equal(t, "the Closes that depend on this process", ndnet.ReadStats().Closing, 0)
+		fixture.Equal(t, "the bytes", len(reader.resumeAndRead(t)), fits-1)
+	})
 }
 
-func (c watchedConn) Close() error {
-	err := c.Conn.Close()
-	c.closed <- err
-	return err
+func TestStatsCountACloseThatLosesBytes(t *testing.T) {
+	eachOf(t, targetsThat(func(on target) bool { return on.Name == "shm" }), func(t *testing.T, on target) {
+		conn, reader := on.stoppedReader(t)
+		before := ndnet.ReadStats()
+		written := fixture.Go(t, func() error {
+			_, err := conn.Write(endless())
+			return err
+		})
+		awaitStats(t, func(now ndnet.Stats) bool { return now.WindowStalls > before.WindowStalls })
+		fixture.Must(t, conn.Close())
+		wantError(t, written(), "write", net.ErrClosed, nd.InvalidHandle)
+		awaitStats(t, func(now ndnet.Stats) bool { return now.Connections == 1 && now.Closing == 1 })
+		reader.kill()
+		awaitStats(t, func(now ndnet.Stats) bool { return now.Closing == 0 && now.LossyCloses == before.LossyCloses+1 })
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -19,6 +20,9 @@ import (
 
 // window is what the manual promises that a peer holds unread.
 const window = 1 << 20
+
+// overflow is more than the window, a ring and the buffers of two sockets hold.
+const overflow = 64 << 20
 
 func TestConn(t *testing.T) {
 	each(t, func(t *testing.T, on target) {
@@ -59,27 +63,41 @@ func TestBothWaysAtOnce(t *testing.T) {
 	})
 }
 
-func TestWriterStopsAtTheWindowAndResumes(t *testing.T) {
+// fill writes until that blocks, and returns how much of data the connection has taken.
+func fill(t *testing.T, conn net.Conn, data []byte) (total int) {
+	t.Helper()
+	for {
+		fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(20*time.Millisecond)))
+		n, err := conn.Write(data[total:])
+		if total += n; !errors.Is(err, os.ErrDeadlineExceeded) || !os.IsTimeout(err) || errors.Is(err, syscall.ETIMEDOUT) {
+			t.Fatalf("after %d bytes that nobody reads, Write returned %v", total, err)
+		}
+		if n == 0 {
+			fixture.Must(t, conn.SetWriteDeadline(time.Now().Add(fixture.Patience)))
+			return total
+		}
+	}
+}
+
+// endless is more than a connection takes, and is cheap to make.
+var endless = sync.OnceValue(func() []byte { return bytes.Repeat(noise(1, 1<<16+1), overflow>>16) })
+
+func TestWriterStopsAndResumes(t *testing.T) {
 	each(t, func(t *testing.T, on target) {
 		client, server := on.pipe(t)
-		data := noise(1, 2*window)
+		data := endless()
 		write(t, client, data[:window])
-		fixture.Must(t, client.SetWriteDeadline(time.Now().Add(20*time.Millisecond)))
-		n, err := client.Write(data[window:])
-		wantError(t, err, "write", os.ErrDeadlineExceeded, nd.IOTimeout)
-		if n != 0 || !os.IsTimeout(err) || errors.Is(err, syscall.ETIMEDOUT) {
-			t.Fatalf("a Write beyond the window returned %d, %v", n, err)
+		taken := window + fill(t, client, data[window:])
+		if on.usesCredits() && taken != window {
+			t.Fatalf("%d bytes were taken, for a window of %d", taken, window)
 		}
-
-		fixture.Must(t, client.SetWriteDeadline(time.Now().Add(fixture.Patience)))
-		done := make(chan error, 1)
-		go func() {
-			_, err := client.Write(data[window:])
-			done <- errors.Join(err, client.Close())
-		}()
+		written := fixture.Go(t, func() error {
+			_, err := client.Write(data[taken:][:window])
+			return errors.Join(err, client.Close())
+		})
 		got, err := io.ReadAll(server)
-		fixture.Must(t, errors.Join(err, <-done))
-		fixture.SameBytes(t, "the stream", got, data)
+		fixture.Must(t, errors.Join(err, written()))
+		fixture.SameBytes(t, "the stream", got, data[:taken+window])
 	})
 }
 
@@ -91,7 +109,7 @@ func TestCloseDeliversWithoutWaitingForRead(t *testing.T) {
 		fixture.Must(t, client.Close())
 
 		server := accept(t, l)
-		_, err := server.Write(make([]byte, 2*window)) // some may cross the news of the Close
+		_, err := server.Write(endless()) // some may cross the news of the Close
 		wantError(t, err, "write", syscall.EPIPE, nd.ConnectionDisconnected, "peer has closed")
 		got, err := io.ReadAll(server)
 		fixture.Must(t, err)
@@ -101,7 +119,7 @@ func TestCloseDeliversWithoutWaitingForRead(t *testing.T) {
 }
 
 func TestCloseRightAfterDial(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		for range 20 {
 			fixture.Must(t, on.dial(t, l.Addr().String()).Close())
@@ -113,7 +131,7 @@ func TestCloseRightAfterDial(t *testing.T) {
 }
 
 func TestServerMaySpeakFirst(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		const clients = 20
 		l, done := on.listen(t), make(chan error, clients)
 		go func() {
@@ -165,7 +183,7 @@ func TestCloseEndsEveryCall(t *testing.T) {
 			read <- err
 		}()
 		go func() {
-			_, err := client.Write(make([]byte, 2*window))
+			_, err := client.Write(endless())
 			written <- err
 		}()
 		_, err := server.Read(make([]byte, 1))
@@ -179,7 +197,7 @@ func TestCloseEndsEveryCall(t *testing.T) {
 }
 
 func TestConcurrentWritesDoNotInterleave(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		const writers, size = 4, window / 2
 		client, server := on.pipe(t)
 		done := make(chan error, writers)
@@ -199,7 +217,7 @@ func TestConcurrentWritesDoNotInterleave(t *testing.T) {
 }
 
 func TestReadAndWriteDoNotAllocate(t *testing.T) {
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		client, server := on.pipe(t)
 		echoed := make(chan error, 1)
 		go func() {

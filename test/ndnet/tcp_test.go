@@ -250,7 +250,7 @@ func (on target) fallbackDialer() *ndnet.Dialer {
 func TestIWARPDeviceCannotShareItsPort(t *testing.T) {
 	testenv.NeedDevices(t)
 	testenv.NeedPeer(t) // which only the guest has, whose iWARP device is Soft-iWARP
-	eachTransportThat(t, func(on fixture.Target) bool { return on.Transport == fixture.DeviceIWARP }, func(t *testing.T, on target) {
+	eachOf(t, targetsThat(func(on target) bool { return on.isTransport() && on.Transport == fixture.DeviceIWARP }), func(t *testing.T, on target) {
 		free := on.listen(t)
 		fixture.Must(t, free.Close())
 		_, err := (&ndnet.ListenConfig{Provider: "ibv", AcceptTCP: true}).Listen(t.Context(), "tcp", free.Addr().String())
@@ -351,7 +351,7 @@ func TestFallbackFailures(t *testing.T) {
 		l := on.listen(t)
 		fixture.Must(t, l.Close())
 		_, err := on.fallbackDialer().DialContext(fixture.Context(t), "tcp", l.Addr().String())
-		wantError(t, err, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, "provider "+on.fallbackProvider(t), "dial tcp")
+		wantError(t, err, "dial", syscall.ECONNREFUSED, nd.ConnectionRefused, "provider "+on.fallbackProvider(t), "and then: dial tcp")
 
 		// A listener that refuses has the last word, unless it offers TCP.
 		for reason, triesTCP := range map[string]bool{"out of memory": false, "try TCP: out of memory": true} {
@@ -371,7 +371,7 @@ func TestFallbackFailures(t *testing.T) {
 			peer.awaitRequest()
 			fixture.Must(t, peer.connector.Reject([]byte("ndnet: "+reason)))
 			err := dialed()
-			fixture.Equal(t, "TCP was tried after "+reason, err == nil || strings.Contains(err.Error(), "dial tcp"), triesTCP)
+			fixture.Equal(t, "TCP was tried after "+reason, err == nil || strings.Contains(err.Error(), "and then: dial tcp"), triesTCP)
 		}
 	})
 }

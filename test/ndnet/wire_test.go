@@ -1,15 +1,12 @@
 package ndnet
 
 import (
-	"errors"
-	"io"
 	"net"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/netdirect-go/netdirect/nd"
-	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -19,30 +16,50 @@ func TestWireFormat(t *testing.T) {
 		l, peer := on.listen(t), newRawPeer(t, on)
 		answer, err := peer.connect(l, rawHello+"padding")
 		fixture.Must(t, err)
-		fixture.Equal(t, "the hello", answer[:13], "ndnet\x03\x10\x0a\x00\x00\x10\x00\x00")
+		order, mode := "\x0f", "\x01"
+		if on.usesCredits() && (on.listening != nil || !on.Strict) {
+			order, mode = "\x0a", "\x00"
+		}
+		fixture.Equal(t, "the hello", answer[:13], "ndnet\x03\x10"+order+"\x00\x00\x10\x00"+mode)
 
 		conn := accept(t, l)
 		peer.send("\x01\x04\x06\x00\x00\x00\x00\x00ping")
-		fixture.Equal(t, "the confirmation", peer.receive(), "\x00\x01\x0a\x00\x00\x00\x00\x00")
-		got, err := io.ReadAll(conn)
-		fixture.Must(t, err)
-		fixture.Equal(t, "the stream", string(got), "ping")
+		fixture.Equal(t, "the stream", readAll(t, conn), "ping")
 
 		text := strings.Repeat("x", 64)
 		write(t, conn, []byte(text+"pong"))
-		fixture.Equal(t, "the first message", peer.receive(), "\x00\x00\x00\x07\x04\x00\x00\x00"+text)
-		fixture.Equal(t, "the second message", peer.receive(), "\x00\x00\x00\x07\x00\x00\x00\x00pong")
-		closed := make(chan error, 1)
-		go func() { closed <- conn.Close() }()
-		peer.send(grant(3))
-		fixture.Equal(t, "the last message", peer.receive(), "\x03\x01\x0a\x00\x00\x00\x00\x00")
-		fixture.Must(t, errors.Join(peer.connector.Disconnect(fixture.Context(t)), <-closed))
+		fixture.Equal(t, "the first message", peer.receive(), "\x00\x01"+order+"\x03\x04\x00\x00\x00"+text)
+		fixture.Equal(t, "the second message", peer.receive(), "\x00\x00\x00\x03\x00\x00\x00\x00pong")
+		fixture.Must(t, conn.Close())
+		fixture.Equal(t, "the last message", peer.receive(), "\x03\x00\x00\x00\x00\x00\x00\x00")
+		_ = peer.connector.Disconnect(fixture.Context(t)) // unless the other end has
+	})
+}
+
+// The peer says that it receives on demand. So it gets more than its window, and grants nothing.
+func TestWireFormatWithoutCredits(t *testing.T) {
+	eachOf(t, targetsThat(func(on target) bool { return on.isTransport() && !on.usesCredits() }), func(t *testing.T, on target) {
+		l, peer := on.listen(t), newRawPeer(t, on)
+		created(peer.connect(l, rawHello[:8]+"\x40\x00\x00\x00\x01"))(t)
+		conn, text := accept(t, l), strings.Repeat("x", 64)
+		write(t, conn, []byte(text+text))
+		for range 2 {
+			fixture.Equal(t, "a message", peer.receive(), "\x00\x00\x00\x04\x00\x00\x00\x00"+text)
+		}
+		const beyondCredits = 20
+		for range beyondCredits {
+			peer.send("\x00\x00\x00\x00\x00\x00\x00\x00x")
+		}
+		peer.send("\x01\x00\x00\x00\x00\x00\x00\x00")
+		fixture.Equal(t, "the stream", readAll(t, conn), text[:beyondCredits])
+		fixture.Must(t, conn.Close())
+		fixture.Equal(t, "the last message", peer.receive(), "\x03\x00\x00\x00\x00\x00\x00\x00")
 	})
 }
 
 func TestViolationsEndTheConnection(t *testing.T) {
 	const empty = "\x00\x00\x00\x00\x00\x00\x00\x00"
-	eachTransport(t, func(t *testing.T, on target) {
+	eachPath(t, func(t *testing.T, on target) {
 		l := on.listen(t)
 		for reason, messages := range map[string][]string{
 			"header needs 8": {"short"},
@@ -67,9 +84,9 @@ func TestViolationsEndTheConnection(t *testing.T) {
 }
 
 // rawPipe connects a raw peer that has granted its Receives.
-func (on target) rawPipe(t *testing.T, config *ndnet.ListenConfig) (net.Conn, *rawPeer) {
+func (on target) rawPipe(t *testing.T) (net.Conn, *rawPeer) {
 	t.Helper()
-	l, peer := created(config.Listen(t.Context(), "tcp", on.anyPort()))(t), newRawPeer(t, on)
+	l, peer := on.listen(t), newRawPeer(t, on)
 	defer l.Close()
 	created(peer.connect(l, rawHello))(t)
 	peer.send(grant(4))
