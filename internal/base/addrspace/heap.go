@@ -20,6 +20,13 @@ type Allocation struct {
 	Address     uint64
 	Size        int
 	HasPointers bool // so it may keep others alive too
+	usable      int  // Size, less what a large one was rounded up by
+}
+
+// Bytes returns all of the allocation that a pointer may point to, given a part of it.
+func (a Allocation) Bytes(part []byte) []byte {
+	start := unsafe.Add(unsafe.Pointer(unsafe.SliceData(part)), -int(cpu.Address(part)-a.Address))
+	return unsafe.Slice((*byte)(start), a.usable)
 }
 
 // AllocationOf returns the allocation in which buffer starts. It fails for memory outside
@@ -39,7 +46,7 @@ func allocationOf(buffer []byte) (_ Allocation, ok bool) {
 	}
 	const noScan = 1
 	s := (*span)(holder)
-	return Allocation{uint64(base), int(s.objectSize), s.class&noScan == 0}, true
+	return Allocation{uint64(base), int(s.objectSize), s.class&noScan == 0, int(min(s.objectSize, s.limit-base))}, true
 }
 
 // A span is the start of the runtime's mspan. The named fields do not change while any
@@ -54,6 +61,7 @@ type span struct {
 	class      uint8      // spanclass
 	_          [5]uint8   // state to allocCountBeforeCache
 	objectSize uintptr    // elemsize
+	limit      uintptr
 }
 
 // isSpanLayoutKnown tries span on known allocations, since the runtime may change its own.
@@ -62,7 +70,7 @@ var isSpanLayoutKnown = sync.OnceValue(func() bool {
 		withPointers := make([]*byte, size/int(unsafe.Sizeof(uintptr(0))))
 		samples = [...][]byte{make([]byte, size), unsafe.Slice((*byte)(unsafe.Pointer(&withPointers[0])), size)}
 		for i, sample := range samples {
-			if got, _ := allocationOf(sample); got.Size != size || got.HasPointers != (i == 1) {
+			if got, _ := allocationOf(sample); got.Size != size || got.usable != size || got.HasPointers != (i == 1) {
 				return false
 			}
 		}

@@ -13,12 +13,21 @@ func TestAPartLeadsToItsWholeAllocation(t *testing.T) {
 	for _, size := range []int{128, 4096, 32 << 10, 1 << 20} {
 		whole := make([]byte, size)
 		escaped = whole
-		want := Allocation{Address: cpu.Address(whole), Size: size}
+		want := Allocation{Address: cpu.Address(whole), Size: size, usable: size}
 		for _, part := range [][]byte{whole, whole[:1:1], whole[size-1:]} {
 			if got, ok := AllocationOf(part); !ok || got != want {
 				t.Errorf("got %+v and %v, want %+v", got, ok, want)
 			}
 		}
+	}
+}
+
+func TestBytesEndsWhereALargeAllocationWasAskedTo(t *testing.T) {
+	whole := make([]byte, 1<<20+8)
+	escaped = whole
+	a, _ := AllocationOf(whole[5:6:6])
+	if got := a.Bytes(whole[5:6:6]); &got[0] != &whole[0] || len(got) != len(whole) {
+		t.Errorf("got %d bytes at %p, want %d at %p", len(got), got, len(whole), whole)
 	}
 }
 

@@ -47,6 +47,14 @@ func lookUp(buffer []byte) *Block {
 	return containing(buffer)
 }
 
+// Enclosing returns all of the allocation that holds buffer, or nil if that is not from Alloc.
+func Enclosing(buffer []byte) []byte {
+	if b := lookUp(buffer); b != nil {
+		return b.data
+	}
+	return nil
+}
+
 // startingAt returns the block that starts at address, or nil. The registry's lock is held.
 func startingAt(address uint64) *Block {
 	if node := registry.blocks.Containing(interval.Range{Start: address, End: address + 1}); node != nil && node.Start == address {
