@@ -1,0 +1,77 @@
+// Package transfer moves memory between processes, from any goroutine, over every
+// network card that they have, and with deadlines that are safe.
+//
+// An [Engine] exposes memory as named segments. A [Peer] is another engine, which opens
+// them and then Reads and Writes blocks of them. Both sides may expose, open and send
+// messages, whichever has dialled. Calls block, and any number of goroutines may make them.
+// Buffers are any memory of the caller's.
+//
+// # Promises
+//
+//  1. When a call returns, for whatever reason, its buffers are never read or written again.
+//  2. A nil Write means that the bytes are in the target's memory. So a Send after it is a notification.
+//  3. A call whose context ends returns that error within 100 ms, even if the peer is stopped
+//     or the link is silent. Other calls carry on.
+//  4. A Write that failed may have landed in part, but never after a later call from this engine
+//     to that one has succeeded.
+//  5. When [Segment.Close] returns, no peer touches the memory. Its Remotes fail with [ErrStale].
+//  6. After a peer restarts, its old Remotes are [ErrStale]. On the side that has dialled,
+//     Open works again without a new Dial.
+//  7. Messages arrive once and in order. A receiver that falls behind slows its senders.
+//  8. A block out of bounds, or a Write to a read-only segment, is refused before anything moves.
+//     Nothing that a peer sends reaches memory that was not exposed.
+//
+// # Rails
+//
+// A rail is a path to one of the peer's addresses. [Engine.Dial] needs one address, and learns
+// the others. A large call uses all rails, each by its speed. A rail that fails or goes silent
+// is left within 2 seconds with no call failing, and is taken back within 5 seconds of its return.
+//
+// Whoever can reach a listener can open every segment. Nothing is encrypted or authenticated.
+package transfer
+
+// How it works
+//
+// An engine has a random ID. A Peer has a session with one engine, which numbers their messages,
+// and a link on each rail that is up. A link is two queue pairs. The control connection
+// carries frames (control.go). The data connection carries only Reads and Writes (batch.go), so
+// callers can poll it themselves, and messages do not queue behind bulk.
+// Only the side that has dialled makes links.
+//
+// A link:
+//
+//	handshake ──▶ up ──fail──▶ failed ──▶ flushed ──▶ sealed
+//
+// Every fault takes this one way: an error of either connection, silence, a call that has
+// ended while its requests are stuck, or the peer's demand. A failed link gets no more work,
+// and its results are ignored. Once it is flushed, the device has let go of the callers' buffers, and
+// its batches go back to their calls. Once it is sealed, the peer's requests cannot land here.
+// The dialler then makes a new link.
+//
+// A Read or Write:
+//
+//	        ┌────── its link fails ───────┐
+//	        ▼                             │
+//	──▶ queued ──a link has room──▶ batches in flight ──all confirmed──▶ finished
+//
+// A call finishes only with no batch in flight, also if it has failed (promise 1). If its context
+// ends, its batches get a moment to drain, and then their links are failed (promise 3). A batch of
+// Writes ends with a Read, whose answer shows that they have landed (promise 2).
+//
+// Fences (fence.go). Writes on a failed link may be on their way still. So from then on nothing starts
+// towards that engine, until it has confirmed over another link that it has sealed its end of the
+// failed one (promise 4).
+//
+// Grants (segment.go). A token is used only on the link that it was granted on. Before a segment is
+// deregistered, each such link either gives the token up or is sealed. So no stale token
+// is ever used, although a device may issue the same one again (promises 5 and 6).
+//
+// Sessions (dial.go). The listening side forgets a session when either side closes the Peer, or after
+// an outage. The dialler begins a new one when no link is up, and an address that has led to the peer
+// does not know the session. If the engine's ID has changed by then, the peer has restarted.
+//
+// Messages (message.go) go over the oldest link, and are kept until the peer acknowledges them. If
+// that link fails, they are sent again, and the receiver ignores what it has (promise 7).
+//
+// Locks, in their order: Segment.mu; Peer.mu, which guards the peer's rails, links and calls;
+// Engine.mu or inbox.mu. Nothing waits for a peer or registers memory under Peer.mu.

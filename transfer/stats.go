@@ -1,0 +1,87 @@
+package transfer
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/netdirect-go/netdirect/internal/label"
+)
+
+// PeerStats is a snapshot of a peer.
+type PeerStats struct {
+	// Rails are those that have been up, in the order in which they were learnt.
+	Rails []RailStats
+	// Unreached are the peer's other addresses, which are still being tried. LastError tells why each is no rail.
+	Unreached []RailStats
+}
+
+// RailStats describes one rail. The counts are of this side's calls, since the peer was made.
+type RailStats struct {
+	Local, Remote netip.AddrPort
+	Provider      string
+	State         RailState
+
+	BytesRead, BytesWritten uint64
+	Retries                 uint64 // batches of requests that its failures made start again
+	LastError               error  // why it last failed or could not be connected; nil if it never has
+}
+
+// A RailState says whether a rail carries calls.
+type RailState uint8
+
+// The states of a rail.
+const (
+	RailDown RailState = iota
+	RailUp
+)
+
+// String returns "up" or "down".
+func (s RailState) String() string {
+	if s == RailUp {
+		return "up"
+	}
+	return "down"
+}
+
+// Stats returns the state and the counts of each rail. It also works after Close.
+func (p *Peer) Stats() (stats PeerStats) {
+	if p.isMissing() {
+		return stats
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.rails {
+		s := r.stats
+		if r.link != nil {
+			s.State = RailUp
+		}
+		if s.Provider == "" {
+			stats.Unreached = append(stats.Unreached, s)
+		} else {
+			stats.Rails = append(stats.Rails, s)
+		}
+	}
+	return stats
+}
+
+// label names the link's queue pairs for package nddebug, by the peer's engine and the rail.
+func (l *link) label() {
+	set := func(c *connection, role string, note func() string) {
+		name := fmt.Sprintf("peer %08x rail %d %s", uint32(l.peerEngine>>32), l.rail.number, role)
+		label.Set(c.pair, label.Label{Owner: "transfer", Name: name, Note: func() string {
+			l.peer.mu.Lock()
+			defer l.peer.mu.Unlock()
+			return note()
+		}})
+	}
+	set(&l.control, "control", func() string {
+		o := &l.peer.outgoing
+		return fmt.Sprintf("messages unacknowledged: %d; waiting for credit: %d; links to fence: %d",
+			o.unacknowledged.len(), o.waiting.length, len(l.peer.unfenced()))
+	})
+	set(&l.data, "data", func() string {
+		s := &l.rail.stats
+		return fmt.Sprintf("bytes read: %d; written: %d; in flight: %d; queued for the peer: %d; retries: %d", s.BytesRead, s.BytesWritten,
+			l.bytesInFlight(), l.peer.transfers[smallLane].bytes+l.peer.transfers[bulkLane].bytes, s.Retries)
+	})
+}
