@@ -35,6 +35,8 @@ func (b *bench) sections() []section {
 		{"ndnet", b.netRows(), false},
 		{"server", b.serverRows(), false},
 		{"scale", append(b.scaleRows(), b.netScaleRows()...), false},
+		{"transfer", b.transferRows(), true},
+		{"transfer costs", b.transferCostRows(), false},
 	}
 	if b.guest {
 		sections = append(sections, section{"emulated", b.guestRows(), false})
