@@ -121,7 +121,10 @@ func readBesideWork(conn net.Conn, numbers []int) error {
 // A reader that got one batch of 16 messages for each of its turns would need 2,000 time slices.
 func TestSmallWritesReachAReaderBesideComputingGoroutines(t *testing.T) {
 	eachBesideTCP(t, func(t *testing.T, on target) {
-		const writes, size = 8000, 100
+		writes, size := 8000, 100
+		if on.IsDevice() { // An emulated writer needs many time slices of its own, so this only shows that all arrive.
+			writes = 400
+		}
 		l := on.listen(t)
 		reader := on.startPeer(t, l, "read beside work", 1, writes*size)
 		conn := accept(t, l)
