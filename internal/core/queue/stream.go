@@ -103,10 +103,8 @@ func (s *Stream) Send(sges []nd.SGE, flags nd.OpFlags, skipsResult bool) (isDone
 	if flags&nd.OpDefer == 0 { // The caller ends its chain, so no poll needs to.
 		p.hold(flags)
 	}
-	if skipsResult {
-		if isDone = w.Done == w.next && isSilent(r); !isDone {
-			r.Flags &^= nd.OpSilentSuccess
-		}
+	if skipsResult && w.Done != w.next { // Once it is done, a poll may be reading its slot.
+		r.Flags &^= nd.OpSilentSuccess
 	}
-	return isDone, nil
+	return skipsResult && isSilent(r), nil
 }
