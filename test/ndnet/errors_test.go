@@ -76,7 +76,9 @@ func (on target) failures(t *testing.T) map[string]error {
 
 	unaccepted := on.dial(t, address)
 	fixture.Must(t, l.Close())
-	_, errs["reset"] = unaccepted.Read(oneByte)
+	if runtime.GOOS != "windows" { // Wine ends such a stream in order.
+		_, errs["reset"] = unaccepted.Read(oneByte)
+	}
 	_, errs["accept after Close"] = l.Accept()
 	_, errs["refused"] = on.dialContext(fixture.Context(t), "tcp", address)
 	canceled, cancel := context.WithCancel(t.Context())

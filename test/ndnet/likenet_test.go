@@ -68,7 +68,9 @@ func TestDeadlinesAndEmptyCalls(t *testing.T) {
 		client, server := on.pipe(t)
 		got := make([]byte, 10)
 		write(t, client, nil)
-		fixture.Equal(t, "an empty Read", created(server.Read(nil))(t), 0)
+		if runtime.GOOS != "windows" || !on.isTCP() { // where it waits for bytes
+			fixture.Equal(t, "an empty Read", created(server.Read(nil))(t), 0)
+		}
 
 		write(t, client, []byte("ab"))
 		fixture.Equal(t, "the first Read", created(server.Read(got[:1]))(t), 1)

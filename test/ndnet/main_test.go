@@ -17,6 +17,7 @@ func TestMain(m *testing.M) {
 	if address := os.Getenv(peerVariable); address != "" {
 		runPeer(address)
 	}
+	os.Setenv("GORACE", "atexit_sleep_ms=0") // or else a child lives on for a second after its exit
 	fixture.Main(m)
 }
 
