@@ -21,7 +21,7 @@ const (
 	// Polls form a loop if the time from one to the next is at most that of loopPolls, plus
 	// loopSlack. A program that takes longer computes between them.
 	loopPolls = 4
-	loopSlack = 500 * time.Nanosecond
+	loopSlack = 200 * time.Nanosecond
 )
 
 // A Yielder gives the processor to other goroutines and processes while polls find
