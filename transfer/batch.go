@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/addrspace"
@@ -117,7 +118,7 @@ func (l *link) postBatch(c *call, isDeferred bool) bool {
 		return true
 	}
 	var regions []*mr.MemoryRegion
-	if c.strikes < strikesToStage {
+	if c.strikes < strikesToStage && !l.peer.sparesLinks() {
 		regions = c.layout.regionsOn(l.data.domain)
 	}
 	b := batch{call: c, span: *todo, isWrite: c.isWrite, lane: c.lane, slots: 1}
@@ -266,6 +267,10 @@ func (l *link) finishBatch() *call {
 	for _, request := range b.revocations {
 		l.reply(request, nd.Success, nil)
 	}
+	if isDisownedWrite(b) && !slices.ContainsFunc(l.inFlight.all(), isDisownedWrite) {
+		l.peer.engine.confirmFence(l.peerEngine, l.peerLink)
+		l.peer.dispatch()
+	}
 	return b.call
 }
 
@@ -278,16 +283,22 @@ func (l *link) strikeOldest(cause error) {
 	}
 }
 
-// disownStagedReads lets c finish before batches that cannot touch its buffers or the peer's.
-func (l *link) disownStagedReads(c *call) {
+// disownStaged lets c finish before batches that cannot touch its buffers. Later calls must wait for
+// such Writes, even if the link is silent, so those are left only to spare links.
+func (l *link) disownStaged(c *call) {
 	for i, b := range l.inFlight.all() {
-		if b.call == c && b.staged != nil && !b.isWrite {
+		if b.call == c && b.staged != nil && (!b.isWrite || l.peer.sparesLinks()) {
+			if b.isWrite {
+				l.peer.engine.requireFence(l.peerEngine, l.peerLink)
+			}
 			l.inFlight.all()[i].call = nil
 			c.inFlight--
 			c.finishIfIdle()
 		}
 	}
 }
+
+func isDisownedWrite(b batch) bool { return b.isWrite && b.call == nil }
 
 // returnBatches gives the spans of a flushed link back to their calls.
 func (l *link) returnBatches() {

@@ -10,9 +10,13 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 )
 
-// drainTime is how long the batches of a call that has ended may take to finish, before
-// their links are failed instead.
-const drainTime = 20 * time.Millisecond
+const (
+	// drainTime is how long the batches of a call that has ended may take to finish, before
+	// their links are failed instead.
+	drainTime = 20 * time.Millisecond
+	// abandonTicks is how long a peer remembers that this has happened.
+	abandonTicks = 4
+)
 
 // A call is a Read, Write, Open or Send. Once it is queued, Peer.mu guards it.
 type call struct {
@@ -148,21 +152,28 @@ func (p *Peer) await(ctx context.Context, c *call) error {
 	}
 	c.fail(fault.Interrupted(ctx))
 	for _, l := range p.links {
-		l.disownStagedReads(c)
+		l.disownStaged(c)
 	}
 	drained, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	if p.finishesBefore(c, drained.Done()) {
 		return c.err
 	}
+	remembered := p.abandoned
 	for _, l := range slices.Clone(p.links) {
 		if slices.ContainsFunc(l.inFlight.all(), func(b batch) bool { return b.call == c }) {
+			p.abandoned = min(remembered+abandonTicks, 2*abandonTicks)
 			l.fail(errAbandoned)
 		}
 	}
 	p.finishesBefore(c, nil)
 	return c.err
 }
+
+// sparesLinks reports whether calls have lately failed links more than once. Then all batches are
+// staged, and a call that ends leaves them behind. Otherwise, on a slow rail, one goroutine's short
+// deadlines could end each link before it has moved anything.
+func (p *Peer) sparesLinks() bool { return p.abandoned > abandonTicks }
 
 func (p *Peer) finishesBefore(c *call, end <-chan struct{}) bool {
 	p.mu.Unlock()

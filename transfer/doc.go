@@ -55,12 +55,13 @@ package transfer
 //	──▶ queued ──a link has room──▶ batches in flight ──all confirmed──▶ finished
 //
 // A call finishes only with no batch in flight, also if it has failed (promise 1). If its context
-// ends, its batches get a moment to drain, and then their links are failed (promise 3). A batch of
+// ends, its batches get a moment to drain, and then their links are failed (promise 3). Only a batch that
+// is staged, which means copied through the link's own memory, can be left behind instead. A batch of
 // Writes ends with a Read, whose answer shows that they have landed (promise 2).
 //
 // Fences (fence.go). Writes on a failed link may be on their way still. So from then on nothing starts
 // towards that engine, until it has confirmed over another link that it has sealed its end of the
-// failed one (promise 4).
+// failed one (promise 4). A Write that was left behind holds calls up likewise, until it has landed.
 //
 // Grants (segment.go). A token is used only on the link that it was granted on. Before a segment is
 // deregistered, each such link either gives the token up or is sealed. So no stale token

@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// The engine lists the failed links whose Writes may yet land, by the peer's engine and the peer's
-// name for them. So the list also holds up another Peer of that engine, and outlasts Peer.Close.
+// The engine lists the links with Writes that may yet land and that no call waits for, by the peer's
+// engine and the peer's name for them. So the list also holds up another Peer of that engine, and
+// outlasts Peer.Close.
 
 func (e *Engine) requireFence(at engineID, id linkID) {
 	e.changeUnfenced(at, func(ids []linkID) []linkID { return append(ids, id) })
@@ -32,10 +33,13 @@ func (e *Engine) changeUnfenced(at engineID, change func([]linkID) []linkID) {
 func (p *Peer) unfenced() []linkID { return (*p.engine.unfenced.Load())[p.remoteEngine] }
 
 // awaitFences reports whether calls must wait for a fence, and asks for it. It asks on every
-// link, since any of them may be silent.
+// link, since any of them may be silent. A link that is still up confirms its Writes itself.
 func (p *Peer) awaitFences() bool {
 	ids := p.unfenced()
 	for _, id := range ids {
+		if slices.ContainsFunc(p.links, func(l *link) bool { return l.peerLink == id }) {
+			continue
+		}
 		for _, l := range p.links {
 			if _, isAsked := l.fencing[id]; isAsked {
 				continue

@@ -37,6 +37,7 @@ type Peer struct {
 	links        []*link       // those that are up, oldest first
 	downSince    time.Duration // when the last one failed
 	lastError    error         // and why
+	abandoned    int           // raised when a call fails links, and lowered by each tick
 	timer        *time.Timer
 
 	transfers [laneCount]queue // Reads and Writes with bytes that no link has taken
@@ -110,6 +111,7 @@ func (p *Peer) tick() {
 		return
 	}
 	p.timer.Reset(tickPeriod)
+	p.abandoned = max(p.abandoned-1, 0)
 	if len(p.links) == 0 {
 		p.endureOutage(spin.Now())
 	}

@@ -147,6 +147,34 @@ func TestRailsCarryByTheirSpeed(t *testing.T) {
 	}
 }
 
+// On this rail no batch finishes within the time that a call which has ended may wait for it.
+func TestHastyCallsStarveNoOthersOnASlowRail(t *testing.T) {
+	t.Parallel()
+	h := newFarHost(t, 1)
+	must(t, h.cables[0].Shape(8))
+	peer := dial(t, newEngine(t, transfer.Config{}), h.address(0))
+	remote, data := open(t, peer, "pool"), fixture.Pattern(1, 300*kib)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	hasty := fixture.Go(t, func() error {
+		for buffer := fixture.Pattern(2, 64*kib); ctx.Err() == nil; {
+			limited, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+			err := remote.Write(limited, transfer.Block{Offset: mib, Buffer: buffer})
+			if cancel(); err != nil && !errors.Is(err, limited.Err()) {
+				return err
+			}
+		}
+		return nil
+	})
+	write(t, remote, 0, data)
+	stop()
+	must(t, hasty())
+	write(t, remote, mib, make([]byte, 64*kib))
+	fixture.Equal(t, "the patient Write", h.do(t, "sum pool 0", len(data)), sumOf(data))
+	fixture.Equal(t, "the last Write", h.do(t, "sum pool", mib, 64*kib), sumOf(make([]byte, 64*kib)))
+	t.Logf("%+v", peer.Stats())
+}
+
 func TestWhichAddressesBecomeRails(t *testing.T) {
 	t.Parallel()
 	h := newFarHost(t, 1)
@@ -282,6 +310,10 @@ func TestDeviceRails(t *testing.T) {
 	reused, start := make([]byte, len(data)), time.Now()
 	wantIs(t, remote.Read(within(t, 100*time.Millisecond), transfer.Block{Buffer: reused}), context.DeadlineExceeded)
 	t.Logf("a Read with a deadline of 100 ms took %v", time.Since(start))
+	start = time.Now()
+	_, err := client.Dial(within(t, 100*time.Millisecond), peer.Stats().Rails[0].Remote.String())
+	wantIs(t, err, context.DeadlineExceeded)
+	t.Logf("such a Dial took %v", time.Since(start))
 	acceptPackets(t, 0, "1")
 	acceptPackets(t, 1, "1")
 	fixture.SameBytes(t, "the segment", read(t, remote, 0, len(data)), data)
