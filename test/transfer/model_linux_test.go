@@ -27,13 +27,15 @@ const modelWorkers = 6
 // A world is a client with two rails to a puppet, to which faults happen. The puppet has two
 // segments. Each time that one is exposed it is a byte longer, so its size tells its generation.
 type world struct {
-	t      *testing.T
-	target fixture.Target
-	stripe int // the bytes of a segment that one worker owns
-	peer   *transfer.Peer
-	proxy  *proxy // on the dialled rail; only for iwarp
-	isOver atomic.Bool
-	calls  [3]atomic.Int64 // that succeeded, ran out of time, and were stale
+	t       *testing.T
+	target  fixture.Target
+	stripe  int // the bytes of a segment that one worker owns
+	client  *transfer.Engine
+	address string // to dial
+	peer    *transfer.Peer
+	proxy   *proxy // on the dialled rail; only for iwarp
+	isOver  atomic.Bool
+	calls   [3]atomic.Int64 // that succeeded, ran out of time, and were stale
 
 	changing   sync.RWMutex // held while the puppet or a segment is replaced
 	server     *puppet
@@ -51,12 +53,12 @@ func TestModel(t *testing.T) {
 		needOwnNetwork(t)
 		w := &world{t: t, target: target, stripe: scaled(target, 640*kib), addresses: [2]string{freeAddress(target), freeAddress(target)}}
 		w.startServer()
-		address := w.addresses[0]
-		if target.Transport == fixture.SoftIWARP {
-			w.proxy = newProxy(t, address)
-			address = w.proxy.address
+		if w.address = w.addresses[0]; target.Transport == fixture.SoftIWARP {
+			w.proxy = newProxy(t, w.address)
+			w.address = w.proxy.address
 		}
-		w.peer = dial(t, newEngine(t, configOf(target)), address)
+		w.client = newEngine(t, configOf(target))
+		w.peer = dial(t, w.client, w.address)
 
 		var running sync.WaitGroup
 		defer running.Wait()
@@ -185,14 +187,18 @@ func (w *world) sendMessages(random *rand.Rand) error {
 	return nil
 }
 
-// A worker moves blocks in its own stripe of one segment, and knows what each byte may be.
+// A worker moves blocks in its own stripe of one segment, and knows what each byte may be. Those of
+// the first segment have a Peer each, and often replace it. A new one is quick to fail its links for
+// a deadline, which the shared one soon stops doing.
 type worker struct {
 	*world
 	random  *rand.Rand
 	segment int
 	start   int64
 
+	own        *transfer.Peer
 	remote     *transfer.Remote
+	size       int64    // of the segment that candidates is about
 	candidates [][]byte // each byte is that of one of these; failed Writes add more
 	buffers    [4][]byte
 }
@@ -220,10 +226,21 @@ func (k *worker) work() error {
 func (k *worker) open([]byte) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), fixture.Patience)
 	defer cancel()
-	k.candidates = [][]byte{make([]byte, k.stripe)}
-	if k.remote, err = k.peer.Open(ctx, segmentNames[k.segment]); errors.Is(err, transfer.ErrNoSegment) {
+	peer := k.peer
+	if k.segment == 0 {
+		k.own.Close()
+		if k.own, err = k.client.Dial(ctx, k.address); err != nil && ctx.Err() == nil { // The puppet is restarting, or the proxy has cut in.
+			time.Sleep(10 * time.Millisecond)
+			return nil
+		}
+		peer = k.own
+	}
+	switch k.remote, err = peer.Open(ctx, segmentNames[k.segment]); {
+	case errors.Is(err, transfer.ErrNoSegment):
 		time.Sleep(time.Millisecond)
 		return nil
+	case k.remote.Size() != k.size:
+		k.size, k.candidates = k.remote.Size(), [][]byte{make([]byte, k.stripe)}
 	}
 	return err
 }
@@ -258,6 +275,9 @@ func (k *worker) call(buffer []byte) error {
 		if k.calls[1].Add(1); isWrite {
 			k.candidates = append(k.candidates, slices.Clone(k.candidates[0]))
 			copy(k.candidates[len(k.candidates)-1][offset:], data)
+		}
+		if k.segment == 0 && time.Since(began) > 20*time.Millisecond && k.random.IntN(2) == 0 {
+			k.remote = nil
 		}
 		return nil
 	case err != nil:
