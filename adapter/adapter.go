@@ -8,11 +8,12 @@
 //	shm    shared memory between the processes of one Linux host
 //	ndspi  a NetworkDirect adapter on Windows, through its vendor's ND2 provider
 //
-// An address that an RDMA device owns gets ibv; if that device cannot be opened,
-// that is an error, and never a quiet drop to software. Otherwise a loopback
-// address gets shm where that exists, and any other local address iwarp. Only
-// [WithProvider] or ND_PROVIDER chooses ndspi. Both ends of a connection must use the
-// same transport. [List] tells which adapters there are, and why one cannot be used.
+// An address of an RDMA device gets ibv. If that device cannot be opened, [Open] fails, and
+// does not fall back to software. A loopback address gets shm on Linux, and any other local
+// address gets iwarp. ndspi is used only if [WithProvider] or ND_PROVIDER names it.
+//
+// Both ends of a connection must use the same transport. [List] returns the host's adapters,
+// with the reasons why any of them cannot be used.
 package adapter
 
 import (
@@ -25,8 +26,9 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// An Adapter is IND2Adapter. Objects of different adapters do not mix, even on
-// one device. Its methods are safe for concurrent use.
+// An Adapter is an open RDMA device or software provider: ND2's IND2Adapter. Objects of
+// different adapters cannot be used together, even if the adapters are on one device. Its
+// methods are safe for concurrent use.
 type Adapter struct {
 	handle
 	inner *device.Adapter
@@ -93,9 +95,9 @@ func (a *Adapter) QueryAddressList() ([]netip.Addr, error) {
 	return query(a, "QueryAddressList", func() ([]netip.Addr, error) { return a.inner.Device.Addresses() })
 }
 
-// Close closes every object that the adapter created, and then the adapter.
-// Like every Close in the SDK it wakes all waiters, ends in bounded time, and is
-// safe in any order, twice, beside other calls, and on nil.
+// Close closes every object that the adapter created, and then the adapter. Like every Close
+// in the SDK, it wakes all waiting calls and returns in bounded time. It is safe to call in
+// any order, twice, during other calls, and on nil.
 func (a *Adapter) Close() error {
 	if a.isMissing() {
 		return nil

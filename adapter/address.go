@@ -12,9 +12,9 @@ import (
 
 const allQueryFlags = nd.QueryExcludeEmulatorAddresses | nd.QueryExcludeNDv1Addresses | nd.QueryExcludeNDv2Addresses
 
-// QueryAddressList returns the local addresses that some provider serves, those
-// of RDMA devices first, as NdQueryAddressList does. ND_PROVIDER limits it to
-// that provider, and must name ndspi for that one to count. A malformed
+// QueryAddressList returns the local addresses that a provider serves, as NdQueryAddressList
+// does. The addresses of RDMA devices come first. If ND_PROVIDER is set, only that provider's
+// addresses are listed. Otherwise all providers but ndspi count. A malformed environment
 // variable is [nd.InvalidParameter].
 func QueryAddressList(flags nd.QueryFlags) ([]netip.Addr, error) {
 	addresses, err := addressList(flags)

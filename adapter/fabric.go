@@ -10,27 +10,25 @@ import (
 	"github.com/netdirect-go/netdirect/internal/core/device"
 )
 
-// WithTrafficClass sets the TrafficClass of each connection whose cm.Params have
-// none. Its variable is ND_TRAFFIC_CLASS, which takes the byte, as in 104 or
-// 0x68, or a DSCP, as in "dscp 26" or AF31.
+// WithTrafficClass sets the default for cm.Params.TrafficClass. Its variable is
+// ND_TRAFFIC_CLASS, which takes the whole byte, as in 104 or 0x68, or a DSCP, as in "dscp 26"
+// or AF31.
 func WithTrafficClass(class int) Option {
 	return func(s *settings) { s.device.Tuning.TrafficClass = class }
 }
 
-// WithACKTimeout sets the ACKTimeout of each connection whose cm.Params have none.
-// Its variable is ND_ACK_TIMEOUT.
+// WithACKTimeout sets the default for cm.Params.ACKTimeout. Its variable is ND_ACK_TIMEOUT.
 func WithACKTimeout(timeout time.Duration) Option {
 	return func(s *settings) { s.device.Tuning.ACKTimeout = timeout }
 }
 
-// WithRetryCount sets the RetryCount of each connection whose cm.Params have none.
-// Its variable is ND_RETRY_COUNT.
+// WithRetryCount sets the default for cm.Params.RetryCount. Its variable is ND_RETRY_COUNT.
 func WithRetryCount(count int) Option {
 	return func(s *settings) { s.device.Tuning.RetryCount = count }
 }
 
-// WithReceiveWait sets the ReceiveWait of each connection whose cm.Params have
-// none. Its variable is ND_RECEIVE_WAIT, which also takes "forever".
+// WithReceiveWait sets the default for cm.Params.ReceiveWait. Its variable is ND_RECEIVE_WAIT,
+// which also takes "forever".
 func WithReceiveWait(wait time.Duration) Option {
 	return func(s *settings) { s.device.Tuning.ReceiveWait = wait }
 }

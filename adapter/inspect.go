@@ -6,8 +6,9 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// QueryDevice returns what ND2's Query has no field for: versions, the most
-// objects of each kind, and the pool behind the inbound read limit.
+// QueryDevice returns the device's versions, how many objects of each kind it can hold, and
+// how many Reads all of its queue pairs can serve together. ND2's Query has no fields for
+// these.
 func (a *Adapter) QueryDevice() (nd.DeviceInfo, error) {
 	return query(a, "QueryDevice", func() (nd.DeviceInfo, error) { return a.inner.Device.DeviceInfo(), nil })
 }

@@ -5,10 +5,10 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// List returns the adapters of every provider, whatever ND_PROVIDER says, in the
-// order in which [Open] prefers them. It includes each port that cannot be used,
-// with the reasons. On a host without RDMA devices, ibv has one entry that says so,
-// and on Windows so has ndspi. To find its adapters, List loads their vendors' DLLs.
+// List returns the adapters of every provider, in the order in which [Open] prefers them. It
+// ignores ND_PROVIDER. Ports that cannot be used are listed too, with the reasons. If the host
+// has no RDMA device, ibv has one entry that says so, as does ndspi on Windows. On Windows,
+// List loads the vendors' DLLs.
 func List() ([]nd.AdapterEntry, error) {
 	var all []nd.AdapterEntry
 	for _, provider := range everyProvider {

@@ -10,19 +10,18 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// WithLogger has the adapter log failures at level Warn, its opening and its
-// connections at Info, and attributes and each step of a choice or a connection at
+// WithLogger makes the adapter log. Failures have the level Warn. Its opening and its
+// connections have Info. Attributes, and the steps of choosing a provider or connecting, have
 // Debug. Nothing is logged on the data path. The handler must not call the SDK.
 //
-// The handler gets the adapter's records in order, on a goroutine of its own, so
-// traffic never waits for it. If it keeps up, it has had a record by the time
-// that Open, Close, or a call that makes or ends a connection reports the event.
-// If it blocks, such calls wait during the first 50 ms, and Open and the
-// adapter's Close during the first 250 ms. Once 16,384 records are waiting, new
-// ones are dropped, and a warning gives their number.
+// The handler gets the adapter's records in order, on its own goroutine, so traffic never
+// waits for it. Open, Close, and the calls that make or end a connection wait briefly for the
+// handler, so that their records are in the log when they return. If the handler blocks, they
+// wait only during its first 50 ms; Open and the adapter's Close wait during its first 250 ms.
+// Once 16,384 records are waiting, new ones are dropped, and a warning gives their number.
 //
-// The default, and nil, is silence. Its variable is ND_LOG, which names the
-// lowest level to print on standard error.
+// By default, or with a nil logger, the adapter is silent. Its variable is ND_LOG, which names
+// the lowest level to print on standard error.
 func WithLogger(logger *slog.Logger) Option { return func(s *settings) { s.device.Logger = logger } }
 
 func loggerFromEnvironment(s *settings) error {

@@ -16,9 +16,10 @@ import (
 
 const defaultKeepAlive = 30 * time.Second
 
-// An Option changes how an adapter is chosen or behaves. Each has an
-// environment variable, which the option overrides. In the variables, case and
-// surrounding spaces or quotes do not count.
+// An Option changes how an adapter is chosen, or how it behaves. Each option has an
+// environment variable, which it overrides. The variables ignore case, and surrounding spaces
+// or quotes. A switch is 1 or 0, yes or no, on or off, or true or false. A duration needs its
+// unit, as in 100ms.
 type Option func(*settings)
 
 type settings struct {
@@ -27,8 +28,8 @@ type settings struct {
 	device   wv.Options
 }
 
-// WithProvider insists on the provider "ibv", "iwarp", "shm" or "ndspi", in any case.
-// The empty name changes nothing. Its variable is ND_PROVIDER.
+// WithProvider chooses the provider "ibv", "iwarp", "shm" or "ndspi", ignoring case. An empty
+// name changes nothing. Its variable is ND_PROVIDER.
 func WithProvider(name string) Option {
 	return func(s *settings) {
 		if name := plain(name); name != "" {
@@ -37,28 +38,27 @@ func WithProvider(name string) Option {
 	}
 }
 
-// WithStrict makes a Send that finds no Receive end the connection at once, as
-// iWARP devices do. Otherwise it waits for [WithReceiveWait], and for ever on a shared
-// receive queue. Test with it to be sure of running on any card. Its variable is
-// ND_STRICT.
+// WithStrict makes a Send that finds no Receive end the connection at once, as iWARP cards do.
+// By default the Send waits for the time of [WithReceiveWait], or without limit on a shared
+// receive queue. Test with this option to be sure that a program runs on every card. Its
+// variable is ND_STRICT.
 func WithStrict(strict bool) Option { return func(s *settings) { s.device.Strict = strict } }
 
-// WithCRC says whether the iwarp provider asks for CRC32C on every frame, which
-// by default it does except on loopback. If either side asks, both use it. Its
-// variable is ND_CRC.
+// WithCRC sets whether the iwarp provider asks for a CRC32C on every frame. By default it
+// asks, except on loopback. If either side asks, both use it. Its variable is ND_CRC.
 func WithCRC(crc bool) Option { return func(s *settings) { s.device.CRC, s.crcIsSet = crc, true } }
 
-// WithInOrderDMA says whether an RDMA device gets [nd.AdapterInOrderDMA], instead
-// of asking it. Only NVIDIA's cards on x86 ever answer yes, so set it where the
-// makers of another card and of its host promise that order. The software
-// providers always have the flag. Its variable is ND_IN_ORDER_DMA.
+// WithInOrderDMA sets whether an RDMA device has [nd.AdapterInOrderDMA]. By default the SDK
+// asks the device, and only NVIDIA's cards on x86 ever answer yes. Set it for another card
+// only if the makers of the card and of the host guarantee that order. The software providers
+// always have the flag. Its variable is ND_IN_ORDER_DMA.
 func WithInOrderDMA(inOrder bool) Option { return func(s *settings) { s.device.InOrderDMA = &inOrder } }
 
-// WithKeepAlive sets about how long the iwarp provider bears a silent network
-// before it ends a connection with [nd.IOTimeout]. The default is 30 seconds, the
-// least in effect is 2, and 0 leaves it to TCP. A peer that is only idle or
-// stopped does not count as silent. On a card, package ndnet probes an idle connection
-// twice in that time. Its variable is ND_KEEPALIVE.
+// WithKeepAlive sets about how long the network may be silent before the iwarp provider ends a
+// connection with [nd.IOTimeout]. The default is 30 seconds. Shorter times than 2 seconds
+// count as 2, and 0 leaves the decision to TCP. A peer that is idle or stopped does not count
+// as silent. On a card, package ndnet probes an idle connection twice in this time. Its
+// variable is ND_KEEPALIVE.
 func WithKeepAlive(limit time.Duration) Option {
 	return func(s *settings) { s.device.KeepAlive = limit }
 }

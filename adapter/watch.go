@@ -11,9 +11,9 @@ import (
 // interface or an RDMA device has come or gone. Call it before the first query, and
 // query again on each value.
 //
-// Values that nobody has taken merge into one, and some come without a change. Where
-// the system tells of no changes, as outside Linux or without netlink sockets, one
-// comes every two seconds. The channel is closed once ctx has ended.
+// Several changes may give one value, and a value may come without a change. If the system
+// does not report changes, a value comes every two seconds. That is so outside Linux, and
+// where netlink sockets are forbidden. The channel is closed once ctx has ended.
 func WatchAddresses(ctx context.Context) <-chan struct{} {
 	return netif.Watch(ctx, netif.Links, netif.RDMADevices)
 }

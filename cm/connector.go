@@ -1,10 +1,10 @@
 // Package cm connects queue pairs.
 //
-// The active side calls [Connector.Connect], looks at the answer, and calls
-// [Connector.CompleteConnect]. The passive side gets each request from a
-// [Listener] into a connector of its own, and calls [Connector.Accept]. Either
-// may call [Connector.Reject] instead. Post Receives before connecting, because
-// the peer may send at once.
+// The client calls [Connector.Connect], looks at the server's answer, and calls
+// [Connector.CompleteConnect]. The server creates a connector for each client, fills it with
+// [Listener.GetConnectionRequest], and calls [Connector.Accept]. Either side may call
+// [Connector.Reject] as its last step instead. Post Receives before connecting, because the
+// peer may send at once.
 //
 // A call that waits takes a context, and has an Async twin that completes an
 // [nd.Overlapped] instead.
@@ -25,19 +25,17 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Params are one side's terms for a connection.
+// Params are one side's settings for a connection.
 type Params struct {
-	// InboundReadLimit is how many of the peer's Reads this side serves at once,
-	// and OutboundReadLimit how many of its own it has under way. Zero allows
-	// none. Each is lowered to what the adapter and the peer allow, and then
-	// holds for the connection's life.
+	// InboundReadLimit is how many of the peer's Reads this side serves at once.
+	// OutboundReadLimit is how many Reads this side may have under way. Zero allows none. Each
+	// limit is lowered to what the adapter and the peer allow, and cannot change later.
 	InboundReadLimit, OutboundReadLimit int
 	// PrivateData goes to the peer: up to the adapter's MaxCallerData bytes in
 	// Connect, and MaxCalleeData in Accept. It is copied during the call.
 	PrivateData []byte
-	// Rate caps what this side sends, responses to Reads included; the peer sets
-	// its own. The zero value is no cap. An adapter that cannot keep to a cap
-	// fails the call with [nd.NotSupported].
+	// Rate caps what this side sends, including responses to Reads. The zero value is no cap.
+	// If the adapter cannot enforce a cap, the call fails with [nd.NotSupported].
 	Rate nd.Rate
 
 	// In the remaining fields, zero stands for the adapter's setting, which comes
@@ -48,19 +46,20 @@ type Params struct {
 	// none uses the connecting side's. On InfiniBand it is the QoS class for which
 	// the subnet manager picks a path. Soft-iWARP and shm ignore it.
 	TrafficClass int
-	// ACKTimeout is how long this side waits for an acknowledgement before it sends a
-	// packet again, rounded up to 4.096 µs times a power of two. RetryCount, up to
-	// the default of 7, is how often it does so before the request fails with
-	// [nd.IOTimeout]. An accepting side without its own follows the connecting side.
-	// Both are for InfiniBand and RoCE; TCP has its own, and shm loses nothing.
+	// ACKTimeout is how long this side waits for an acknowledgement before it repeats a
+	// packet. It is rounded up to 4.096 µs times a power of two. RetryCount is how often the
+	// packet is repeated before the request fails with [nd.IOTimeout]. Its default and maximum
+	// is 7. Both apply only to InfiniBand and RoCE. An accepting side that sets neither uses
+	// the connecting side's values, except for the timeout on InfiniBand.
 	ACKTimeout time.Duration
 	RetryCount int
-	// ReceiveWait is the least time for which a peer's Send may wait for this side to
-	// post a Receive, by default about a second. On InfiniBand and RoCE the peer
-	// tries again after each sixth of it, so a shorter wait also makes a late Receive
-	// cost less; above 3.9 s it tries every 0.64 ms, without end. It does not apply to a
-	// shared receive queue, where the wait has no end, nor to a strict adapter or an
-	// iWARP device, where there is none.
+	// ReceiveWait is how long, at least, a peer's Send may wait for this side to post a
+	// Receive. The default is about a second. On InfiniBand and RoCE the peer retries after
+	// each sixth of that time, so a shorter wait also makes a late Receive cost less. Above
+	// 3.9 s, the peer retries every 0.64 ms without end.
+	//
+	// On a shared receive queue the wait has no limit. On a strict adapter or an iWARP device
+	// there is no wait.
 	ReceiveWait time.Duration
 }
 
@@ -106,8 +105,8 @@ func (c *Connector) ConnectAsync(pair *qp.QueuePair, remote netip.AddrPort, para
 	return c.inner().Connect((*queue.Pair)(pair), remote, params.terms(), ov)
 }
 
-// CompleteConnect takes the peer's answer and establishes the connection. A
-// failure spends the connector and ends the queue pair.
+// CompleteConnect accepts the peer's answer and establishes the connection. After a failure,
+// neither the connector nor the queue pair can be used again.
 func (c *Connector) CompleteConnect(ctx context.Context) error {
 	return c.await(ctx, "CompleteConnect", c.CompleteConnectAsync)
 }
@@ -120,15 +119,15 @@ func (c *Connector) CompleteConnectAsync(ov *nd.Overlapped) error {
 	return c.inner().Complete(ov)
 }
 
-// ReadConnectionRequest takes the place of [Listener.GetConnectionRequest] for a
-// program that accepts TCP connections itself, as one does that shares its port
-// with another protocol. It reads an iWARP request from conn into the connector,
-// for as long as ctx allows. An iWARP client speaks first, and begins with the 16
-// bytes "MPA ID Req Frame", which the program may peek at but must not read.
+// ReadConnectionRequest reads an iWARP connection request from conn into the connector. It
+// replaces [Listener.GetConnectionRequest] in a program that accepts TCP connections itself,
+// for example to share its port with another protocol. An iWARP client speaks first, and
+// begins with the 16 bytes "MPA ID Req Frame". The program may peek at them, but must not read
+// them.
 //
-// The call takes over conn, and closes it if it fails; the connector is then unused
-// again. Any adapter of the provider iwarp will do, and the others report
-// [nd.NotSupported]. A client of another protocol is [nd.ConnectionRefused].
+// The call takes ownership of conn. If it fails, it closes conn, and the connector can be used
+// again. It works on any adapter of the provider iwarp, and is [nd.NotSupported] on others. A
+// client of another protocol is [nd.ConnectionRefused].
 func (c *Connector) ReadConnectionRequest(ctx context.Context, conn *net.TCPConn) error {
 	const op = "ReadConnectionRequest"
 	err := c.await(ctx, op, func(ov *nd.Overlapped) error {
@@ -143,11 +142,13 @@ func (c *Connector) ReadConnectionRequest(ctx context.Context, conn *net.TCPConn
 	return err
 }
 
-// Accept answers the request that the connector holds, and returns when the
-// connection is established. It fails with [nd.ConnectionAborted] if the peer gave
-// up or rejected the answer. That spends the connector and ends the queue pair. A
-// wrong argument does neither, nor does a software provider's lack of descriptors
-// or memory: the peer then still waits, for another Accept or a Reject.
+// Accept answers the request that the connector holds, and returns when the connection is
+// established.
+//
+// It fails with [nd.ConnectionAborted] if the peer gave up or rejected the answer. Neither the
+// connector nor the queue pair can then be used again. Both stay usable after a wrong
+// argument, or if a software provider lacks descriptors or memory. The peer then still waits
+// for an Accept or a Reject.
 func (c *Connector) Accept(ctx context.Context, pair *qp.QueuePair, params Params) error {
 	return c.await(ctx, "Accept", func(ov *nd.Overlapped) error { return c.AcceptAsync(pair, params, ov) })
 }
@@ -160,9 +161,9 @@ func (c *Connector) AcceptAsync(pair *qp.QueuePair, params Params, ov *nd.Overla
 	return c.inner().Accept((*queue.Pair)(pair), params.terms(), ov)
 }
 
-// Reject refuses the peer, in place of Accept or CompleteConnect, with up to
-// MaxCalleeData bytes of private data. In place of CompleteConnect it ends the
-// queue pair, and iWARP cannot carry the data.
+// Reject refuses the peer, and sends it up to MaxCalleeData bytes of private data. Call it
+// instead of Accept or CompleteConnect. In the second case it ends the queue pair, and iWARP
+// drops the data.
 func (c *Connector) Reject(privateData []byte) error {
 	if c.isMissing() {
 		return fault.Missing("Reject", "connector")
@@ -170,8 +171,8 @@ func (c *Connector) Reject(privateData []byte) error {
 	return fault.In("Reject", c.inner().Reject(privateData))
 }
 
-// GetReadLimits returns the read limits in the local view: those that the peer
-// offers before Accept, and those agreed after Accept or Connect.
+// GetReadLimits returns this side's inbound and outbound read limits. Before Accept, they are
+// what the peer has offered. After Accept or Connect, they are what both sides agreed on.
 func (c *Connector) GetReadLimits() (inbound, outbound int, err error) {
 	if c.isMissing() {
 		return 0, 0, fault.Missing("GetReadLimits", "connector")
@@ -190,9 +191,9 @@ func (c *Connector) GetPrivateData() ([]byte, error) {
 	return data, fault.In("GetPrivateData", err)
 }
 
-// GetLocalAddress returns this end's address, once the connector is bound or has a peer.
-// After a Bind to port 0, a call before Connect picks a free port, which Connect then uses.
-// Without such a call, the port reads as 0 for as long as Connect is under way.
+// GetLocalAddress returns this end's address, once the connector is bound or has a peer. If
+// the connector is bound to port 0, a call before Connect picks a free port, which Connect
+// then uses. Without such a call, the port is 0 until Connect has finished.
 func (c *Connector) GetLocalAddress() (netip.AddrPort, error) {
 	if c.isMissing() {
 		return netip.AddrPort{}, fault.Missing("GetLocalAddress", "connector")
@@ -210,10 +211,10 @@ func (c *Connector) GetPeerAddress() (netip.AddrPort, error) {
 	return peer, fault.In("GetPeerAddress", err)
 }
 
-// NotifyDisconnect waits until the connection has ended, which may be so
-// already, and every request has its result. It returns nil if the peer
-// disconnected or went away, [nd.ConnectionDisconnected] after a Disconnect, or a
-// Flush or Close of the queue pair, on this side, and otherwise the fault.
+// NotifyDisconnect waits until the connection has ended and every request has its result. It
+// returns nil if the peer disconnected or went away. It returns [nd.ConnectionDisconnected] if
+// this side called Disconnect, or flushed or closed the queue pair. Otherwise it returns the
+// failure that ended the connection.
 func (c *Connector) NotifyDisconnect(ctx context.Context) error {
 	return c.await(ctx, "NotifyDisconnect", c.NotifyDisconnectAsync)
 }
@@ -226,11 +227,12 @@ func (c *Connector) NotifyDisconnectAsync(ov *nd.Overlapped) error {
 	return c.inner().NotifyDisconnect(ov)
 }
 
-// Disconnect ends the connection, cancels the outstanding requests on both
-// sides, and waits a bounded time for the peer's provider to confirm. Sends and
-// Writes that had succeeded are still delivered; on iwarp it fails, with the
-// reason, if the peer refuses one meanwhile or resets the connection. Both sides
-// may call it, at once or in turn, and the peer need not.
+// Disconnect ends the connection, and cancels the outstanding requests on both sides. It waits
+// a bounded time for the peer's provider to confirm. The peer's program may call Disconnect
+// too, but need not.
+//
+// Sends and Writes that had succeeded are still delivered. On iwarp, Disconnect fails with the
+// reason if the peer refuses one of them, or resets the connection.
 func (c *Connector) Disconnect(ctx context.Context) error {
 	return c.await(ctx, "Disconnect", c.DisconnectAsync)
 }
@@ -243,8 +245,8 @@ func (c *Connector) DisconnectAsync(ov *nd.Overlapped) error {
 	return c.inner().Disconnect(ov)
 }
 
-// CancelOverlappedRequests returns once every pending call, blocking or Async,
-// has completed: with [nd.Canceled], unless it had just succeeded.
+// CancelOverlappedRequests cancels every pending call, blocking or Async, and returns once
+// they have completed. Each gets [nd.Canceled], unless it had just succeeded.
 func (c *Connector) CancelOverlappedRequests() error {
 	if c.isMissing() {
 		return fault.Missing("CancelOverlappedRequests", "connector")

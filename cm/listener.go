@@ -21,9 +21,10 @@ func (l *Listener) isMissing() bool { return l == nil || l.inner().Adapter() == 
 // Bind takes a port on one of the adapter's addresses, and port 0 means a free one
 // from 49152 up. A port in use is [nd.SharingViolation]; iWARP shares TCP's ports.
 //
-// An unspecified address means all of that family that the adapter has or gets
-// later, which on loopback is all of 127.0.0.0/8. One that cannot be used at
-// present is left out until it can, with a warning in the log.
+// An unspecified address means every address of that family that the adapter has or gets
+// later. On loopback, that is all of 127.0.0.0/8. An address that cannot be used yet is
+// skipped with a warning in the log, and is served once it can be. If the adapter has no
+// address at all, Bind fails with [nd.InvalidAddress].
 func (l *Listener) Bind(local netip.AddrPort) error {
 	if l.isMissing() {
 		return fault.Missing("Bind", "listener")
@@ -31,9 +32,9 @@ func (l *Listener) Bind(local netip.AddrPort) error {
 	return fault.In("Bind", l.inner().Bind(local))
 }
 
-// Listen starts to take requests. Up to backlog of them wait for
-// GetConnectionRequest, and more are refused. With 0, or the most of 16384, clients
-// of the software providers wait as TCP's do, however many they are.
+// Listen starts to take connection requests. Up to backlog of them wait for
+// GetConnectionRequest, and further ones are refused. A backlog of 0 means the maximum, 16384.
+// With that, the software providers refuse nobody, and further clients wait as in TCP.
 func (l *Listener) Listen(backlog int) error {
 	if l.isMissing() {
 		return fault.Missing("Listen", "listener")

@@ -1,9 +1,10 @@
 // Package cq has the completion queue, where the results of requests arrive.
 //
-// There are three ways to collect them. [CompletionQueue.GetResults] polls, for
-// the lowest latency. [CompletionQueue.Wait] spins briefly, if that has lately
-// paid, and then sleeps; it suits most programs.
-// [CompletionQueue.Notify] and its Async twin are ND2's own.
+// There are three ways to take results:
+//
+//   - [CompletionQueue.Wait] polls briefly and then sleeps. It suits most programs.
+//   - [CompletionQueue.GetResults] only polls, which gives the lowest latency.
+//   - [CompletionQueue.Notify] sleeps until GetResults has something to take, as in ND2.
 package cq
 
 import (
@@ -17,9 +18,9 @@ import (
 
 // Config describes a completion queue.
 type Config struct {
-	// Depth is how many results may wait to be taken. One more is an overrun,
-	// which ends the queue and its queue pairs, so make it the sum of the depths
-	// of the queues that report here. Zero means 1024.
+	// Depth is how many results the queue can hold; zero means 1024. One more is an overrun,
+	// which ends the queue and the connections that use it. So make Depth the sum of the
+	// depths of all queues that report here.
 	Depth int
 	// Affinity hints which processors should take the queue's interrupts.
 	Affinity nd.Affinity
@@ -50,10 +51,10 @@ func (c *CompletionQueue) GetResults(results []nd.Result) int {
 	return count
 }
 
-// Wait is GetResults that waits for at least one result. The error concerns the
-// wait alone: each result has its own status. If ctx has ended already, it fails
-// and leaves the results in the queue. Any number of goroutines may wait, and each
-// result wakes one.
+// Wait is like GetResults, but waits for at least one result. Its error concerns only the
+// wait, so also check the status of each result. If ctx has already ended, Wait fails and
+// leaves the results in the queue. Any number of goroutines may wait, and each result goes to
+// one of them.
 func (c *CompletionQueue) Wait(ctx context.Context, results []nd.Result) (int, error) {
 	if c.isMissing() {
 		return 0, fault.Missing("Wait", "completion queue")

@@ -21,19 +21,19 @@ const (
 	minGrace = 10 * time.Millisecond
 )
 
-// Accept waits for the next client and connects to it. Several calls may be under way at
-// once. A failure of Prepare, or a wrong Config, rejects one client and leaves the
-// listener usable.
+// Accept waits for the next client and connects to it. Several calls may run at once. If
+// Prepare fails or the Config is wrong, Accept rejects one client and returns the error. The
+// listener stays usable.
 //
-// A slow client holds up no other. If it has not completed its connection within a
-// quarter of a second, Accept also answers the next ones, and returns the first that
-// connects. A handshake that is unfinished when Accept returns goes on, also if ctx has
-// ended, and a later Accept returns its endpoint. That endpoint was made with the earlier
-// call's Config. So store what Prepare makes under its endpoint, for example in a map,
-// and not in a variable that belongs to one call.
+// A slow client does not hold up the others. If it has not finished connecting within a
+// quarter of a second, Accept also answers the next clients, and returns the first that
+// connects. An unfinished handshake goes on after Accept has returned, even if ctx has ended.
+// A later Accept then returns that endpoint, which was made with the earlier call's Config. So
+// store what Prepare makes by its endpoint, for example in a map, and not in a variable of one
+// call.
 //
-// The endpoint of a client that leaves during the handshake, or stalls in it for 15
-// seconds, is closed; see [Endpoint.OnClose].
+// If a client leaves during the handshake, or stalls in it for 15 seconds, its endpoint is
+// closed; see [Endpoint.OnClose].
 func (l *Listener) Accept(ctx context.Context, config Config) (*Endpoint, error) {
 	const op = "Accept"
 	if l.isMissing() {

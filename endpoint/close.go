@@ -31,12 +31,14 @@ func (e *Endpoint) OnClose(f func()) {
 	}
 }
 
-// Close disconnects, and closes all that the endpoint has created, in bounded time.
-// Outstanding requests are canceled, so await them first.
+// Close disconnects, and closes everything that the endpoint has created. It returns in
+// bounded time. Outstanding requests are canceled, so wait for them first.
 //
-// Sends and Writes that had succeeded are still delivered, and Close fails if the peer
-// does not confirm the disconnect. On iWARP they succeed before the peer has them, so
-// there Close also fails, with the reason, if a fault has ended the connection.
+// Sends and Writes that had succeeded are still delivered. Close fails if the peer does not
+// confirm the disconnect. On iWARP, Sends and Writes succeed before the peer has them. So
+// there Close also fails if an error has ended the connection. It cannot detect such an error
+// on Soft-iWARP, nor a peer that exits right after reading the last message. If that message
+// matters, have the peer answer it.
 func (e *Endpoint) Close() (err error) {
 	if !e.isMissing() {
 		e.closing.Do(func() { err = e.close() })

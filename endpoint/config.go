@@ -14,22 +14,23 @@ const (
 
 // Config describes one end of a connection. The zero value is ready to use.
 type Config struct {
-	// QueuePair is as for the adapter's CreateQueuePair, but needs no completion
-	// queues. A nil InitiatorCQ means a new one, so deep that it cannot overrun, and a
-	// nil ReceiveCQ means the InitiatorCQ. Queues that are given stay the program's to close.
+	// QueuePair configures the queue pair, as for the adapter's CreateQueuePair. If
+	// InitiatorCQ is nil, the endpoint creates one that is deep enough never to overrun. If
+	// ReceiveCQ is nil, Receives report to the InitiatorCQ. The program must close any
+	// completion queue that it passes here.
 	QueuePair qp.Config
 
-	// Params are as for a connector, but a read limit of zero means 16, or what the
-	// adapter and the peer allow. A negative one allows no Reads.
+	// Params are the connector's settings. Here a read limit of zero means 16, or less if the
+	// adapter or the peer allows less. A negative limit allows no Reads.
 	Params cm.Params
 
-	// Prepare, if not nil, is called before the peer can send. It may register memory
-	// and post Receives, but no other requests yet. In Accept, PeerData and the
-	// connector tell who the client is.
+	// Prepare, if not nil, is called before the peer can send. It may register memory and post
+	// Receives, but no other requests. On a server, it can learn about the client from
+	// PeerData and Connector.
 	//
-	// Private data that it returns takes the place of that in Params. If it fails, Dial
-	// or Accept closes the endpoint and returns the error, and a client is rejected
-	// with the data returned.
+	// If Prepare returns private data, that replaces Params.PrivateData. If it returns an
+	// error, Dial or Accept closes the endpoint and returns that error. Accept also rejects
+	// the client, and sends it the returned data.
 	//
 	// One Accept may call it for several clients; see [Listener.Accept].
 	Prepare func(*Endpoint) (privateData []byte, err error)

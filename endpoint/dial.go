@@ -17,13 +17,12 @@ import (
 // firstPatience is how long a silent address first keeps a dial from the host's others.
 const firstPatience = time.Second
 
-// Dial connects to the listener at "host:port", where an empty host means this one.
-// It opens the adapter that leads there with the options, and the endpoint's Close
-// closes that.
+// Dial connects to the listener at "host:port". An empty host means this host. Dial opens the
+// adapter that leads there, with the options, and the endpoint's Close closes it.
 //
-// It tries the host's addresses in turn, IPv4 first, and returns to a silent one after
-// the others. If the next one needs another adapter, it closes the endpoint, and calls
-// Prepare again for a new one.
+// Dial tries the host's addresses in turn, IPv4 first. If one does not answer within a second,
+// it tries the others and then comes back. If the next address needs another adapter, it
+// closes the endpoint, and calls Prepare again for a new one.
 //
 // It waits for the server's Accept for as long as ctx allows. Once it has returned,
 // ctx has no effect. A rejection that has private data is a [*RefusedError].
@@ -41,7 +40,7 @@ func Dial(ctx context.Context, address string, config Config, options ...adapter
 	})
 }
 
-// DialFrom is [Dial] on an adapter that stays the caller's to close.
+// DialFrom is like [Dial], but uses the adapter a. The caller must close a.
 func DialFrom(ctx context.Context, a *adapter.Adapter, address string, config Config) (*Endpoint, error) {
 	borrowed, err := listen.Borrow(a)
 	if err != nil {

@@ -107,8 +107,9 @@ func (e *Endpoint) PeerData() []byte {
 	return slices.Clone(e.peerData)
 }
 
-// Register is the adapter's Register for memory that lasts as long as the
-// connection: the endpoint keeps the region, and Close closes it.
+// Register registers buffer on the endpoint's adapter, for as long as the connection lasts.
+// The endpoint's Close closes the region. For short-lived buffers, use the adapter's Register,
+// and close the region yourself.
 func (e *Endpoint) Register(buffer []byte, flags nd.MRFlags) (*mr.MemoryRegion, error) {
 	const op = "Register"
 	if e.isMissing() {

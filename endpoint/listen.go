@@ -25,8 +25,8 @@ type Listener struct {
 // host means every address that this host has, now or later, on every provider that
 // serves it.
 //
-// It opens the adapters with the options. Each is closed once the listener and all of
-// its endpoints on that adapter are.
+// Listen opens the adapters with the options. Each adapter is closed once the listener and all
+// of its endpoints on that adapter are closed.
 func Listen(address string, options ...adapter.Option) (*Listener, error) {
 	target, err := resolve(context.Background(), "Listen", address)
 	if err != nil {
@@ -39,8 +39,9 @@ func Listen(address string, options ...adapter.Option) (*Listener, error) {
 	return newListener(listen.Listen(opener, target, listen.PlainTCP{}))
 }
 
-// ListenOn is [Listen] on an adapter that stays the caller's to close. An unspecified
-// host means all the adapter's addresses of that family, and an empty one IPv4's.
+// ListenOn is like [Listen], but uses the adapter a. The caller must close a. An unspecified
+// host means all of the adapter's addresses of that family. An empty host means all of its
+// IPv4 addresses.
 func ListenOn(a *adapter.Adapter, address string) (*Listener, error) {
 	target, err := resolve(context.Background(), "Listen", address)
 	if err != nil {
@@ -70,9 +71,9 @@ func (l *Listener) Addr() netip.AddrPort {
 	return l.port.Addr()
 }
 
-// Adapter returns the adapter, whose regions serve all the listener's endpoints. It is
-// nil after a [Listen] on every address, which uses several adapters: register memory
-// in [Config.Prepare] then.
+// Adapter returns the listener's adapter. Its regions work on all of the listener's endpoints.
+// A listener on every address uses several adapters, so Adapter returns nil. Register memory
+// in [Config.Prepare] in that case.
 func (l *Listener) Adapter() *adapter.Adapter {
 	if l.isMissing() || l.port.Adapter() == nil {
 		return nil

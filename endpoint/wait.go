@@ -11,14 +11,15 @@ import (
 
 const opWait = "Wait"
 
-// Wait takes the next result from [Endpoint.CompletionQueue], as that queue's Wait
-// does. If the request has failed, it returns the result together with an error that
-// has the result's status, and wraps the reason why the connection ended. Once the
-// connection has ended and no result is left, it returns that reason at once.
+// Wait waits for the next result from [Endpoint.CompletionQueue], and returns it. If the
+// request has failed, Wait also returns an error. That error has the result's status, and
+// wraps the reason why the connection ended. Once the connection has ended and no result is
+// left, Wait returns that reason at once.
 //
-// If ctx ends first, errors.Is(err, ctx.Err()) is true. That tells a deadline from a dead
-// connection, although both may have the status [nd.IOTimeout]. After ctx has ended, the
-// requests stay outstanding, and keep their buffers until they have results or Close has returned.
+// If ctx ends first, errors.Is(err, ctx.Err()) is true. Use that to tell a deadline from a
+// dead connection, since both may have the status [nd.IOTimeout]. The requests stay
+// outstanding after a deadline. They own their buffers until their results arrive, or Close
+// returns.
 //
 // If the Config gave an InitiatorCQ, other connections may report to it too. Wait then
 // does not say why this connection ended, and goes on waiting after its end.

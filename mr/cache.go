@@ -8,10 +8,10 @@ import (
 
 // CacheConfig describes a registration cache.
 type CacheConfig struct {
-	// Limit is how many bytes the cache keeps, and zero means 256 MiB. A buffer counts
-	// with the whole pages that it touches. A buffer on Go's heap keeps its whole
-	// allocation alive, so it counts with at least that allocation's size. Only regions in
-	// use can take the cache beyond the limit, until they are released.
+	// Limit is how many bytes the cache keeps; zero means 256 MiB. Each buffer counts as the
+	// whole pages that it touches. A buffer on Go's heap counts as at least its whole
+	// allocation, which it keeps alive. Regions in use are never evicted, so they can exceed
+	// the limit.
 	Limit int
 	// KeepForeignMemory also keeps memory that is neither on Go's heap nor from [Alloc],
 	// such as that of mmap or C's malloc. The program then promises to call [Cache.Evict]
@@ -85,8 +85,8 @@ func (c *Cache) Release(region *MemoryRegion) error {
 }
 
 // Evict deregisters every region of the cache that overlaps buffer. It fails with
-// [nd.DeviceBusy] if any of them is in use: that one is not served again, and is
-// deregistered when it is released.
+// [nd.DeviceBusy] if such a region is in use. Acquire then no longer returns that region, and
+// its last Release deregisters it.
 func (c *Cache) Evict(buffer []byte) error {
 	if c.isMissing() {
 		return fault.Missing("Evict", cacheName)
@@ -102,8 +102,8 @@ func (c *Cache) Stats() CacheStats {
 	return CacheStats(c.inner().Stats())
 }
 
-// Close deregisters all of the cache's regions, in use or not. They need no Release
-// after that, and one does nothing.
+// Close deregisters all of the cache's regions, even those in use. A later Release does
+// nothing.
 func (c *Cache) Close() error {
 	if c.isMissing() {
 		return nil

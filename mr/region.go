@@ -1,6 +1,6 @@
-// Package mr has memory regions, which make a buffer usable in requests, and
-// memory windows, which grant one peer a part of a region for a while. A [Cache]
-// keeps the registrations of buffers that come back.
+// Package mr has memory regions and memory windows. A region makes a buffer usable in
+// requests. A window grants a part of a region to one peer for a while. A [Cache] keeps
+// buffers registered between their uses.
 //
 // Any Go memory can be registered. Memory from [Alloc] is faster between
 // processes of one host, and is no work for the garbage collector.
@@ -33,9 +33,9 @@ func (r *MemoryRegion) isMissing() bool { return r == nil || r.inner().Adapter()
 // Deregister. A buffer may be in several regions at once. Remote rights hold for
 // the peers of all the adapter's queue pairs; a window grants less.
 //
-// All of the buffer must be mapped, writable if the flags allow any writing, and on Go's
-// heap within one allocation; otherwise Register fails with [nd.AccessViolation]. The software
-// providers check that without committing a sparse buffer's pages, and on macOS only look at its ends.
+// All of the buffer must be mapped. It must be writable if the flags allow any writing. On
+// Go's heap, it must lie within one allocation. Otherwise Register fails with
+// [nd.AccessViolation]. On macOS, only the first and the last byte are checked.
 //
 // On a verbs device the pages count against the locked-memory limit, and going
 // over it fails with [nd.InsufficientResources].
@@ -81,9 +81,10 @@ func checkRegistration(adapter *device.Adapter, buffer []byte, flags nd.MRFlags)
 	return fault.Range(nd.InvalidParameter, "the buffer's size", len(buffer), 1, adapter.Info.MaxRegistrationSize)
 }
 
-// Deregister gives the buffer back: once it returns, the SDK touches the buffer
-// no more, and a request that still needs it fails with [nd.AccessViolation].
-// It fails with [nd.DeviceBusy] while a window is bound to the region. After any
+// Deregister ends the registration. Once it returns, the SDK no longer touches the buffer, and
+// a request that still needs the buffer fails with [nd.AccessViolation].
+//
+// Deregister fails with [nd.DeviceBusy] while a window is bound to the region. After any
 // failure the buffer is still registered, and the call may be repeated.
 func (r *MemoryRegion) Deregister() error {
 	if r.isMissing() {
@@ -117,20 +118,20 @@ func (r *MemoryRegion) GetRemoteToken() nd.RemoteToken {
 	return r.inner().RemoteToken()
 }
 
-// SGE describes part, a slice of the region's buffer, for a request of this side.
-// A request that reaches outside the buffer fails with [nd.AccessViolation].
+// SGE returns the scatter/gather entry for part, which is a slice of the region's buffer. A
+// request that reaches outside that buffer fails with [nd.AccessViolation].
 func (r *MemoryRegion) SGE(part []byte) nd.SGE {
 	return nd.SGE{Buffer: part, MemoryRegionToken: r.GetLocalToken()}
 }
 
-// Remote describes part, a slice of the region's buffer, for the requests of a peer.
-// The token in it opens all of the buffer; a window grants less.
+// Remote returns what a peer needs to reach part, which is a slice of the region's buffer. The
+// token opens the whole buffer. Use a window to grant less.
 func (r *MemoryRegion) Remote(part []byte) nd.RemoteBuffer {
 	return nd.RemoteBuffer{Address: Address(part), Length: len(part), Token: r.GetRemoteToken()}
 }
 
-// CancelOverlappedRequests returns once every Async call has completed: with
-// [nd.Canceled] if its work had not begun, and otherwise with its outcome.
+// CancelOverlappedRequests returns once every Async call has completed. A call whose work had
+// not begun gets [nd.Canceled]. The others finish normally.
 func (r *MemoryRegion) CancelOverlappedRequests() error {
 	if r.isMissing() {
 		return fault.Missing("CancelOverlappedRequests", "memory region")

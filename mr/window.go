@@ -5,8 +5,9 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// A MemoryWindow is IND2MemoryWindow. An adapter creates it, and a queue pair's
-// Bind and Invalidate open and shut it. Its methods are safe for concurrent use.
+// A MemoryWindow is ND2's IND2MemoryWindow: a temporary grant of a part of a region. An
+// adapter creates it. A queue pair's Bind starts the grant, and its Invalidate ends it. Its
+// methods are safe for concurrent use.
 type MemoryWindow memory.Window
 
 func (w *MemoryWindow) inner() *memory.Window { return (*memory.Window)(w) }
@@ -21,7 +22,8 @@ func (w *MemoryWindow) GetRemoteToken() nd.RemoteToken {
 	return w.inner().RemoteToken()
 }
 
-// Remote describes part, a slice of the latest Bind's buffer, for the requests of the peer.
+// Remote returns what the peer needs to reach part, which is a slice of the buffer of the
+// latest Bind.
 func (w *MemoryWindow) Remote(part []byte) nd.RemoteBuffer {
 	return nd.RemoteBuffer{Address: Address(part), Length: len(part), Token: w.GetRemoteToken()}
 }

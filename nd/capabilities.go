@@ -1,7 +1,8 @@
 package nd
 
-// PortCapabilities is the CapabilityMask of InfiniBand's PortInfo, bit for bit.
-// Bit 0 is reserved. In JSON it is a number.
+// PortCapabilities is the CapabilityMask of InfiniBand's PortInfo, bit for bit. Bit 0 is
+// reserved. Bit 26 may differ from ibv_devinfo's, because libibverbs overwrites it with
+// [PortInfo].IPBasedGIDs. In JSON the mask is a number.
 type PortCapabilities uint32
 
 // The capabilities of a port.

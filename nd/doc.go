@@ -2,11 +2,11 @@
 // entries, results, flags, adapter limits, and the types that carry
 // asynchronous calls.
 //
-// Names follow Microsoft's NetworkDirect SPI v2 (ND2) without its prefixes, and
-// constants keep ND2's values. A program starts with package adapter.
+// Names follow Microsoft's NetworkDirect SPI v2 (ND2) without its prefixes, and constants keep
+// ND2's values. A program starts with package endpoint or package adapter.
 //
-// An object that is nil, or a zero value that no adapter created, fails its calls
-// with [InvalidHandle]. Those without an error return zero, and Close does nothing.
+// Calls on an object that is nil, or that no adapter created, fail with [InvalidHandle].
+// Methods without an error return a zero value, and Close does nothing.
 //
 // # Compatibility
 //

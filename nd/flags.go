@@ -25,10 +25,10 @@ const (
 	// and are free at once. The queue pair's inline size limits the total, and
 	// its SGE limit does not apply.
 	OpInline OpFlags = 0x20
-	// OpDefer says that more posts follow, so that a chain of them reaches the
-	// device in one step. The chain is released by a post without the flag, other
-	// than a Receive; by a refused post; and by the start of a poll or wait on either
-	// of the queue pair's completion queues. GetResults(nil) does that and takes no result.
+	// OpDefer says that more posts follow, so that the whole chain reaches the device in one
+	// step. The chain is released by the next post that lacks the flag and is not a Receive.
+	// It is also released by a refused post, and by a poll or wait on either of the queue
+	// pair's completion queues. GetResults(nil) releases it and takes no result.
 	OpDefer OpFlags = 0x200
 )
 
@@ -54,7 +54,7 @@ const (
 	MRAllowLocalWrite  MRFlags = 0x1        // may be the target of a Receive or Read
 	MRAllowRemoteRead  MRFlags = 0x2        // a peer may Read it
 	MRAllowRemoteWrite MRFlags = 0x5        // a peer may Write it; includes MRAllowLocalWrite
-	MRRDMAReadSink     MRFlags = 0x8        // may be the target of a Read, also on iWARP cards
+	MRRDMAReadSink     MRFlags = 0x8        // iWARP cards need it for the target of a Read; implies MRAllowLocalWrite
 	MRDoNotSecureVM    MRFlags = 0x80000000 // accepted for ported programs, and has no effect
 
 	// MRAllowRemoteAtomic, which ND2 lacks, lets a peer use FetchAndAdd and CompareAndSwap.
@@ -85,19 +85,19 @@ const (
 	AdapterCQResize              AdapterFlags = 0x100   // completion queues can be resized
 	AdapterLoopbackConnections   AdapterFlags = 0x10000 // the adapter can connect to itself
 
-	// AdapterWindowsUnconfined, which ND2 lacks, says that the device has no
-	// memory windows, so that a Bind registers its bytes once more. Rights and
-	// bounds hold, but any peer of the adapter can use the token, and the bytes
-	// count again towards the limit on locked memory.
+	// AdapterWindowsUnconfined says that the device has no memory windows, so a Bind registers
+	// its bytes a second time. Rights and bounds still hold, but any peer of the adapter can
+	// use the token. The bytes count twice against the limit on locked memory. ND2 lacks this
+	// flag.
 	AdapterWindowsUnconfined AdapterFlags = 0x40000000
 
-	// AdapterAtomics says that FetchAndAdd, CompareAndSwap and MRAllowRemoteAtomic work.
-	// ND2 lacks it, and the next two.
+	// AdapterAtomics says that FetchAndAdd, CompareAndSwap and MRAllowRemoteAtomic work. ND2
+	// lacks this flag and the next two.
 	AdapterAtomics AdapterFlags = 0x20000000
 	// AdapterWriteWithImmediate says that WriteWithImmediate works.
 	AdapterWriteWithImmediate AdapterFlags = 0x10000000
-	// AdapterGlobalAtomics says that the atomics which this adapter serves are atomic with
-	// this host's sync/atomic too. Without it, they are so only with each other.
+	// AdapterGlobalAtomics says that the atomics which this adapter serves are also atomic
+	// with this host's sync/atomic. Without it, they are atomic only with each other.
 	AdapterGlobalAtomics AdapterFlags = 0x08000000
 )
 

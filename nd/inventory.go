@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// An AdapterEntry is an adapter, or what would be one but for its problems, as
-// it looks without being opened. A port with several interfaces, such as VLANs or
-// partitions, has an entry for each.
+// An AdapterEntry describes an adapter without opening it. The adapter may have problems that
+// keep it from opening. A port with several interfaces, such as VLANs or partitions, has an
+// entry for each.
 type AdapterEntry struct {
 	Provider  string
 	Transport Transport
@@ -22,7 +22,7 @@ type AdapterEntry struct {
 	Problems []Problem
 }
 
-// Usable reports whether nothing is known that keeps the adapter from opening.
+// Usable reports whether the adapter should open, as far as its problems show.
 func (e AdapterEntry) Usable() bool {
 	return !slices.ContainsFunc(e.Problems, func(p Problem) bool { return p.Kind.Fatal() })
 }

@@ -15,8 +15,9 @@ type SGE struct {
 // and type are valid whether or not the request succeeded.
 type Result struct {
 	Status Status
-	// BytesTransferred is the length of the message, for a successful Receive, and otherwise 0.
-	// With RequestTypeReceiveImmediate it is that of the Write, which is not in the Receive's buffers.
+	// BytesTransferred is the length of the message that a successful Receive got. With
+	// RequestTypeReceiveImmediate it is the length of the Write. For every other result it is
+	// 0, also for a Read.
 	BytesTransferred int
 	QueuePairContext any
 	RequestContext   any

@@ -5,17 +5,18 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// FetchAndAdd posts the addition of add to the peer's 64-bit word at remoteAddress, which
-// wraps round. The word's old value goes to sge in this host's byte order, for
+// FetchAndAdd posts an atomic addition to the peer's 64-bit word at remoteAddress. The sum
+// wraps around. The word's old value goes to sge in this host's byte order, so read it with
 // binary.NativeEndian. The peer's program takes no part. ND2 has no such request.
 //
-// The word must lie in a region with MRAllowRemoteAtomic; a window never allows it. The
-// addition is atomic with all other atomics that the peer's adapter serves, and if that has
-// [nd.AdapterGlobalAtomics], with the peer's sync/atomic. It is not so with Reads and Writes.
-// An atomic that does not succeed may still have changed the word.
+// The word must lie in a region with MRAllowRemoteAtomic; a window cannot grant atomics. The
+// addition is atomic with the other atomics that the peer's adapter serves, but not with Reads
+// and Writes. If that adapter has [nd.AdapterGlobalAtomics], it is also atomic with the peer's
+// sync/atomic. An atomic that fails may still have changed the word.
 //
-// Like a Read, it needs MRAllowLocalWrite for sge, counts against the read limits, follows
-// earlier Writes, and is what a later OpReadFence waits for. The post fails with:
+// In other ways it is like a Read. It needs MRAllowLocalWrite for sge, and counts against the
+// read limits. It follows earlier Writes, and a later OpReadFence waits for it. The post fails
+// with:
 //
 //	nd.InvalidBufferSize  sge is not one SGE of 8 bytes
 //	nd.InvalidParameter4  remoteAddress is not a multiple of 8

@@ -5,11 +5,13 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// WriteWithImmediate is a [QueuePair.Write] that tells the peer of its arrival. Like a Send it
-// uses up the peer's oldest Receive, which must be posted in time, but may have no SGE and
-// gets no data. Once all of the Write has landed, that Receive has a result with
-// [nd.RequestTypeReceiveImmediate], the immediate value, and the Write's length. This
-// side's result has [nd.RequestTypeWrite]. ND2 has no such request.
+// WriteWithImmediate is a [QueuePair.Write] that tells the peer of its arrival. ND2 has no
+// such request.
+//
+// Like a Send, it consumes the peer's oldest Receive, which must be posted in time. That
+// Receive gets no data, and needs no SGE. Once all of the Write has landed, the Receive
+// completes with [nd.RequestTypeReceiveImmediate], the immediate value, and the Write's
+// length. This side's result has [nd.RequestTypeWrite].
 //
 // With no bytes it carries only the value, and needs no address or token. The post fails with
 // [nd.NotSupported] if the adapter lacks [nd.AdapterWriteWithImmediate].

@@ -3,13 +3,17 @@
 //
 // # Requests and results
 //
-// A post returns at once. If it returns nil, the request gets exactly one
-// result on a completion queue, in posting order, unless it is silent and
-// succeeds. The buffers belong to the SDK until then; the slice of SGEs does
-// not. A request counts against its queue's depth until the program has taken
-// its result. A silent request has no result: it counts until it has succeeded and
-// the program has taken the results of all earlier requests. With a pointer or nil
-// as the context, a post allocates nothing.
+// A post returns at once. If it returns nil, the request gets exactly one result on a
+// completion queue. The exception is a silent request, one with [nd.OpSilentSuccess], which
+// gets no result if it succeeds. The results of one queue come in posting order. Receives are
+// one queue, and all other requests are another.
+//
+// A request's buffers belong to the SDK until its result arrives. The slice of SGEs may be
+// reused at once. A post allocates nothing if its context is a pointer or nil.
+//
+// A request counts against its queue's depth until the program has taken its result. A silent
+// request counts until it has succeeded and the program has taken the results of all earlier
+// requests.
 //
 // A post that returns an error did nothing, and the queue pair stays usable:
 //
@@ -55,8 +59,8 @@ type Config struct {
 	InlineDataSize int
 }
 
-// A QueuePair is IND2QueuePair. An adapter creates it, and a connector connects
-// it, once. Its methods are safe for concurrent use.
+// A QueuePair is ND2's IND2QueuePair. An adapter creates it, and a connector connects it. It
+// serves only one connection in its life. Its methods are safe for concurrent use.
 type QueuePair queue.Pair
 
 func (q *QueuePair) inner() *queue.Pair { return (*queue.Pair)(q) }
@@ -92,10 +96,9 @@ func (q *QueuePair) Flush() error {
 	return nil
 }
 
-// Err returns why the connection ended, as far as the device tells, or nil if
-// it has not. After a Disconnect by either side the status is
-// [nd.ConnectionDisconnected]. Except on shm, a peer that exits or is killed can
-// look the same, so confirm the end of a job with a message.
+// Err returns why the connection ended, or nil if it has not. After a Disconnect by either
+// side, the status is [nd.ConnectionDisconnected]. Except on shm, a peer that exits or is
+// killed can look the same, so confirm the end of a job with a message.
 func (q *QueuePair) Err() error {
 	if q.isMissing() {
 		return fault.Missing("Err", "queue pair")
@@ -103,10 +106,10 @@ func (q *QueuePair) Err() error {
 	return q.inner().Err()
 }
 
-// WaitByte spins until a Write of the peer has set *at to want. If that is the
-// last byte of the Write, and the adapter has [nd.AdapterInOrderDMA], all of the
-// Write has then arrived. It fails if the connection or ctx ends first. A wait
-// that lasts more than some milliseconds naps between looks.
+// WaitByte spins until the peer's Write has set *at to want. If that is the last byte of the
+// Write, and the adapter has [nd.AdapterInOrderDMA], all of the Write has then arrived.
+// WaitByte fails if the connection or ctx ends first. After 20 ms without traffic, it sleeps
+// for a millisecond between checks.
 func (q *QueuePair) WaitByte(ctx context.Context, at *byte, want byte) error {
 	if q.isMissing() {
 		return fault.Missing("WaitByte", "queue pair")

@@ -8,10 +8,10 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Bind posts a grant of buffer, a part of region, to this queue pair's peer.
-// The window's new token can be read as soon as Bind returns, and sent in any
-// later request. The region needs no remote rights, but MRAllowLocalWrite for
-// OpAllowWrite. Binding a bound window completes with [nd.InvalidDeviceRequest].
+// Bind posts a request that opens buffer, a part of region, to this queue pair's peer. The
+// window has its new token as soon as Bind returns, and any later request may carry that token
+// to the peer. The region needs no remote rights, but OpAllowWrite needs MRAllowLocalWrite. If
+// the window is already bound, the request completes with [nd.InvalidDeviceRequest].
 //
 // The queue pair must be connected, so the token cannot travel in private data.
 //
@@ -30,9 +30,9 @@ func (q *QueuePair) Bind(requestContext any, region *mr.MemoryRegion, window *mr
 	return p.Bind(requestContext, r, w, buffer, flags)
 }
 
-// Invalidate posts the end of a window's grant; any later access by the peer
-// ends the connection. The window may be bound again at once. If it is not bound
-// to this queue pair, the request completes with [nd.InvalidDeviceRequest].
+// Invalidate posts a request that ends a window's grant. Any later access by the peer ends the
+// connection. The window may be bound again at once. If it is not bound to this queue pair,
+// the request completes with [nd.InvalidDeviceRequest].
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Invalidate(requestContext any, window *mr.MemoryWindow, flags nd.OpFlags) error {

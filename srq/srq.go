@@ -13,7 +13,7 @@ import (
 
 // Config describes a shared receive queue.
 type Config struct {
-	Depth           int // Receives that may await a message or the taking of their result; zero means 256
+	Depth           int // the most Receives; each counts until its result is taken. Zero means 256
 	MaxRequestSge   int // SGEs in one Receive; zero means 4, or the adapter's limit if lower
 	NotifyThreshold int // Notify completes when fewer Receives than this are left; zero means never
 }
@@ -67,8 +67,8 @@ func (s *SharedReceiveQueue) Modify(depth, notifyThreshold int) error {
 	return fault.In("Modify", err)
 }
 
-// Notify waits until fewer Receives than the threshold are left, which may be
-// so already.
+// Notify waits until fewer Receives than the threshold are left. It returns at once if that is
+// already so.
 func (s *SharedReceiveQueue) Notify(ctx context.Context) error {
 	return overlapped.Await(ctx, "Notify", s.NotifyAsync, s.inner().Withdraw)
 }
@@ -107,9 +107,9 @@ func (s *SharedReceiveQueue) GetOverlappedResult(ov *nd.Overlapped, wait bool) e
 	return overlapped.Result(ov, wait)
 }
 
-// Close wakes the waiters with [nd.Canceled], and ends the connections of the
-// queue pairs that still use the queue. Receives that no queue pair has taken
-// have no completion queue to go to, and get no result.
+// Close wakes the waiting calls with [nd.Canceled], and ends the connections of the queue
+// pairs that still use the queue. Receives that no queue pair has taken get no result, because
+// they belong to no completion queue.
 func (s *SharedReceiveQueue) Close() error {
 	if s.isMissing() {
 		return nil
