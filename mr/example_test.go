@@ -52,10 +52,14 @@ func ExampleCache() {
 	buffer, err := mr.Alloc(1 << 20)
 	check(err)
 	for _, message := range [][]byte{buffer, buffer, buffer[100:200]} {
-		region, err := cache.Acquire(message, 0)
-		check(err)
-		_ = region.SGE(message) // Send it, and await the result.
-		check(cache.Release(region))
+		region, err := cache.Acquire(message, nd.MRAllowLocalWrite)
+		if err != nil {
+			log.Panic(err)
+		}
+		_ = region.SGE(message) // Post a request with this SGE, and wait for its result.
+		if err := cache.Release(region); err != nil {
+			log.Panic(err)
+		}
 	}
 	fmt.Printf("%+v\n", cache.Stats())
 	check(mr.Free(buffer))

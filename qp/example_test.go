@@ -154,7 +154,7 @@ func ExampleQueuePair_Bind() {
 	check(nextResult(server).Err())
 
 	copied := make([]byte, len(public))
-	_, sge := register(a, copied, nd.MRRDMAReadSink)
+	_, sge := register(a, copied, nd.MRAllowLocalWrite|nd.MRRDMAReadSink)
 	check(client.Read(nil, sge, mr.Address(public), window.GetRemoteToken(), 0))
 	check(nextResult(client).Err())
 	fmt.Printf("%s\n", copied)

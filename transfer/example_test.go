@@ -9,56 +9,79 @@ import (
 	"github.com/netdirect-go/netdirect/transfer"
 )
 
+const pageSize = 64 << 10
+
 // A prefill worker hands the pages of a request's KV cache to a decode worker.
 func Example() {
-	const page = 64 << 10
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	// The decode worker exposes its cache.
-	decode, err := transfer.New(transfer.Config{})
-	if err != nil {
-		log.Panic(err)
-	}
-	defer decode.Close()
-	cache := make([]byte, 256*page)
-	if _, err := decode.Expose("kv", cache, transfer.ReadWrite); err != nil {
-		log.Panic(err)
-	}
-	address, err := decode.Listen("127.0.0.1:0") // ":7000" would use every card.
-	if err != nil {
-		log.Panic(err)
-	}
+	cache := make([]byte, 256*pageSize)
+	addresses, requests, stopped := make(chan string), make(chan string, 1), make(chan error)
+	go func() { stopped <- decodeWorker(ctx, "127.0.0.1:0", cache, addresses, requests) }()
 
-	// The prefill worker writes two pages into it, and then says so.
-	prefill, err := transfer.New(transfer.Config{})
+	engine, err := transfer.New(transfer.Config{})
 	if err != nil {
 		log.Panic(err)
 	}
-	defer prefill.Close()
-	peer, err := prefill.Dial(ctx, address.String())
+	pages := [][]byte{make([]byte, pageSize), make([]byte, pageSize)}
+	copy(pages[1], "keys and values")
+	select {
+	case address := <-addresses:
+		err = handOver(ctx, engine, address, "request 42", pages, []int64{17, 3})
+	case err = <-stopped:
+	}
 	if err != nil {
 		log.Panic(err)
+	}
+	fmt.Printf("%s: %s\n", <-requests, cache[3*pageSize:][:15])
+
+	engine.Close()
+	cancel()
+	<-stopped
+	// Output: request 42: keys and values
+}
+
+// decodeWorker exposes its cache, and reports each request whose pages have arrived.
+func decodeWorker(ctx context.Context, listenAt string, cache []byte, addresses, requests chan<- string) error {
+	engine, err := transfer.New(transfer.Config{})
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	if _, err := engine.Expose("kv", cache, transfer.ReadWrite); err != nil {
+		return err
+	}
+	address, err := engine.Listen(listenAt) // ":7000" listens on every card.
+	if err != nil {
+		return err
+	}
+	addresses <- address.String()
+	for {
+		message, err := engine.Receive(ctx)
+		if err != nil {
+			return err
+		}
+		requests <- string(message.Data) // The request's pages are in cache.
+	}
+}
+
+// handOver Writes a request's pages into the decode worker's cache, and then says so.
+func handOver(ctx context.Context, engine *transfer.Engine, address, requestID string, pages [][]byte, slots []int64) error {
+	peer, err := engine.Dial(ctx, address)
+	if err != nil {
+		return err
 	}
 	kv, err := peer.Open(ctx, "kv")
 	if err != nil {
-		log.Panic(err)
+		return err
 	}
-	pages := make([]byte, 2*page)
-	copy(pages[page:], "keys and values")
-	err = kv.Write(ctx, transfer.Block{Offset: 17 * page, Buffer: pages[:page]}, transfer.Block{Offset: 3 * page, Buffer: pages[page:]})
-	if err != nil {
-		log.Panic(err)
+	var blocks []transfer.Block
+	for i, page := range pages { // slots[i] is the page's place at the decode worker.
+		blocks = append(blocks, transfer.Block{Offset: slots[i] * pageSize, Buffer: page})
 	}
-	if err := peer.Send(ctx, []byte("request 42 is in pages 17 and 3")); err != nil {
-		log.Panic(err)
+	if err := kv.Write(ctx, blocks...); err != nil {
+		return err // The pages are yours again, even after a timeout.
 	}
-
-	// When the decode worker gets the message, the pages are there.
-	message, err := decode.Receive(ctx)
-	if err != nil {
-		log.Panic(err)
-	}
-	fmt.Printf("%s: %s\n", message.Data, cache[3*page:][:15])
-	// Output: request 42 is in pages 17 and 3: keys and values
+	return peer.Send(ctx, []byte(requestID))
 }

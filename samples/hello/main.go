@@ -1,5 +1,6 @@
-// Hello sends one message. Run it without arguments, and then with "client".
-// For two hosts, set HELLO_ADDRESS to the server's host:port on both.
+// Hello is the README's first program: a client Reads a server's memory, and Writes to it.
+// Run it without arguments, and then with "client". For two hosts, set HELLO_ADDRESS to
+// the server's host:port on both.
 package main
 
 import (
@@ -14,26 +15,82 @@ import (
 )
 
 func main() {
-	ctx, address := context.Background(), cmp.Or(os.Getenv("HELLO_ADDRESS"), "127.0.0.1:18515")
-	buffer := make([]byte, 64)
-	var e *endpoint.Endpoint
+	run := server
 	if len(os.Args) > 1 {
-		e = must(endpoint.Dial(ctx, address, endpoint.Config{}))
-		message := buffer[:copy(buffer, "hello")]
-		must(0, e.QueuePair().Send(nil, []nd.SGE{must(e.Register(buffer, 0)).SGE(message)}, 0))
-	} else {
-		e = must(must(endpoint.Listen(address)).Accept(ctx, endpoint.Config{Prepare: func(e *endpoint.Endpoint) ([]byte, error) {
-			return nil, e.QueuePair().Receive(nil, []nd.SGE{must(e.Register(buffer, nd.MRAllowLocalWrite)).SGE(buffer)})
-		}}))
+		run = client
 	}
-	defer e.Close()
-	result := must(e.Wait(ctx))
-	fmt.Printf("%v on %s: %q\n", result.RequestType, e.Adapter().Provider(), buffer[:result.BytesTransferred])
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
+	address := cmp.Or(os.Getenv("HELLO_ADDRESS"), "127.0.0.1:18515")
+	if err := run(context.Background(), address); err != nil {
 		log.Fatal(err)
 	}
-	return value
+}
+
+func server(ctx context.Context, address string) error {
+	listener, err := endpoint.Listen(address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	memory := []byte("hello from the server")
+	prepare := func(conn *endpoint.Endpoint) ([]byte, error) {
+		region, err := conn.Register(memory, nd.MRAllowRemoteRead|nd.MRAllowRemoteWrite)
+		if err != nil {
+			return nil, err
+		}
+		if err := conn.QueuePair().Receive(nil, nil); err != nil { // for the client's Send
+			return nil, err
+		}
+		return region.Remote(memory).MarshalBinary() // tells the client where the memory is
+	}
+	conn, err := listener.Accept(ctx, endpoint.Config{Prepare: prepare})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	if _, err := conn.Wait(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("the client wrote %q\n", memory)
+	return nil
+}
+
+func client(ctx context.Context, address string) error {
+	conn, err := endpoint.Dial(ctx, address, endpoint.Config{})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	var remote nd.RemoteBuffer
+	if err := remote.UnmarshalBinary(conn.PeerData()); err != nil {
+		return err
+	}
+	buffer := make([]byte, remote.Length)
+	region, err := conn.Register(buffer, nd.MRAllowLocalWrite|nd.MRRDMAReadSink)
+	if err != nil {
+		return err
+	}
+	pair, sge := conn.QueuePair(), []nd.SGE{region.SGE(buffer)}
+
+	// Read the server's memory. Wait returns when the data is here.
+	if err := pair.Read(nil, sge, remote.Address, remote.Token, 0); err != nil {
+		return err
+	}
+	if _, err := conn.Wait(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("read %q over %s\n", buffer, conn.Adapter().Provider())
+
+	// Write to it. The server does not see a Write happen, so tell it with an empty Send.
+	copy(buffer, "hello from the client")
+	if err := pair.Write(nil, sge, remote.Address, remote.Token, nd.OpSilentSuccess); err != nil {
+		return err
+	}
+	if err := pair.Send(nil, nil, 0); err != nil {
+		return err
+	}
+	_, err = conn.Wait(ctx)
+	return err
 }

@@ -1,5 +1,10 @@
 // Ndadapterinfo tells which adapters a host has, what each can do, and why one
 // does not open.
+//
+// With --json it prints one object for each adapter, with the fields of nd.AdapterEntry and
+// Usable. If the adapter opened, the object also has the fields of nd.AdapterInfo, DeviceInfo
+// and Counters. If opening failed, it has OpenError. A device's AdapterId and NodeGUID need a
+// JSON reader that keeps all 64 bits.
 package main
 
 import (

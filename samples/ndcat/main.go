@@ -1,4 +1,7 @@
 // Ndcat checks that a provider serves an address, and every address in the SDK's list.
+//
+// With --json it prints one object for each address, with the keys address and listed.
+// For the address on the command line, listed is false.
 package main
 
 import (

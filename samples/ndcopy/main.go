@@ -9,7 +9,32 @@
 // receiver serves all senders from one shared receive queue and one completion
 // queue. Each end is one event loop on an nd.CompletionPort.
 //
-// Read protocol.go first, then loop.go, sender.go, receiver.go, inbox.go and session.go.
+// Read the files in this order:
+//
+//	protocol.go   the messages
+//	loop.go       GetQueuedCompletionStatus; draining a completion queue, and then Notify
+//	sender.go     eager Sends of up to 8,072 bytes, with 4 credits
+//	receiver.go   queues that are sized for all credits, so that every Send finds a Receive
+//	inbox.go      the Receives, shared or, on a card without that feature, for one sender
+//	session.go    rendezvous for pieces of up to 256 KiB; dispatch on a result's contexts;
+//	              freeing memory only after all requests have returned
+//
+// Reading the sender's input and the final flush run on other goroutines, which post their
+// outcome to the loop. The loop itself writes the pieces, so a slow disk slows all senders.
+// The receiver needs about 1 MiB for each sender.
+//
+// # Signals and unfinished files
+//
+// Ctrl-C, SIGTERM and SIGHUP end either side within two seconds. A receiver takes up to five
+// more if its disk is slow to remove the unfinished files. Only a receiver that is killed
+// leaves one behind, and on Linux the next receiver in that folder removes it.
+//
+// # Replacing files
+//
+// Without --overwrite, a name that exists is refused, even if it appeared during the transfer.
+// With it, only regular files and symbolic links are replaced. A file keeps its permissions,
+// except set-user-ID and similar bits. On Linux it also keeps its owner, group and access
+// control list, as far as the receiver may set them.
 package main
 
 import (

@@ -4,14 +4,25 @@
 //	ndkv -s 192.0.2.7                               # the server
 //	echo 'put colour red' | ndkv -c 192.0.2.7       # a client
 //
-// A get is Reads, with a check against torn values. A put takes a lock with
-// CompareAndSwap, Writes, and commits with another. Changes are announced by
-// WriteWithImmediate. Gets and puts are linearizable.
+// A client reads commands from standard input, and exits if one fails:
 //
-// If a client dies holding a lock, its put has no effect, and gets never notice. The
-// next put of that key takes the lock over, as soon as the server has seen the
-// connection end. A client that is only stopped keeps its lock: puts of that key fail
-// after ten seconds, and gets go on.
+//	get KEY          prints the value in quotes, or "not found"
+//	put KEY VALUE    prints "ok"
+//	watch            prints every entry, and then each that changes
+//
+// A get Reads a record, and Reads it again if it is torn. A put takes a lock with
+// CompareAndSwap, Writes the record, and commits it with another CompareAndSwap. It then tells
+// the server with WriteWithImmediate, and the server tells the watchers. Several quick changes
+// of a key may show as one. Gets and puts are linearizable.
+//
+// If a client dies holding a lock, its put has no effect, and gets return the old value. The
+// next put of that key takes over the lock, once the server has seen the connection end.
+// A client that is only stopped keeps its lock: other puts of that key fail after ten
+// seconds. To try either case, give a client --hold SECONDS, which pauses before each commit.
+//
+// The store holds 1,024 keys, each of up to 500 bytes with its value, and serves 64 clients
+// at once. It keeps nothing on disk, and trusts its clients. Its default port is 54329. The
+// adapter needs AdapterAtomics and AdapterWriteWithImmediate; --provider chooses one.
 //
 // Read table.go first, then client.go and server.go.
 package main

@@ -1,4 +1,10 @@
 // Ndmrlat measures how long it takes to register and deregister memory.
+//
+// By default, sizes double from 1 B to 4 MiB, and each is registered 10,000 times.
+//
+// With --json it prints one object for each size and way to complete. The keys are provider,
+// completion (event or port), size, iterations, register_call_us, register_total_us,
+// deregister_call_us and deregister_total_us.
 package main
 
 import (

@@ -1,4 +1,11 @@
 // Ndmrrate measures how fast several threads register and deregister many regions.
+//
+// By default, sizes double from 1 B to 4 MiB, and each is registered 10,000 times. A thread
+// holds at most 8,000 MiB of registrations.
+//
+// With --json it prints one object for each size. The keys are provider, threads, size,
+// iterations, register_us and deregister_us. The last two are the time of a phase, divided by
+// iterations.
 package main
 
 import (

@@ -48,7 +48,7 @@ func traitTable() string {
 	for _, transport := range fixture.Transports {
 		fmt.Fprintf(&table, " %s |", transport)
 	}
-	table.WriteString(" Otherwise |\n" + strings.Repeat("|---", len(fixture.Transports)+2) + "|\n")
+	table.WriteString(" Where it is no |\n" + strings.Repeat("|---", len(fixture.Transports)+2) + "|\n")
 	for _, trait := range fixture.Traits {
 		fmt.Fprintf(&table, "| %s |", trait.Behaviour)
 		for _, transport := range fixture.Transports {
@@ -66,8 +66,8 @@ func traitTable() string {
 	return table.String()
 }
 
-func TestPortingPageHasEveryMethod(t *testing.T) {
-	page := readPage(t, "../../docs/porting.md")
+func TestND2PageHasEveryMethod(t *testing.T) {
+	page := readPage(t, "../../docs/nd2.md")
 	for _, object := range []any{
 		(*adapter.Adapter)(nil), (*cq.CompletionQueue)(nil), (*srq.SharedReceiveQueue)(nil), (*qp.QueuePair)(nil),
 		(*mr.MemoryRegion)(nil), (*mr.MemoryWindow)(nil), (*cm.Connector)(nil), (*cm.Listener)(nil),

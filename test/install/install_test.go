@@ -143,7 +143,7 @@ func runHello(t *testing.T, program string) {
 		return err
 	})
 	fixture.Must(t, server())
-	fixture.Equal(t, "hello's output", served, "Receive on "+target.Provider+": \"hello\"\n")
+	fixture.Equal(t, "hello's output", served, "the client wrote \"hello from the client\"\n")
 }
 
 // snapshot returns a folder with the checkout's files as they are now, committed

@@ -1,2 +1,2 @@
-// Package readme tests the program and the links in the README and the manual.
+// Package readme tests the Go snippets and the links in the README and the manual.
 package readme

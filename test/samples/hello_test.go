@@ -23,9 +23,9 @@ func TestHello(t *testing.T) {
 			if client.status() != 0 && strings.Contains(client.stderr.String(), "ND_CONNECTION_REFUSED") {
 				return nd.ConnectionRefused
 			}
-			fixture.Equal(t, "the client's output", client.succeeds(), "Send on "+on.provider+": \"\"\n")
+			fixture.Equal(t, "the client's output", client.succeeds(), "read \"hello from the server\" over "+on.provider+"\n")
 			return nil
 		})
-		fixture.Equal(t, "the server's output", server.succeeds(), "Receive on "+on.provider+": \"hello\"\n")
+		fixture.Equal(t, "the server's output", server.succeeds(), "the client wrote \"hello from the client\"\n")
 	})
 }
