@@ -184,6 +184,9 @@ func proxyOf(t *testing.T, source string) string {
 	var packed bytes.Buffer
 	archive, files := zip.NewWriter(&packed), os.DirFS(source)
 	fixture.Must(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if _, missing := fs.Stat(files, name+"/go.mod"); missing == nil && name != "." {
+			return fs.SkipDir // A module's zip leaves out the modules inside it.
+		}
 		if err != nil || entry.IsDir() {
 			return err
 		}
