@@ -3,11 +3,14 @@ package ndnet
 import (
 	"errors"
 	"net"
+	"net/netip"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/ndnet"
@@ -16,20 +19,23 @@ import (
 
 const scratchHost = "203.0.113.1"
 
-// eachScratchDriver runs test with a link "scratch" that has an address, and whose
+func eachScratchDriver(t *testing.T, test func(t *testing.T, addDevice func())) {
+	withScratchDriver(t, "rxe", test)
+	withScratchDriver(t, "siw", test)
+}
+
+// withScratchDriver runs test with a link "scratch" that has an address, and whose
 // other end is up. It changes the system, so it runs only in the guest, which alone
 // has both devices and a peer.
-func eachScratchDriver(t *testing.T, test func(t *testing.T, addDevice func())) {
+func withScratchDriver(t *testing.T, driver string, test func(t *testing.T, addDevice func())) {
 	testenv.NeedDevices(t)
 	testenv.NeedPeer(t)
-	for _, driver := range []string{"rxe", "siw"} {
-		t.Run("scratch-"+driver, func(t *testing.T) {
-			configure(t, "link add scratch type veth peer name cable", "address add "+scratchHost+"/25 dev scratch", "link set scratch up", "link set cable up")
-			// Before the test's own clean-up, so that its listeners must let go of the device.
-			defer func() { fixture.Must(t, fixture.Go(t, exec.Command("ip", "link", "delete", "scratch").Run)()) }()
-			test(t, func() { rdma(t, "link add scratch type "+driver+" netdev scratch") })
-		})
-	}
+	t.Run("scratch-"+driver, func(t *testing.T) {
+		configure(t, "link add scratch type veth peer name cable", "address add "+scratchHost+"/25 dev scratch", "link set scratch up", "link set cable up")
+		// Before the test's own clean-up, so that its listeners must let go of the device.
+		defer func() { fixture.Must(t, fixture.Go(t, exec.Command("ip", "link", "delete", "scratch").Run)()) }()
+		test(t, func() { rdma(t, "link add scratch type "+driver+" netdev scratch") })
+	})
 }
 
 func rdma(t *testing.T, arguments string) {
@@ -168,5 +174,23 @@ func TestDeviceThatIsRemovedAndComesBack(t *testing.T) {
 		wantOthersServed(t, l)
 		addDevice()
 		awaitDevice(t, l, scratchHost)
+	})
+}
+
+// The dialer offers plain TCP in vain, and then has credits although it receives on demand.
+func TestDeviceServesADialerWithoutOne(t *testing.T) {
+	withScratchDriver(t, "siw", func(t *testing.T, addDevice func()) {
+		addDevice()
+		configure(t, "address add 203.0.113.129/25 dev cable")
+		on := overIBV
+		on.listening = []adapter.Option{adapter.WithKeepAlive(40 * time.Millisecond)}
+		l := on.listenAt(t, scratchHost+":0")
+		conn, err := (&ndnet.Dialer{LocalAddr: netip.MustParseAddr("203.0.113.129")}).DialContext(fixture.Context(t), "tcp", l.Addr().String())
+		client, server := guard(t, conn, err), accept(t, l)
+		fixture.Equal(t, "the providers", ndnet.ProviderOf(client)+" "+ndnet.ProviderOf(server), "iwarp ibv")
+		time.Sleep(200 * time.Millisecond) // for some probes
+		data := noise(1, 2*window)
+		fixture.Must(t, errors.Join(transfer(client, server, data), transfer(server, client, data), server.Close()))
+		fixture.Equal(t, "the rest", readAll(t, client), "")
 	})
 }

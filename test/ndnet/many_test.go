@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/netdirect-go/netdirect/adapter"
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/ndnet"
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
@@ -138,5 +140,21 @@ func TestIdleConnectionsAreCheapAndStillWork(t *testing.T) {
 			fixture.Must(t, errors.Join(err, <-done))
 			fixture.Equal(t, "the echo", got[0], byte(i))
 		}
+	})
+}
+
+func TestIdleConnectionOutlivesItsProbes(t *testing.T) {
+	eachOf(t, targetsThat(func(on target) bool { return on.Transport == fixture.ProviderDLL || on.isTransport() && on.IsDevice() }), func(t *testing.T, on target) {
+		on.dialing = []adapter.Option{adapter.WithKeepAlive(40 * time.Millisecond)}
+		on.listening = on.dialing
+		client, server := on.pipe(t)
+		fixture.Eventually(t, func() error {
+			if stats, _ := ndnet.StatsOf(client); stats.QueuePair.Initiator.Finished < 4 {
+				return fmt.Errorf("too few probes: %+v", stats)
+			}
+			return nil
+		})
+		wantPeers(t, client, server)
+		wantPeers(t, server, client)
 	})
 }

@@ -12,11 +12,10 @@ import (
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
 
-// wantDeathNoticed leaves a connection idle for some probes, and then takes its address away.
+// wantDeathNoticed takes the address of an idle connection away.
 // So nothing gets through, and neither end is told.
-func wantDeathNoticed(t *testing.T, client, server net.Conn, idle time.Duration, deleteAddress string) {
+func wantDeathNoticed(t *testing.T, client, server net.Conn, deleteAddress string) {
 	t.Helper()
-	time.Sleep(idle)
 	wantPeers(t, client, server)
 	configure(t, deleteAddress)
 	_, err := client.Read(make([]byte, 1))
@@ -33,7 +32,7 @@ func TestIdleConnectionNoticesADeadHost(t *testing.T) {
 		l, tcpListener := on.listenAt(t, plainHost+":0"), reference.listenAt(t, plainHost+":0")
 		tcp := dialTCP(t, tcpListener.Addr().String()).(*net.TCPConn)
 		fixture.Must(t, tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: 1}))
-		wantDeathNoticed(t, on.dial(t, l.Addr().String()), accept(t, l), 0, "address delete "+plainHost+"/32 dev lo")
+		wantDeathNoticed(t, on.dial(t, l.Addr().String()), accept(t, l), "address delete "+plainHost+"/32 dev lo")
 		if _, err := tcp.Read(make([]byte, 1)); !errors.As(err, new(syscall.Errno)) {
 			t.Errorf("TCP's Read returned %v", err)
 		}
@@ -52,6 +51,6 @@ func TestDeviceNoticesADeadHost(t *testing.T) {
 		on.dialing = []adapter.Option{adapter.WithKeepAlive(200 * time.Millisecond)}
 		on.listening = []adapter.Option{adapter.WithKeepAlive(0)}
 		l := on.listenAt(t, scratchHost+":0")
-		wantDeathNoticed(t, on.dial(t, l.Addr().String()), accept(t, l), 500*time.Millisecond, "address delete "+scratchHost+"/25 dev scratch")
+		wantDeathNoticed(t, on.dial(t, l.Addr().String()), accept(t, l), "address delete "+scratchHost+"/25 dev scratch")
 	})
 }

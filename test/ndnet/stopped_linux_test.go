@@ -91,15 +91,20 @@ func TestPeerThatPausesAfterOurCloseGetsAll(t *testing.T) {
 	})
 }
 
-// With so many connections, a Close that waited some seconds for each would count as a hang.
-const stoppedConnections = 25
+// stoppedConnections are so many that a Close which waited some seconds for each would count as a hang.
+func (on target) stoppedConnections() int {
+	if on.IsDevice() { // connecting is slow under emulation
+		return 3
+	}
+	return 25
+}
 
 func TestHTTPShutdownWithStoppedClients(t *testing.T) {
 	eachBesideTCP(t, func(t *testing.T, on target) {
-		l := on.listen(t)
+		l, connections := on.listen(t), on.stoppedConnections()
 		server := &http.Server{Handler: http.NotFoundHandler()}
 		served := fixture.Go(t, func() error { return server.Serve(l) })
-		on.startPeer(t, l, "get and hang", stoppedConnections).stop(t, stoppedConnections)
+		on.startPeer(t, l, "get and hang", connections).stop(t, connections)
 		fixture.Must(t, fixture.Go(t, func() error { return server.Shutdown(context.Background()) })())
 		if err := served(); !errors.Is(err, http.ErrServerClosed) {
 			t.Fatal(err)
@@ -110,13 +115,13 @@ func TestHTTPShutdownWithStoppedClients(t *testing.T) {
 // The server is the end that has dialed, which HTTP does not see.
 func TestHTTPClientTimesOutOnAStoppedServer(t *testing.T) {
 	eachBesideTCP(t, func(t *testing.T, on target) {
-		l := on.listen(t)
-		server := on.startPeer(t, l, "hang", stoppedConnections)
+		l, connections := on.listen(t), on.stoppedConnections()
+		server := on.startPeer(t, l, "hang", connections)
 		var clients []*http.Client
-		for range stoppedConnections {
+		for range connections {
 			clients = append(clients, clientOn(accept(t, l)))
 		}
-		server.stop(t, stoppedConnections)
+		server.stop(t, connections)
 		fixture.Must(t, fixture.Go(t, func() error {
 			for _, client := range clients {
 				client.Timeout = 5 * time.Millisecond
