@@ -107,7 +107,7 @@ func (c *conn) endIfDeparted() {
 // A socket sends small messages at once, but may hold a large one until its credit is back.
 func (c *conn) maySafelyExit() bool {
 	out := &c.out
-	return c.ended != nil || out.hasDeparted() && out.lastLarge+out.outstanding() <= out.posted
+	return c.ended != nil || out.hasDeparted() && out.lastLarge+out.creditsOut() <= out.posted
 }
 
 // release frees all that the connection holds. If the peer has not been told of

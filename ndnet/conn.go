@@ -46,9 +46,9 @@ type conn struct {
 	background     *time.Timer // releases a connection that has outlived its Close
 
 	// Until so many messages have arrived, the peer may be prompted for more.
-	promptUntil                uint64
-	reviewScheduled, isProbing bool
-	messagesAtProbe            uint64
+	promptUntil     uint64
+	reviewScheduled bool
+	messagesAtProbe uint64
 }
 
 // newConn returns a connection with its Receives posted. It takes over connector,
@@ -75,7 +75,7 @@ func (c *conn) createPair(connector *cm.Connector) (err error) {
 		InitiatorCQ:            c.queue.cq,
 		Context:                c,
 		ReceiveQueueDepth:      receiveDepth,
-		InitiatorQueueDepth:    sendDepth + 1, // for a probe
+		InitiatorQueueDepth:    sendDepth,
 		MaxReceiveRequestSge:   1,
 		MaxInitiatorRequestSge: 1,
 		InlineDataSize:         c.out.inlineSize,
@@ -143,7 +143,7 @@ func (c *conn) complete(result *nd.Result) {
 		}
 	case result.Status != nd.Success:
 	case result.RequestType == nd.RequestTypeWrite:
-		c.isProbing = false
+		c.out.probes = 0
 	default:
 		c.retireSends()
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	resultsPerConn = receiveDepth + sendDepth + 1 // the last is a probe's
+	resultsPerConn = receiveDepth + sendDepth
 	connsPerQueue  = 512
 )
 

@@ -32,7 +32,7 @@ func (c *conn) shouldReport() bool {
 	case in.messages < c.promptUntil && in.largestPosted() > in.order:
 		// A posted buffer comes back only with a message in it, and the peer must answer
 		// once it owes half of its credits.
-		return 2*out.outstanding() < uint(out.peer.receives) && out.canSend(1)
+		return 2*out.creditsOut() < uint(out.peer.receives) && out.canSend(1)
 	}
 	return false
 }
@@ -76,8 +76,9 @@ func (c *conn) probe() {
 	if c.ended != nil {
 		return
 	}
-	if !c.isProbing && c.in.messages == c.messagesAtProbe {
-		c.isProbing = c.pair.Write(nil, nil, 0, nd.RemoteToken(anyToken), 0) == nil
+	isIdle := c.out.outstandingRequests() == 0 && c.in.messages == c.messagesAtProbe
+	if isIdle && c.pair.Write(nil, nil, 0, nd.RemoteToken(anyToken), 0) == nil {
+		c.out.probes = 1
 	}
 	c.messagesAtProbe = c.in.messages
 	c.group.probes.add(c)

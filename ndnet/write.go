@@ -29,6 +29,7 @@ type outbound struct {
 
 	sends           [sendDepth]send // a ring
 	posted, retired uint
+	probes          uint // under way: 0 or 1
 	lastPayload     uint // what posted was after the last message with payload
 	lastLarge       uint // and after the last with more than a small buffer holds
 	knowsEnd        bool // the program has had a chance to learn that the peer has left
@@ -61,12 +62,14 @@ func (out *outbound) credit(h header) error {
 	return nil
 }
 
-// outstanding returns how many credits the peer has not given back.
-func (out *outbound) outstanding() uint { return uint(out.peer.receives - out.credits) }
+// creditsOut returns how many credits the peer has not given back.
+func (out *outbound) creditsOut() uint { return uint(out.peer.receives - out.credits) }
+
+func (out *outbound) outstandingRequests() uint { return out.posted - out.retired + out.probes }
 
 // canSend reports whether a message may go, and leave so many credits.
 func (out *outbound) canSend(reserve uint8) bool {
-	return out.credits > reserve && out.posted-out.retired < sendDepth
+	return out.credits > reserve && out.outstandingRequests() < sendDepth
 }
 
 func (out *outbound) canWrite() bool { return out.window > 0 && out.canSend(1) }
