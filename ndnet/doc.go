@@ -1,30 +1,33 @@
-// Package ndnet runs net.Conn and net.Listener over RDMA, so that net/http,
-// crypto/tls, gRPC and io.Copy need only another dial and listen call. It works on
-// every provider, and chooses one by the local address, as package adapter does.
+// Package ndnet runs net.Conn and net.Listener over RDMA. A program that uses net/http,
+// crypto/tls or gRPC needs only another listen call and another dial call:
 //
-// Both ends must use it, unless [ListenConfig.AcceptTCP] or [Dialer.FallbackTCP] lets
-// plain TCP stand in. Two ends that have no card and share no host also use plain TCP,
-// unless one names iwarp. [ProviderOf] tells what carries a connection.
+//	listener, err := ndnet.Listen(":8080")
+//	conn, err := ndnet.Dial(ctx, "server:8080")
+//
+// Both ends must use this package, unless [ListenConfig.AcceptTCP] or [Dialer.FallbackTCP]
+// lets plain TCP stand in. The local address chooses the provider, as in package adapter.
+// Two ends that have neither a card nor shared memory use plain TCP, unless one asks for
+// iwarp. [ProviderOf] tells what carries a connection.
 //
 // # Connections
 //
-// A connection is a reliable byte stream with flow control, as TCP's is. Its
-// addresses are *net.TCPAddr, and it can be closed for writing alone:
+// A connection behaves as one of TCP does. Its addresses are *net.TCPAddr, and it has the
+// methods CloseWrite and CloseRead:
 //
 //	conn.(interface{ CloseWrite() error }).CloseWrite()
 //
-// Write returns once its bytes no longer depend on this process, so Close has none to wait
-// for, and an exit loses none. To its peer, a process that exits without Close has died.
+// Write returns once its bytes no longer depend on this process. So a program may close and
+// exit at once, and Close does not wait for the peer to read. If a process exits without
+// Close, its peer reads all that it wrote, and then gets a reset. The manual's page on ndnet
+// lists the limits of cards and of Soft-iWARP.
 //
-// A Read or Write that has to wait polls briefly, and then sleeps. Neither
-// allocates, and idle connections use no CPU.
+// Read and Write allocate nothing. One that has to wait polls briefly, and then sleeps.
 //
 // # Errors
 //
-// Read returns io.EOF once it has returned all that the peer wrote before its
-// Close or CloseWrite. Every other error, but for those of a plain TCP connection, is
-// a *net.OpError that has an [nd.Status], and with errors.Is and errors.As matches what
-// package net would report:
+// Read returns io.EOF after all that the peer wrote before its Close or CloseWrite. Every
+// other error is a *net.OpError, which has an [nd.Status] unless the connection is plain
+// TCP. With errors.Is and errors.As, it matches what package net would report:
 //
 //	net.ErrClosed           this side has called Close
 //	os.ErrDeadlineExceeded  a deadline has passed; the connection stays usable
