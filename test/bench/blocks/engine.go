@@ -64,10 +64,10 @@ func measure(ctx context.Context, address string, pool []byte, cable *cables.Cab
 		return nil, err
 	}
 	for range 10 { // shm wakes a peer more cheaply after a few times, which the probes of a lasting peer see to.
-		time.Sleep(time.Millisecond)
 		if c.remote, err = c.peer.Open(ctx, "pool"); err != nil {
 			return nil, err
 		}
+		time.Sleep(2 * time.Millisecond)
 	}
 	switch {
 	case *workName == "bulk", *workName == "beside":
