@@ -214,7 +214,7 @@ func (l *link) serve(f frame) error {
 			l.transmit()
 		})
 	case frameGoodbye:
-		p.hearGoodbye()
+		p.takeGoodbye()
 	default:
 		return errProtocol("a frame is of the unknown kind %d", f.Kind)
 	}

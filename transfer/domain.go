@@ -14,7 +14,8 @@ type domain struct {
 	// pins says that registering takes time for each page, and pays only if the region is kept.
 	pins bool
 	// stagesAll says that callers' memory is never registered. An iWARP card lets the peer write to
-	// all of a region that a Read lands in, and a silent peer holds up its flush.
+	// all of a region that a Read lands in, and a silent peer holds up its flush. ND2 does not tell
+	// whether an adapter is one.
 	stagesAll     bool
 	heap, offHeap *mr.Cache
 	heapLimit     int

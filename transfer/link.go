@@ -11,7 +11,7 @@ import (
 
 const (
 	// silentTicks is how many ticks in a row may pass without an answer. Ticks are counted, and not
-	// time, so that a pause of this process condemns no link.
+	// time, so that a pause of this process fails no link.
 	silentTicks = 2
 	// lastLinkTicks is that for the data of a link that answers probes, and has no other to fall back on.
 	lastLinkTicks = 10

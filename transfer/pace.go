@@ -41,7 +41,7 @@ func (p *pace) noteBatch(size, before int, took time.Duration) {
 	p.window = int(min(wanted, maxWindow, float64(p.window+size)))
 }
 
-// tick thinks better of a link that gets no work, so that it is measured again.
+// tick raises the estimate for a link that gets no work, so that it is measured again.
 func (p *pace) tick(fastest float64) {
 	if !p.isFresh {
 		p.rate = min(1.5*p.rate, fastest)

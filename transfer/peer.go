@@ -113,7 +113,7 @@ func (p *Peer) tick() {
 	p.timer.Reset(tickPeriod)
 	p.abandoned = max(p.abandoned-1, 0)
 	if len(p.links) == 0 {
-		p.endureOutage(spin.Now())
+		p.expireWaiting(spin.Now())
 	}
 	for _, l := range slices.Clone(p.links) {
 		l.tick()
@@ -121,8 +121,8 @@ func (p *Peer) tick() {
 	p.dispatch()
 }
 
-// endureOutage fails what has waited for a rail for too long.
-func (p *Peer) endureOutage(now time.Duration) {
+// expireWaiting fails what has waited for a rail for too long.
+func (p *Peer) expireWaiting(now time.Duration) {
 	limit := p.engine.config.OutageLimit
 	failure := func(cause error) error {
 		why := "none has been up"
@@ -243,7 +243,7 @@ func (p *Peer) close(why error) {
 	}
 }
 
-func (p *Peer) hearGoodbye() {
+func (p *Peer) takeGoodbye() {
 	if p.isDialler {
 		p.endSession(errPeerLeft)
 		p.dropRemotes(errPeerLeft)
