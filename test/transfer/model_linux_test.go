@@ -276,7 +276,7 @@ func (k *worker) call(buffer []byte) error {
 			k.candidates = append(k.candidates, slices.Clone(k.candidates[0]))
 			copy(k.candidates[len(k.candidates)-1][offset:], data)
 		}
-		if k.segment == 0 && time.Since(began) > 20*time.Millisecond && k.random.IntN(2) == 0 {
+		if k.segment == 0 && time.Since(began) > 20*time.Millisecond && k.random.IntN(16) < scaled(k.target, 8) {
 			k.remote = nil
 		}
 		return nil
