@@ -99,7 +99,7 @@ func (p *Poller) run(raw syscall.RawConn) {
 		p.budget.Slept(spin.Now() - sleptAt)
 		p.isAwake.Store(true)
 		for rounds := 1; poll(); rounds++ {
-			for p.hasActiveDoorbells() && p.budget.Linger(poll) { //nolint:revive // Linger does the work
+			for p.budget.Linger(poll) { //nolint:revive // Linger does the work
 			}
 			if rounds%roundsPerYield == 0 {
 				runtime.Gosched()
