@@ -14,7 +14,8 @@ type StreamDevice interface {
 	//
 	// If supply is not nil, a Send that finds no Receive calls it, under the lock. It posts one and
 	// returns true, or else the Send waits for ResumeStream, without a time limit, and also after the
-	// peer has gone. From then on isPeerGone is true, and the end follows the last message.
+	// peer has gone. From then on isPeerGone is true, and the end follows the last message. The link
+	// then keeps offering the Send, so supply must not refuse it for long.
 	UseAsStream(pair QueuePair, supply func(isPeerGone bool) bool)
 	// ResumeStream offers a waiting Send to supply again. No lock is held.
 	ResumeStream(pair QueuePair)

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/netdirect-go/netdirect/cq"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -34,7 +36,7 @@ func joinWithDoorbells(t *testing.T, host *fixture.Node, process byte, count int
 		for range wakesPerOffer {
 			p.say(wake)
 		}
-		p.exchange(func() { p.say([]byte{'W'}) }) // by which it has read them all
+		p.await(p.hasNoPacketUnread)
 	}
 	for _, p := range peers {
 		for range wakesPerOffer {
@@ -45,6 +47,15 @@ func joinWithDoorbells(t *testing.T, host *fixture.Node, process byte, count int
 		p.bit, p.words = int(le.Uint16(offer[1:])), (*[8]atomic.Uint64)(unsafe.Pointer(&p.mapFile(file, lineSize)[0]))
 	}
 	return peers
+}
+
+func (p *bellPeer) hasNoPacketUnread() bool {
+	raw, err := p.conn.SyscallConn()
+	fixture.Must(p.t, err)
+	var unread int
+	fixture.Must(p.t, raw.Control(func(fd uintptr) { unread, err = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ) }))
+	fixture.Must(p.t, err)
+	return unread == 0
 }
 
 func (p *bellPeer) ring() { p.words[1+p.bit/64].Or(1 << (p.bit % 64)) }
@@ -75,6 +86,7 @@ func TestAWakeUpIsNotLostWithTheConnectionThatCarriedIt(t *testing.T) {
 			before = p.words[0].Load()
 			p.say([]byte{'W'})
 		})
+		p.await(p.hasNoPacketUnread)
 		p.await(func() bool { return p.words[0].Load() != before })
 	}
 	peers[0].exchange(func() {

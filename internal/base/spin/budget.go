@@ -138,7 +138,7 @@ func (b *Budget) judge(paid bool) {
 
 // Slept tells how long the sleep after a Spin lasted.
 func (b *Budget) Slept(duration time.Duration) {
-	if duration <= shortSleep && b.skip.Load() > 0 {
-		b.skip.Add(-1)
+	if skip := b.skip.Load(); duration <= shortSleep && skip > 0 {
+		b.skip.Store(skip - 1)
 	}
 }

@@ -16,7 +16,7 @@ const loadInterval = 50 * time.Microsecond
 const maxSharers = 3
 
 // A load says how much Go's processors are in demand.
-type load = int32
+type load int32
 
 const (
 	spare   load = iota // one is idle, and its thread watches the network
@@ -44,16 +44,16 @@ func schedulersLoadAt(now time.Duration) load {
 		metrics.Read(s.samples[:])
 		switch processors, wanted := s.samples[0].Value.Uint64(), s.samples[1].Value.Uint64()+s.samples[2].Value.Uint64(); {
 		case wanted < processors:
-			s.load.Store(spare)
+			s.load.Store(int32(spare))
 		case wanted == processors:
-			s.load.Store(full)
+			s.load.Store(int32(full))
 		case wanted <= processors*maxSharers:
-			s.load.Store(shared)
+			s.load.Store(int32(shared))
 		default:
-			s.load.Store(crowded)
+			s.load.Store(int32(crowded))
 		}
 		s.nextLook.Store(int64(now + loadInterval))
 		s.looking.Unlock()
 	}
-	return s.load.Load()
+	return load(s.load.Load())
 }

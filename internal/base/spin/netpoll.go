@@ -14,6 +14,9 @@ import (
 // netpollInterval is how long polling may keep the network poller from running.
 const netpollInterval = 100 * time.Microsecond
 
+// timeSlice is how long Go lets a goroutine run while others wait.
+const timeSlice = 10 * time.Millisecond
+
 var netpoll struct {
 	due      atomic.Int64
 	sleeping sync.RWMutex // held by the goroutine that sleeps on event; others sleep on this lock
@@ -58,9 +61,9 @@ func Yield() {
 		runtime.Gosched()
 	case netpoll.sleeping.TryLock():
 		netpoll.event.await()
-		// Goroutines that compute keep their whole time slices, so those that poll get as much in return.
+		// If the sleep was long, other goroutines had the processor. Poll for as long before the next.
 		now := Now()
-		netpoll.due.Store(int64(now + max(netpollInterval, now-start)))
+		netpoll.due.Store(int64(now + min(max(netpollInterval, now-start), timeSlice)))
 		netpoll.sleeping.Unlock()
 	default:
 		netpoll.sleeping.RLock()

@@ -28,9 +28,10 @@ func (e *readyEvent) open() {
 	e.file = os.NewFile(uintptr(fd), "yield")
 	e.raw, _ = e.file.SyscallConn() // fails only for a nil file
 	e.signal = func(fd uintptr) bool {
-		if e.isSignaled = !e.isSignaled; !e.isSignaled {
+		if e.isSignaled { // This is the second call, which follows the sleep.
 			return true
 		}
+		e.isSignaled = true
 		_, err := unix.Write(int(fd), increment[:])
 		return err != nil
 	}

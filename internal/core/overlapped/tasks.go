@@ -30,8 +30,8 @@ func Blame(ctx context.Context, err error) error {
 	return err
 }
 
-// Go finishes ov with the outcome of work. A blocking call does that work on its own goroutine,
-// whose thread may be in another network namespace than the process.
+// Go finishes ov with the outcome of work. A blocking call does that work on the caller's
+// goroutine, so that sockets are made in the network namespace of that thread.
 func (t *Tasks) Go(op string, ov *nd.Overlapped, work func(context.Context) error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	done := make(chan struct{})

@@ -11,8 +11,8 @@ import (
 
 // The data path reads no clock, and sets no flag for Stats. Progress is timed by sampling the
 // cursors instead, once a second for as long as a pair makes some. A pair that is idle or stalled
-// is not sampled, so an idle process does not run. No request is usual on such a pair, which
-// sends its next post through admit, and that starts the sampling again.
+// is not sampled, so an idle process does not run. Such a pair's next post takes the slow path,
+// admit, which starts the sampling again.
 const samplePeriod = time.Second
 
 // progress is what the samples of a pair have found. The pair's lock guards it.

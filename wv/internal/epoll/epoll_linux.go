@@ -7,7 +7,6 @@ package epoll
 import (
 	"errors"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -50,7 +49,8 @@ type Poller struct {
 
 	doorbells Doorbells // may be nil
 	budget    spin.Budget
-	isAwake   atomic.Bool // the goroutine will arm the doorbells before it sleeps
+	isAwake   atomic.Bool  // the goroutine will arm the doorbells before it sleeps
+	lookedAt  atomic.Int64 // when the sockets were last looked at
 
 	checking sync.Mutex // guards checked and closed
 	checked  batch
@@ -102,7 +102,7 @@ func (p *Poller) run(raw syscall.RawConn) {
 			for p.budget.Linger(poll) { //nolint:revive // Linger does the work
 			}
 			if rounds%roundsPerYield == 0 {
-				runtime.Gosched()
+				spin.Yield()
 			}
 		}
 		p.isAwake.Store(false)
@@ -116,6 +116,7 @@ func (p *Poller) run(raw syscall.RawConn) {
 }
 
 func (p *Poller) poll(events *batch) (moved bool) {
+	p.lookedAt.Store(int64(spin.Now()))
 	moved = p.dispatch(events) > 0
 	return p.hasActiveDoorbells() && p.doorbells.Serve(false) || moved
 }
@@ -140,10 +141,14 @@ func (p *Poller) Close() {
 	<-p.done
 }
 
+// lookInterval is how long a look at the sockets holds while doorbells bring the work. Many
+// goroutines that each call Check then share one system call.
+const lookInterval = 20 * time.Microsecond
+
 // Check runs the handlers of the sockets that are ready, on the caller's
 // goroutine, and reports whether there were any. It may follow Close.
 func (p *Poller) Check() bool {
-	if p.isAwake.Load() && p.hasActiveDoorbells() { // The goroutine looks at the sockets often enough.
+	if p.isAwake.Load() && p.hasActiveDoorbells() && spin.Now()-time.Duration(p.lookedAt.Load()) < lookInterval {
 		return p.doorbells.Serve(false)
 	}
 	if !p.checking.TryLock() {

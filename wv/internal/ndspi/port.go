@@ -35,10 +35,12 @@ type overlappedCall struct {
 	object     *object
 	pins       runtime.Pinner // for the OVERLAPPED, and for what the arguments name
 
-	mu       sync.Mutex // held while the call is made, and guards status until finished is closed
-	status   nd.Status
-	finished chan struct{}
-	repeats  bool // finished gets one value for each call, and is never closed
+	mu        sync.Mutex // guards the next two, and status until the call has finished
+	isCalling bool       // the vendor may wait in the call, so the lock is not held meanwhile
+	hadPacket bool       // while isCalling
+	status    nd.Status
+	finished  chan struct{}
+	repeats   bool // finished gets one value for each call, and is never closed
 }
 
 // newCompletionPort takes over file, even if it fails.
@@ -56,14 +58,12 @@ func newCompletionPort(file windows.Handle) (*completionPort, error) {
 // start makes an overlapped call. The function arguments returns the arguments that precede
 // the OVERLAPPED, and may be nil.
 func (p *completionPort) start(o *object, method ndabi.Method, arguments func(*runtime.Pinner) []uintptr) *overlappedCall {
-	c := &overlappedCall{object: o, finished: make(chan struct{})}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c := &overlappedCall{object: o, finished: make(chan struct{}), isCalling: true}
 	var all []uintptr
 	if arguments != nil {
 		all = arguments(&c.pins)
 	}
-	p.record(c, o.call(method, append(all, p.add(c))...))
+	p.returned(c, o.call(method, append(all, p.add(c))...))
 	return c
 }
 
@@ -85,9 +85,24 @@ func (p *completionPort) newRepeatedCall(o *object) *overlappedCall {
 // repeat makes a call whose last one has been awaited.
 func (p *completionPort) repeat(c *overlappedCall, method ndabi.Method, argument uintptr) {
 	c.mu.Lock()
+	c.overlapped, c.isCalling = windows.Overlapped{}, true
+	c.mu.Unlock()
+	p.returned(c, c.object.call(method, argument, address(&c.overlapped)))
+}
+
+// returned takes what the vendor's method has returned.
+func (p *completionPort) returned(c *overlappedCall, status nd.Status) {
+	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.overlapped = windows.Overlapped{}
-	p.record(c, c.object.call(method, argument, address(&c.overlapped)))
+	if status == nd.Pending && c.hadPacket {
+		status = c.result()
+	}
+	c.isCalling, c.hadPacket = false, false
+	p.record(c, status)
+}
+
+func (c *overlappedCall) result() nd.Status {
+	return c.object.call(ndabi.GetOverlappedResult, address(&c.overlapped), 0)
 }
 
 // values is for start, where no argument names Go memory.
@@ -144,8 +159,10 @@ func (p *completionPort) run() {
 func (p *completionPort) check(c *overlappedCall) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.status == nd.Pending {
-		p.record(c, c.object.call(ndabi.GetOverlappedResult, address(&c.overlapped), 0))
+	if c.isCalling {
+		c.hadPacket = true
+	} else if c.status == nd.Pending {
+		p.record(c, c.result())
 	}
 }
 

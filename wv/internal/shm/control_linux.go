@@ -48,7 +48,7 @@ const (
 	packetAccept   packetType = 'A' // a hello, with the area's file
 	packetReject   packetType = 'R' // a hello, from either side
 	packetReady    packetType = 'Y' // CompleteConnect was called
-	packetWake     packetType = 'W' // with the sender's processID
+	packetWake     packetType = 'W' // with a random number for the sender's process
 	packetDoorbell packetType = 'D' // the connection's bit in 2 bytes, with the doorbell's file
 	packetLoan     packetType = 'L' // an offer, with the block's file
 )

@@ -22,8 +22,13 @@ import (
 // wakesPerOffer keeps a short connection from paying for a doorbell.
 const wakesPerOffer = 4
 
-// A processID is a random number, which a process sends in its wake-up packets.
-type processID uint64
+// A processID has the random number that a process sends in its wake-up packets, and its ID as the
+// kernel tells it. The number could be copied from another process, and the ID is 0 for all that
+// are outside our PID namespace.
+type processID struct {
+	number uint64
+	pid    int32
+}
 
 // A bell is a doorbell of this side's.
 type bell struct {
@@ -72,7 +77,11 @@ func (l *link) noteWake(packet []byte) {
 		return
 	}
 	if s.caller == nil {
-		s.caller = b.callerOf(processID(le.Uint64(packet[1:])))
+		id := processID{number: le.Uint64(packet[1:])}
+		if peer, err := unix.GetsockoptUcred(l.fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			id.pid = peer.Pid
+		}
+		s.caller = b.callerOf(id)
 		s.caller.links++
 	}
 	if s.caller.links > 1 {

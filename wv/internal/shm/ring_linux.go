@@ -55,7 +55,7 @@ const (
 	loneFlag      header = 1 << 27 // a hint that no other message is under way
 	uncachedFlag  header = 1 << 28 // a hint that the message is too long to be worth caching
 	skipFlag      header = 1 << 29 // the next record starts skipSize bytes after this one's end
-	restartFlag   header = 1 << 30 // a hint that the last lap ended early
+	restartFlag   header = 1 << 30 // the writer's own note that the last lap ended early
 
 	gapFlags = wrapFlag | skipFlag
 	skipSize = 2 * lineSize

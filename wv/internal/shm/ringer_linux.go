@@ -10,7 +10,7 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
 )
 
-// wakeSize is that of a wake-up packet: its type and the sender's processID.
+// wakeSize is that of a wake-up packet: its type and the number of the sender's processID.
 const wakeSize = 9
 
 var wakePacket = le.AppendUint64([]byte{byte(packetWake)}, rand.Uint64())
@@ -48,7 +48,8 @@ func (l *link) wakePeer() {
 			}
 		}
 	}
-	// If the farewell comes after this look, the peer arms its doorbell again.
+	// If the peer ends this link after this check, the packet is lost. Its leaveDoorbell then
+	// serves the doorbell, and arms it again.
 	if l.peer.farewell.Load() != 0 {
 		l.noticeFarewell()
 	} else if sendPacket(l.fd, wakePacket, -1) == nil && r != nil { // a full socket wakes it too

@@ -40,7 +40,7 @@ type writer struct {
 	awaited    cpu.Hint // likewise; somebody waits for the acknowledgements up to here
 	planned    uint64   // records that end by here need no plan
 	prefetched uint64
-	hole       uint64 // where, in this lap, the record lies that ended the last one early
+	hole       uint64 // where this lap passes the end marker of the last, which the reader may not have seen yet
 	trimmed    uint64 // what produced was when the trim timer last looked
 }
 
@@ -112,13 +112,13 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 
 // isEmpty reports whether the peer has consumed all of a ring.
 func (l *link) isEmpty(w *writer) bool {
-	if !w.awaitsAcks() { // so no poll looks for them
+	if !w.awaitsAcks() { // Polls read acknowledgements only while some are awaited.
 		l.readAck(w, false)
 	}
 	return !w.hasUnacked()
 }
 
-// restart ends the lap of an empty ring. All of the next lap is free, but for the line that says so.
+// restart ends the lap of an empty ring. All of the next lap is free, except the line of the end marker.
 func (w *writer) restart() {
 	w.hole, w.produced = w.produced+ringSize, nextLap(w.produced)
 	w.acked.Store(int64(w.produced))

@@ -35,8 +35,8 @@ type QueuePair struct {
 	state pairState
 	guard guard
 	// These two are as wv.StreamDevice has set them.
-	mayHold bool // a post may wait for later ones
-	supply  func(isPeerGone bool) bool
+	isStream bool
+	supply   func(isPeerGone bool) bool
 	// The link and its parts are set once, before the pair is first polled.
 	link  Link
 	parts *Parts
@@ -47,7 +47,7 @@ type QueuePair struct {
 
 // CreateQueuePair implements wv.Device.
 func (d *Device) CreateQueuePair(config wv.QueuePairConfig) (wv.QueuePair, error) {
-	q := &QueuePair{mayHold: true, mu: config.Lock, owner: config.Owner, device: d, sends: config.Sends, receives: config.Receives}
+	q := &QueuePair{mu: config.Lock, owner: config.Owner, device: d, sends: config.Sends, receives: config.Receives}
 	q.srq, _ = config.SRQ.(*sharedReceiveQueue)
 	config.Receives.SkipPostReceive = true
 	q.initGuard()

@@ -6,7 +6,7 @@ import "github.com/netdirect-go/netdirect/wv"
 func (q *QueuePair) PostSend() {
 	defer q.guard.recoverFault()
 	q.guard.enter()
-	q.link.Transmit(q.mayHold)
+	q.link.Transmit(!q.isStream)
 	q.guard.leave()
 	if q.parts.Ending.begun {
 		q.finish()
