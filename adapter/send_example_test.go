@@ -149,7 +149,7 @@ func runServer(ctx context.Context, a *adapter.Adapter, listener *cm.Listener) e
 		return err
 	}
 	if err := results[0].Err(); err != nil {
-		return err
+		return errors.Join(err, pair.Err()) // A result has only a status. The queue pair has the cause.
 	}
 	fmt.Printf("%s\n", inbox[:results[0].BytesTransferred])
 	return connector.NotifyDisconnect(ctx)

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -36,6 +37,9 @@ func (e *Endpoint) Wait(ctx context.Context) (nd.Result, error) {
 		return result, nil
 	}
 	if cause := e.pair.Err(); cause != nil && e.ownsQueue {
+		if nd.StatusOf(cause) != result.Status { // The text has both statuses, each after what it describes.
+			cause = fmt.Errorf("%w, so this request failed", cause)
+		}
 		return result, &nd.Error{Op: result.RequestType.String(), Status: result.Status, Err: cause}
 	}
 	return result, result.Err()

@@ -6,7 +6,8 @@ import (
 )
 
 // An Error is a failure of the SDK. With errors.Is it matches its own Status
-// and its cause.
+// and its cause. If the cause has another status, errors.Is matches both, and
+// [StatusOf] returns the Error's own.
 type Error struct {
 	Op     string // the call that failed, such as "Connect"
 	Status Status

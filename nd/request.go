@@ -1,6 +1,9 @@
 package nd
 
-import "strconv"
+import (
+	"math"
+	"strconv"
+)
 
 // An SGE (scatter/gather entry) is one piece of a request's data. Buffer must
 // lie within the registered region that the token names, unless the request is
@@ -56,8 +59,14 @@ const (
 	RequestTypeCompareAndSwap
 )
 
-// String returns the name of the method, such as "Send".
+// RequestTypeNone stands for no request, as in [QueuePairStats]. No result has it.
+const RequestTypeNone RequestType = math.MaxUint32
+
+// String returns the name of the method, such as "Send", or "none".
 func (t RequestType) String() string {
+	if t == RequestTypeNone {
+		return "none"
+	}
 	names := [...]string{
 		"Receive", "Send", "Bind", "Invalidate", "Read", "Write",
 		RequestTypeReceiveImmediate: "ReceiveImmediate", "FetchAndAdd", "CompareAndSwap",
@@ -68,6 +77,18 @@ func (t RequestType) String() string {
 	return "RequestType(" + strconv.Itoa(int(t)) + ")"
 }
 
+// resultCauses has what the status of a result tells by itself.
+var resultCauses = map[Status]string{
+	AccessViolation: "access to memory was refused",
+	DataOverrun:     "the message was too long",
+	DataError:       "the peer could not take the request, or broke the protocol",
+	IOTimeout:       "the peer did not answer, or had no Receive",
+}
+
 func (t RequestType) failure(status Status) error {
-	return &Error{Op: t.String(), Status: status, Detail: "the connection has ended; QueuePair.Err tells why"}
+	detail := "the connection has ended; QueuePair.Err tells why"
+	if cause, known := resultCauses[status]; known {
+		detail = cause + ", which ended the connection; QueuePair.Err has the details"
+	}
+	return &Error{Op: t.String(), Status: status, Detail: detail}
 }

@@ -29,7 +29,7 @@ type QueuePairStats struct {
 	Initiator, Receive QueueStats
 
 	// Oldest is the type of the oldest outstanding initiator request. It is
-	// RequestTypeReceive if there is none.
+	// RequestTypeNone if there is none.
 	Oldest RequestType
 	// WaitsFor says what holds up the connection's work. A busy connection waits all
 	// the time, so this points to a fault only if Stalled grows.

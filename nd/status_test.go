@@ -82,8 +82,12 @@ func TestResultErrNamesTheRequestAndWhereToLook(t *testing.T) {
 	if err := (nd.Result{RequestType: nd.RequestTypeRead}).Err(); err != nil {
 		t.Errorf("a success has the error %v", err)
 	}
-	const want = "Read: the connection has ended; QueuePair.Err tells why (ND_ACCESS_VIOLATION)"
-	if err := (nd.Result{RequestType: nd.RequestTypeRead, Status: nd.AccessViolation}).Err(); err.Error() != want {
-		t.Errorf("got %q, want %q", err, want)
+	for status, want := range map[nd.Status]string{
+		nd.AccessViolation: "Read: access to memory was refused, which ended the connection; QueuePair.Err has the details (ND_ACCESS_VIOLATION)",
+		nd.Canceled:        "Read: the connection has ended; QueuePair.Err tells why (ND_CANCELED)",
+	} {
+		if err := (nd.Result{RequestType: nd.RequestTypeRead, Status: status}).Err(); err.Error() != want {
+			t.Errorf("got %q, want %q", err, want)
+		}
 	}
 }

@@ -138,7 +138,7 @@ func connectionOf(adapterID uint64, stats *nd.QueuePairStats, note func() string
 	if note != nil {
 		c.Note = printable(note())
 	}
-	if stats.Initiator.Outstanding > 0 {
+	if stats.Oldest != nd.RequestTypeNone {
 		c.Oldest = stats.Oldest.String()
 	}
 	if stats.WaitsFor != 0 {

@@ -7,7 +7,7 @@ import "github.com/netdirect-go/netdirect/nd"
 // take, so call it to find a fault or to monitor, and not for each request.
 func (q *QueuePair) Stats() nd.QueuePairStats {
 	if q.isMissing() {
-		return nd.QueuePairStats{}
+		return nd.QueuePairStats{Oldest: nd.RequestTypeNone}
 	}
 	return q.inner().Stats()
 }

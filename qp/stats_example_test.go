@@ -10,10 +10,13 @@ import (
 func ExampleQueuePair_Stats() {
 	a, client, _ := connect()
 	defer a.Close()
+	fmt.Println("oldest:", client.Stats().Oldest)
 	check(client.Send(nil, nil, nd.OpDefer))
 
 	stats := client.Stats()
-	fmt.Printf("%v, %d outstanding, the oldest is a %v, waits for %v\n",
+	fmt.Printf("%v, %d outstanding, oldest: %v, waits for %v\n",
 		stats.State, stats.Initiator.Outstanding, stats.Oldest, stats.WaitsFor)
-	// Output: connected, 1 outstanding, the oldest is a Send, waits for release
+	// Output:
+	// oldest: none
+	// connected, 1 outstanding, oldest: Send, waits for release
 }

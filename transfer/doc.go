@@ -9,7 +9,7 @@
 // # Promises
 //
 //  1. When a call returns, for whatever reason, its buffers are never read or written again.
-//  2. A nil Write means that the bytes are in the target's memory. So a Send after it is a notification.
+//  2. When Write returns nil, the bytes are in the peer's memory. So a Send can announce them.
 //  3. A call whose context ends returns that error within 100 ms, even if the peer is stopped
 //     or the link is silent. Other calls carry on.
 //  4. A Write that failed may have landed in part, but never after a later call from this engine

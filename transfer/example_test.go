@@ -11,14 +11,14 @@ import (
 
 const pageSize = 64 << 10
 
-// A prefill worker hands the pages of a request's KV cache to a decode worker.
+// A client Writes pages into a server's pool, and then tells it so.
 func Example() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	cache := make([]byte, 256*pageSize)
+	pool := make([]byte, 256*pageSize)
 	addresses, requests, stopped := make(chan string), make(chan string, 1), make(chan error)
-	go func() { stopped <- decodeWorker(ctx, "127.0.0.1:0", cache, addresses, requests) }()
+	go func() { stopped <- serve(ctx, "127.0.0.1:0", pool, addresses, requests) }()
 
 	engine, err := transfer.New(transfer.Config{})
 	if err != nil {
@@ -34,7 +34,7 @@ func Example() {
 	if err != nil {
 		log.Panic(err)
 	}
-	fmt.Printf("%s: %s\n", <-requests, cache[3*pageSize:][:15])
+	fmt.Printf("%s: %s\n", <-requests, pool[3*pageSize:][:15])
 
 	engine.Close()
 	cancel()
@@ -42,14 +42,14 @@ func Example() {
 	// Output: request 42: keys and values
 }
 
-// decodeWorker exposes its cache, and reports each request whose pages have arrived.
-func decodeWorker(ctx context.Context, listenAt string, cache []byte, addresses, requests chan<- string) error {
+// serve exposes a pool, and reports each request whose pages have arrived.
+func serve(ctx context.Context, listenAt string, pool []byte, addresses, requests chan<- string) error {
 	engine, err := transfer.New(transfer.Config{})
 	if err != nil {
 		return err
 	}
 	defer engine.Close()
-	if _, err := engine.Expose("kv", cache, transfer.ReadWrite); err != nil {
+	if _, err := engine.Expose("pool", pool, transfer.ReadWrite); err != nil {
 		return err
 	}
 	address, err := engine.Listen(listenAt) // ":7000" listens on every card.
@@ -62,25 +62,25 @@ func decodeWorker(ctx context.Context, listenAt string, cache []byte, addresses,
 		if err != nil {
 			return err
 		}
-		requests <- string(message.Data) // The request's pages are in cache.
+		requests <- string(message.Data) // The request's pages are in pool.
 	}
 }
 
-// handOver Writes a request's pages into the decode worker's cache, and then says so.
+// handOver Writes a request's pages into the server's pool, and then says so.
 func handOver(ctx context.Context, engine *transfer.Engine, address, requestID string, pages [][]byte, slots []int64) error {
 	peer, err := engine.Dial(ctx, address)
 	if err != nil {
 		return err
 	}
-	kv, err := peer.Open(ctx, "kv")
+	pool, err := peer.Open(ctx, "pool")
 	if err != nil {
 		return err
 	}
 	var blocks []transfer.Block
-	for i, page := range pages { // slots[i] is the page's place at the decode worker.
+	for i, page := range pages { // slots[i] is the page's place in the server's pool.
 		blocks = append(blocks, transfer.Block{Offset: slots[i] * pageSize, Buffer: page})
 	}
-	if err := kv.Write(ctx, blocks...); err != nil {
+	if err := pool.Write(ctx, blocks...); err != nil {
 		return err // The pages are yours again, even after a timeout.
 	}
 	return peer.Send(ctx, []byte(requestID))

@@ -38,7 +38,8 @@ func server(ctx context.Context, address string) error {
 		if err != nil {
 			return nil, err
 		}
-		if err := conn.QueuePair().Receive(nil, nil); err != nil { // for the client's Send
+		// Be ready for the client's empty Send. The nils mean no request context and no buffer.
+		if err := conn.QueuePair().Receive(nil, nil); err != nil {
 			return nil, err
 		}
 		return region.Remote(memory).MarshalBinary() // tells the client where the memory is
@@ -68,11 +69,12 @@ func client(ctx context.Context, address string) error {
 		return err
 	}
 	buffer := make([]byte, remote.Length)
-	region, err := conn.Register(buffer, nd.MRAllowLocalWrite|nd.MRRDMAReadSink)
+	region, err := conn.Register(buffer, nd.MRAllowLocalWrite|nd.MRRDMAReadSink) // a Read may fill it
 	if err != nil {
 		return err
 	}
-	pair, sge := conn.QueuePair(), []nd.SGE{region.SGE(buffer)}
+	pair := conn.QueuePair()            // takes the requests
+	sge := []nd.SGE{region.SGE(buffer)} // scatter/gather entries: a request's local memory
 
 	// Read the server's memory. Wait returns when the data is here.
 	if err := pair.Read(nil, sge, remote.Address, remote.Token, 0); err != nil {
@@ -83,11 +85,12 @@ func client(ctx context.Context, address string) error {
 	}
 	fmt.Printf("read %q over %s\n", buffer, conn.Adapter().Provider())
 
-	// Write to it. The server does not see a Write happen, so tell it with an empty Send.
+	// Write to it. With OpSilentSuccess, there is no result to wait for unless the Write fails.
 	copy(buffer, "hello from the client")
 	if err := pair.Write(nil, sge, remote.Address, remote.Token, nd.OpSilentSuccess); err != nil {
 		return err
 	}
+	// The server does not see a Write happen, so tell it with an empty Send.
 	if err := pair.Send(nil, nil, 0); err != nil {
 		return err
 	}

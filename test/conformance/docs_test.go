@@ -56,7 +56,7 @@ func traitTable() string {
 			case fixture.Target{Transport: transport, Strict: true}.Has(trait):
 				table.WriteString(" yes |")
 			case fixture.Target{Transport: transport}.Has(trait):
-				table.WriteString(" not strict |")
+				table.WriteString(" yes, unless strict |")
 			default:
 				table.WriteString(" no |")
 			}

@@ -127,6 +127,18 @@ func connectedEndpoints(t *testing.T, target fixture.Target) (client, server *en
 	return startDial(t, target, listener.Addr().String(), endpoint.Config{})(), accepted()
 }
 
+func TestEndpointWaitNamesTheStatusOfARequestAndOfItsCause(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		client, server := connectedEndpoints(t, target)
+		must(t, server.QueuePair().Receive(nil, nil))
+		must(t, client.Close())
+		_, err := server.Wait(fixture.Context(t))
+		cause := nd.StatusOf(server.QueuePair().Err())
+		want(t, err, nd.Canceled, "Receive: ", "("+cause.String()+"), so this request failed (ND_CANCELED)")
+		fixture.Equal(t, "it matches the cause's status", errors.Is(err, cause), true)
+	})
+}
+
 func TestEndpointWaitTellsOfThePeersEnd(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		client, server := connectedEndpoints(t, target)

@@ -25,9 +25,12 @@ type work struct {
 	WaitsFor           nd.Waits
 }
 
-// awaitWork returns the first stats that show the work.
+// awaitWork returns the first stats that show the work. An idle initiator queue must have no oldest request.
 func awaitWork(t *testing.T, end *fixture.End, want work) (stats nd.QueuePairStats) {
 	t.Helper()
+	if want.Initiator.Outstanding == 0 {
+		want.Oldest = nd.RequestTypeNone
+	}
 	fixture.Eventually(t, func() error {
 		stats = end.Stats()
 		if diff := cmp.Diff(want, work{stats.Initiator, stats.Receive, stats.Oldest, stats.WaitsFor}); diff != "" {

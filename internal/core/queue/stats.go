@@ -69,7 +69,7 @@ func (p *Pair) Stats() nd.QueuePairStats {
 	p.sample(now, &status)
 	stats := nd.QueuePairStats{
 		ID: id.id, Owner: id.label.Owner, Label: id.label.Name, Number: status.Number,
-		State: publicStates[p.state], Err: p.cause, Local: id.local, Peer: id.peer,
+		State: publicStates[p.state], Err: p.cause, Local: id.local, Peer: id.peer, Oldest: nd.RequestTypeNone,
 		InboundReadLimit: id.inboundReadLimit, OutboundReadLimit: p.readLimit,
 		LateReceives: status.LateReceives, SeesLateReceives: status.SeesLateReceives,
 	}

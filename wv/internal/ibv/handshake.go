@@ -42,7 +42,7 @@ func explainRefusal(event verbs.CMEvent) error {
 	case event.Type == verbs.CMUnreachable || errno == syscall.ETIMEDOUT:
 		return fault.New(nd.IOTimeout, "the peer did not answer; it may have no RDMA device of this kind, or be slow to Accept")
 	case event.Status == rejectNoListener || errno == syscall.ECONNREFUSED && event.Type == verbs.CMConnectError:
-		return fault.New(nd.ConnectionRefused, "nothing listens there")
+		return fault.New(nd.ConnectionRefused, "nothing listens there; check that the server is running, and uses the same transport")
 	case event.Status == rejectByProgram || errno == syscall.ECONNRESET || errno == syscall.ECONNREFUSED:
 		return fault.New(nd.ConnectionRefused, "the peer rejected the request, or its backlog is full")
 	case event.Type == verbs.CMRejected:

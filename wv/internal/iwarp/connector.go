@@ -30,7 +30,7 @@ func (d *device) CreateConnector(local netip.AddrPort) (wv.Connector, error) {
 }
 
 var (
-	errNoListener = fault.New(nd.ConnectionRefused, "nothing listens there")
+	errNoListener = fault.New(nd.ConnectionRefused, "nothing listens there; check that the server is running, and uses iWARP too")
 	errHungUp     = fault.New(nd.ConnectionRefused, "the peer closed the connection without an MPA reply")
 )
 

@@ -84,7 +84,9 @@ func TestSendWithoutAFitReceiveIsTerminated(t *testing.T) {
 			s, p := connect(t, false, adapter.WithStrict(strict))
 			p.put(message)
 			p.expectTerminate(cause{1, 2, 2}, message)
-			wantError(t, s.end(), nd.IOTimeout, "no Receive")
+			err := s.end()
+			wantError(t, err, nd.IOTimeout, "no Receive")
+			wantError(t, err, nd.IOTimeout, "; post Receives earlier (")
 		})
 	}
 	t.Run("too short", func(t *testing.T) {

@@ -69,7 +69,7 @@ func (c *initiator) Request(ctx context.Context, local, remote netip.AddrPort, t
 }
 
 var (
-	errNoListener = fault.New(nd.ConnectionRefused, "nothing listens there")
+	errNoListener = fault.New(nd.ConnectionRefused, "nothing listens there; check that the server is running, and uses shm too")
 	errQueueFull  = fault.New(nd.ConnectionRefused, "the listener's backlog is full")
 )
 

@@ -47,7 +47,7 @@ func (e *Ending) Fail(r *wv.Request, cause error) {
 // describes the message.
 func (e *Ending) Refuse(refusal Refusal, detail string, args ...any) {
 	facts := refusal.facts()
-	e.begin(End{Refusal: refusal}, fault.About(facts.reason, fault.New(facts.here, detail, args...)), nil)
+	e.begin(End{Refusal: refusal}, fault.About(facts.reason, fault.New(facts.here, detail+refusal.remedy(), args...)), nil)
 }
 
 // Refused ends the connection because the peer refused a message. The culprit is

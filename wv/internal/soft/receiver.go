@@ -124,7 +124,7 @@ func (v *Receiver) limitWait() {
 	if left := v.patience - (spin.Now() - v.waitingSince); left > 0 {
 		v.timer.Start(v.pair, left, func() {}) // its pass comes back here
 	} else {
-		v.ending.Refuse(NoReceive, "it waited %v", v.patience)
+		v.ending.Refuse(NoReceive, "none was posted within %v", v.patience)
 	}
 }
 

@@ -37,7 +37,7 @@ func (r Refusal) facts() refusalFacts {
 	table := [...]refusalFacts{
 		LocalFault:         {nd.InternalError, nd.ConnectionAborted, "a request of its own failed"},
 		Malformed:          {nd.DataError, nd.DataError, "a message broke the protocol"},
-		NoReceive:          {nd.IOTimeout, nd.IOTimeout, "a Send or WriteWithImmediate found no Receive posted; post each before its message can arrive"},
+		NoReceive:          {nd.IOTimeout, nd.IOTimeout, "a Send or WriteWithImmediate found no Receive"},
 		TooLong:            {nd.DataOverrun, nd.DataError, "a Send was longer than its Receive"},
 		BadReceive:         {nd.AccessViolation, nd.DataError, "the Receive for a Send had invalid buffers"},
 		BadToken:           {nd.AccessViolation, nd.AccessViolation, "the remote token names no region or bound window"},
@@ -57,9 +57,14 @@ func (r Refusal) facts() refusalFacts {
 	return table[r]
 }
 
+// remedy returns the end of r's explanation, which may be empty.
+func (r Refusal) remedy() string {
+	return map[Refusal]string{NoReceive: "; post Receives earlier", TooLong: "; post larger Receives"}[r]
+}
+
 // FromPeer returns the error of the side whose message was refused. Over names the request, and
 // detail adds to the reason; either may be empty.
 func (r Refusal) FromPeer(over, detail string) error {
 	facts := r.facts()
-	return fault.New(facts.there, "the peer ended the connection%s: %s%s", over, facts.reason, detail)
+	return fault.New(facts.there, "the peer ended the connection%s: %s%s%s", over, facts.reason, detail, r.remedy())
 }
