@@ -3,6 +3,8 @@ package ndnet
 import (
 	"fmt"
 	"io"
+	"net"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -73,6 +75,31 @@ func TestBytesOutliveTheirWriter(t *testing.T) {
 				fixture.SameBytes(t, fmt.Sprintf("the stream of %q, %d times", role, count), got, want)
 			}
 		}
+	})
+}
+
+// fillAndExit reports the bytes of the Writes that have succeeded before one blocks.
+func fillAndExit(conn net.Conn, _ []int) error {
+	const size = 20_000
+	data, began := endless(), time.Now()
+	for total := 0; ; total += size {
+		_ = conn.SetWriteDeadline(time.Now().Add(100 * time.Millisecond)) // it is open
+		if _, err := conn.Write(data[total:][:size]); err != nil {
+			report(total, time.Since(began))
+			os.Exit(0)
+		}
+	}
+}
+
+func TestBytesOutliveAWriterThatFilledEveryBuffer(t *testing.T) {
+	eachBesideTCP(t, func(t *testing.T, on target) {
+		l := on.listen(t)
+		peer := on.startPeer(t, l, "fill and exit", 1)
+		written := peer.readReport(t, "bytes written")
+		peer.awaitExit(t)
+		got := make([]byte, written)
+		created(io.ReadFull(accept(t, l), got))(t)
+		fixture.SameBytes(t, "the stream", got, endless()[:written])
 	})
 }
 

@@ -2,13 +2,10 @@ package ndnet
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,16 +13,6 @@ import (
 
 // These tests are of a connection that shares one processor with other goroutines. They count
 // the work of that process, which a loaded machine slows down as a whole.
-
-// report has a peer say a count, and for the reader of a log also a time.
-func report(count int, duration time.Duration) { fmt.Println(count, duration) }
-
-func (p peer) readReport(t *testing.T, what string) int {
-	t.Helper()
-	count, duration, _ := strings.Cut(strings.TrimSpace(p.readLine(t)), " ")
-	t.Logf("%s %s, in %s", count, what, duration)
-	return created(strconv.Atoi(count))(t)
-}
 
 // echoBesideProbes echoes, and now and then makes a TCP socket of its own readable. It reports
 // the median of the echoes that it makes before that socket's goroutine has run.

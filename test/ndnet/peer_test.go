@@ -13,8 +13,10 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/netdirect-go/netdirect/test/internal/fixture"
 )
@@ -29,6 +31,7 @@ type role func(conn net.Conn, numbers []int) error
 var roles = map[string]role{
 	"echo beside probes": echoBesideProbes,
 	"read beside work":   readBesideWork,
+	"fill and exit":      fillAndExit,
 	"write":              writeMessages,
 	"write and exit": func(conn net.Conn, numbers []int) error {
 		if err := writeMessages(conn, numbers); err != nil {
@@ -142,4 +145,14 @@ func (p peer) readLine(t *testing.T) (line string) {
 func (p peer) awaitExit(t *testing.T) {
 	t.Helper()
 	fixture.Must(t, fixture.Go(t, p.Wait)())
+}
+
+// report has a peer say a count, and for the reader of a log also a time.
+func report(count int, duration time.Duration) { fmt.Println(count, duration) }
+
+func (p peer) readReport(t *testing.T, what string) int {
+	t.Helper()
+	count, duration, _ := strings.Cut(strings.TrimSpace(p.readLine(t)), " ")
+	t.Logf("%s %s, in %s", count, what, duration)
+	return created(strconv.Atoi(count))(t)
 }
