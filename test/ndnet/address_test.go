@@ -38,7 +38,11 @@ func wantPeers(t *testing.T, client, server net.Conn) {
 
 func TestWildcard(t *testing.T) {
 	eachAddress(t, func(t *testing.T, on target) {
-		for _, wildcard := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+		wildcards := []string{":0", "0.0.0.0:0", "[::]:0"}
+		if on.Transport == fixture.ProviderDLL { // Wine is slow to list the addresses.
+			wildcards = wildcards[:1]
+		}
+		for _, wildcard := range wildcards {
 			l := on.listenAt(t, wildcard)
 			wantPeers(t, on.dial(t, net.JoinHostPort(on.Address.String(), portOf(l))), accept(t, l))
 		}

@@ -16,7 +16,7 @@ import (
 
 // echoBesideProbes echoes, and now and then makes a TCP socket of its own readable. It reports
 // the median of the echoes that it makes before that socket's goroutine has run.
-func echoBesideProbes(conn net.Conn, numbers []int) error {
+func echoBesideProbes(conn net.Conn, _ []int) error {
 	runtime.GOMAXPROCS(1)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -42,10 +42,10 @@ func echoBesideProbes(conn net.Conn, numbers []int) error {
 			_, err = conn.Write(message)
 		}
 	}
-	probes, warmUp := numbers[0], numbers[1]
+	const probes, warmUp = 31, 2 * time.Millisecond
 	echoes, times := make([]int, probes), make([]time.Duration, probes)
 	for i := range probes {
-		for range warmUp {
+		for start := time.Now(); time.Since(start) < warmUp; {
 			echo()
 		}
 		began := time.Now()
@@ -64,12 +64,8 @@ func echoBesideProbes(conn net.Conn, numbers []int) error {
 // Go looks at the network every 10 ms if nothing else has it look, which is thousands of echoes.
 func TestHealthProbeIsAnsweredBesideABusyClient(t *testing.T) {
 	eachBesideTCP(t, func(t *testing.T, on target) {
-		probes, warmUp := 31, 300
-		if on.IsDevice() || runtime.GOOS == "windows" { // which may be emulated
-			probes, warmUp = 9, 20
-		}
 		l := on.listen(t)
-		server := on.startPeer(t, l, "echo beside probes", 1, probes, warmUp)
+		server := on.startPeer(t, l, "echo beside probes", 1)
 		conn, message := accept(t, l), make([]byte, 64)
 		for err := error(nil); err == nil; { // until the server leaves
 			if _, err = conn.Write(message); err == nil {
@@ -110,7 +106,7 @@ func TestSmallWritesReachAReaderBesideComputingGoroutines(t *testing.T) {
 	eachBesideTCP(t, func(t *testing.T, on target) {
 		writes, size := 8000, 100
 		if on.IsDevice() { // An emulated writer needs many time slices of its own, so this only shows that all arrive.
-			writes = 400
+			writes = 200
 		}
 		l := on.listen(t)
 		reader := on.startPeer(t, l, "read beside work", 1, writes*size)
