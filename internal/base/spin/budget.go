@@ -49,7 +49,7 @@ func (b *Budget) Spin(poll func() Outcome) bool {
 	var deadline time.Duration
 	takesTurns := false
 	if b.waits.Add(1)%waitsPerLook == 0 && isNetpollDue(Now()) {
-		Yield()
+		yieldProcessor()
 	}
 	for idle := 0; ; {
 		switch poll() {
@@ -81,8 +81,10 @@ func (b *Budget) Spin(poll func() Outcome) bool {
 			return false
 		case load == crowded:
 			return false
-		case takesTurns, isNetpollDue(now):
+		case takesTurns:
 			Yield()
+		case isNetpollDue(now):
+			yieldProcessor()
 		}
 	}
 }

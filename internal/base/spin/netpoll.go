@@ -56,6 +56,12 @@ func isNetpollDue(now time.Duration) bool {
 
 // Yield lets other goroutines, and then other threads, run.
 func Yield() {
+	yieldProcessor()
+	yieldThread()
+}
+
+// yieldProcessor keeps the core, which another program would hold for a whole time slice.
+func yieldProcessor() {
 	switch start := Now(); {
 	case !isNetpollDue(start):
 		runtime.Gosched()
@@ -69,5 +75,4 @@ func Yield() {
 		netpoll.sleeping.RLock()
 		netpoll.sleeping.RUnlock() //nolint:staticcheck // only the wait matters
 	}
-	yieldThread()
 }
