@@ -7,10 +7,14 @@
 // The handler takes two query parameters:
 //
 //	format=html|json|prometheus  the default is html
-//	stalled=DURATION             list only connections that are stalled for so long, such as 5s
+//	stalled=DURATION             list only connections that are stalled, and peers that are down, for so long, such as 5s
 //
-// The figures are those of nd.QueuePairStats. The handler shows no token and none of the
-// program's data. Of an error it shows only the status, because the text may name a token.
+// The peers of package transfer are listed too, with their rails. One that has lost all rails has no
+// connection that could stall, so alert on netdirect_peer_down_seconds for those.
+//
+// The figures of a connection are those of nd.QueuePairStats.
+// The handler shows no token and none of the program's data. Of an error it shows only the
+// status, because the text may name a token.
 // It does show addresses, and it checks no credentials, so serve it only to those who may see them.
 package nddebug
 

@@ -48,13 +48,7 @@ func counter(name nd.Counter) func(*adapter, emit) {
 }
 
 var portFamilies = []family[port]{
-	{"active", "1 if the port of a device is active, and otherwise 0.", func(p *port, emit emit) {
-		if p.isActive {
-			emit(1)
-		} else {
-			emit(0)
-		}
-	}},
+	{"active", "1 if the port of a device is active, and otherwise 0.", func(p *port, emit emit) { emit(oneIf(p.isActive)) }},
 	{"statistic_total", "The port's counters for all of its users, with the kernel's names and units.", func(p *port, emit emit) {
 		for _, name := range slices.Sorted(maps.Keys(p.Counters)) {
 			emit(p.Counters[name], "name", name)
@@ -91,6 +85,23 @@ var connectionFamilies = []family[connection]{
 	}},
 }
 
+var peerFamilies = []family[peer]{
+	{"info", "A peer of package transfer that is not closed.", func(p *peer, emit emit) { emit(1, "label", p.Label) }},
+	{"down_seconds", "How long the peer has had no rail that is up.", func(p *peer, emit emit) { emit(p.Down) }},
+	{"rail_up", "1 if a rail is up, and 0 if it has failed.", func(p *peer, emit emit) {
+		for _, r := range p.Rails {
+			emit(oneIf(r.Up), "rail", r.Number, "remote", r.Remote)
+		}
+	}},
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
 func eachQueue(valueOf func(workQueue) any) func(*connection, emit) {
 	return func(c *connection, emit emit) {
 		emit(valueOf(c.Initiator), "queue", "initiator")
@@ -107,6 +118,7 @@ func writeMetrics(w *bufio.Writer, s *snapshot) {
 	writeFamilies(w, "netdirect_port_", portFamilies, s.Ports, func(p *port) []any { return []any{"device", p.Device, "port", p.Number} })
 	writeFamilies(w, "netdirect_connection_", connectionFamilies, s.Connections,
 		func(c *connection) []any { return []any{"adapter", c.Adapter, "connection", c.ID} })
+	writeFamilies(w, "netdirect_peer_", peerFamilies, s.Peers, func(p *peer) []any { return []any{"peer", p.ID, "owner", p.Owner, "side", p.Side} })
 }
 
 // writeFamilies gives each sample the labels that identify its item, before its own.

@@ -28,6 +28,12 @@ th, td { border: 1px solid #bbb; padding: 0.2em 0.5em; text-align: left; vertica
 
 func writePage(w *bufio.Writer, s *snapshot) {
 	fmt.Fprint(w, pageStart)
+	if len(s.Peers) > 0 {
+		writeTable(w, "Peers", s.Peers, []any{"ID", "Owner", "This side", "Without a rail", "Rails"},
+			func(p *peer) []any {
+				return []any{p.ID, p.Owner + " " + p.Label, p.Side, seconds(p.Down), describeRails(p.Rails)}
+			})
+	}
 	writeConnections(w, s.Connections)
 	writeTable(w, "Adapters", s.Adapters,
 		[]any{"ID", "Provider", "Address", "Device", "Port", "Error", "Queue pairs", "Longest stall", "Counters"},
@@ -61,6 +67,18 @@ func writeConnections(w *bufio.Writer, connections []connection) {
 				fmt.Sprintf("%d in, %d out", c.InboundReadLimit, c.OutboundReadLimit), c.Note,
 			}
 		})
+}
+
+func describeRails(rails []rail) string {
+	var parts []string
+	for _, r := range rails {
+		state := "up"
+		if !r.Up {
+			state = "down with " + r.LastError
+		}
+		parts = append(parts, fmt.Sprintf("%d: %s %s", r.Number, r.Remote, state))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func describeQueue(q workQueue) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/core/device"
 	"github.com/netdirect-go/netdirect/internal/core/queue"
+	"github.com/netdirect-go/netdirect/internal/label"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -18,6 +19,7 @@ type snapshot struct {
 	Adapters    []adapter    `json:"adapters"`
 	Ports       []port       `json:"ports"`
 	Connections []connection `json:"connections"`
+	Peers       []peer       `json:"peers"`
 }
 
 type adapter struct {
@@ -78,9 +80,27 @@ type workQueue struct {
 	Full        uint64 `json:"full"`
 }
 
-// takeSnapshot lists the connections that are stalled for at least minStalled, in the order of their IDs.
+// A peer is one of package transfer. It is listed also while it has no connection.
+type peer struct {
+	ID    uint64  `json:"id"`
+	Owner string  `json:"owner"`
+	Label string  `json:"label"`
+	Side  string  `json:"side"` // of this process: dialler or listener
+	Down  float64 `json:"down_seconds"`
+	Rails []rail  `json:"rails"`
+}
+
+type rail struct {
+	Number    int    `json:"number"`
+	Remote    string `json:"remote"`
+	Up        bool   `json:"up"`
+	LastError string `json:"last_error,omitempty"`
+}
+
+// takeSnapshot lists the connections that are stalled, and the peers that are down, for at least minStalled.
+// Each list is in the order of its IDs.
 func takeSnapshot(minStalled time.Duration) *snapshot {
-	s := &snapshot{Adapters: []adapter{}, Ports: []port{}, Connections: []connection{}}
+	s := &snapshot{Adapters: []adapter{}, Ports: []port{}, Connections: []connection{}, Peers: []peer{}}
 	portNumbers := map[netip.Addr]int{}
 	for _, opened := range device.Opened() {
 		a := adapter{
@@ -99,7 +119,23 @@ func takeSnapshot(minStalled time.Duration) *snapshot {
 		s.Adapters = append(s.Adapters, a)
 	}
 	slices.SortFunc(s.Connections, func(x, y connection) int { return cmp.Compare(x.ID, y.ID) })
+	for _, p := range label.Peers() {
+		if p.Down >= minStalled {
+			s.Peers = append(s.Peers, peerOf(p))
+		}
+	}
 	return s
+}
+
+func peerOf(p label.Peer) peer {
+	shown := peer{ID: p.ID, Owner: printable(p.Owner), Label: printable(p.Name), Side: "listener", Down: p.Down.Seconds(), Rails: []rail{}}
+	if p.IsDialler {
+		shown.Side = "dialler"
+	}
+	for _, r := range p.Rails {
+		shown.Rails = append(shown.Rails, rail{r.Number, addressOf(r.Remote), r.IsUp, statusOf(r.LastError)})
+	}
+	return shown
 }
 
 // askDevice finds an adapter's port or else its counters. A port takes many reads of sysfs, and a
