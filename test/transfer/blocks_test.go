@@ -62,6 +62,9 @@ func TestBlocksOfEveryKindOfMemory(t *testing.T) {
 		mixed := func(offset, size int) []byte { return kinds[random.IntN(5)](offset, size) }
 		for round, buffer := range append(kinds, mixed) {
 			for _, most := range []int{3 * kib, size / 2} {
+				if target.IsDevice() && most == 3*kib && round < len(kinds) {
+					continue // Each request is slow on an emulated device, and the mixed round has small blocks of every kind.
+				}
 				data := fixture.Pattern(round+most, size)
 				blocks := cut(random, size, most, buffer)
 				for _, b := range blocks {

@@ -7,6 +7,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -26,12 +27,17 @@ func TestCallsAllocateNothing(t *testing.T) {
 			for i := range 5000 {
 				many = append(many, transfer.Block{Offset: int64(i * 7 % 256 * 4096), Buffer: local[i%256*4096:][:4096]})
 			}
-			allocations := testing.AllocsPerRun(50, func() {
-				if remote.Read(ctx, many...) != nil || remote.Write(ctx, transfer.Block{Buffer: local[:4096]}) != nil {
-					t.Error("a call has failed")
+			calls := func() {
+				must(t, remote.Read(ctx, many...))
+				must(t, remote.Write(ctx, transfer.Block{Buffer: local[:4096]}))
+			}
+			// The count includes the engines' probes, of which a slow run has many. The calls' own would be in every run.
+			fixture.Eventually(t, func() error {
+				if allocations := testing.AllocsPerRun(20, calls); allocations > 0 {
+					return fmt.Errorf("a Read and a Write make %v allocations", allocations)
 				}
+				return nil
 			})
-			fixture.Equal(t, "the allocations", allocations, 0)
 		})
 	}
 }

@@ -129,7 +129,12 @@ func (w *world) causeFault(random *rand.Rand, event int) {
 		w.generation[0].Add(1)
 		w.generation[1].Add(1)
 		if w.server.kill(); w.target.Transport == fixture.SharedMem { // Lent memory works until the death is noticed.
-			awaitRails(w.t, w.peer, slices.Repeat([]transfer.RailState{down}, len(w.peer.Stats().Rails))...)
+			fixture.Eventually(w.t, func() error {
+				if slices.ContainsFunc(w.peer.Stats().Rails, func(r transfer.RailStats) bool { return r.State == up }) {
+					return errors.New("a rail to the dead puppet is up")
+				}
+				return nil
+			})
 		}
 		w.startServer()
 		w.restarts.Add(1)

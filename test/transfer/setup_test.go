@@ -36,10 +36,11 @@ func within(t *testing.T, limit time.Duration) context.Context {
 	return ctx
 }
 
-// configOf is strict, so that a frame without a Receive would end its connection.
+// configOf is strict, so that a frame without a Receive would end its connection. A slow
+// restart of a puppet is no outage.
 func configOf(target fixture.Target) transfer.Config {
 	target.Strict = true
-	return transfer.Config{Options: target.Options()}
+	return transfer.Config{Options: target.Options(), OutageLimit: fixture.Patience}
 }
 
 func newEngine(t *testing.T, config transfer.Config) *transfer.Engine {
