@@ -17,8 +17,8 @@ const (
 	smallRingSize, bulkRingSize = 128 << 10, 512 << 10
 	stagingSize                 = smallRingSize + bulkRingSize + 64
 
-	// A call whose batches keep ending connections is staged, which shows a fault in its own
-	// buffers. If the fault is in the peer's memory, it fails in the end.
+	// A strike is a connection that fails on a call's batch. After strikesToStage in a row the call is
+	// staged, so that the copy finds a buffer that is unmapped. After strikesToFail it fails.
 	strikesToStage, strikesToFail = 2, 10
 )
 
@@ -36,15 +36,15 @@ type lane struct {
 	bytes, slots int
 	maxSlots     int    // its share of the initiator queue
 	ring         []byte // for staged data
-	head, staged int    // where the next goes, and how much is in use before that
+	head, staged int    // the ring's first free byte, and how many before it are in use
 }
 
-// room returns the ring's free bytes that follow each other.
+// room returns the ring's contiguous free bytes.
 func (n *lane) room() []byte { return n.ring[n.head:min(len(n.ring), n.head+len(n.ring)-n.staged)] }
 
 // A batch is a chain of requests for one span of a call, of which only the last has a result.
 type batch struct {
-	call *call // nil if it has left
+	call *call // nil if the call has returned without it; see disownStaged
 	span
 	isWrite bool
 	lane    laneKind
@@ -53,7 +53,7 @@ type batch struct {
 
 	postedAt    time.Duration // of a bulk batch
 	delivered   int           // pace.delivered at that time
-	revocations []uint64      // the peer's requests that its end answers
+	revocations []uint64      // the peer's frameRevokes to answer when it finishes
 }
 
 // batches is the state of a link's data connection.
@@ -178,7 +178,7 @@ func (l *link) postRequests(b *batch, regions []*mr.MemoryRegion, isDeferred boo
 	const chained = nd.OpSilentSuccess | nd.OpDefer
 	g, pair := l.grants[b.call.remote.id], l.data.pair
 	var (
-		local  [1]nd.SGE // of the request that is held back until the next part shows whether it goes on
+		local  [1]nd.SGE // the next request, which is not posted while staged parts may extend it
 		offset int64
 		staged int
 	)
@@ -247,7 +247,7 @@ func (l *link) finishBatch() *call {
 	n := &l.lanes[b.lane]
 	n.bytes, n.slots, l.stalled = n.bytes-b.size, n.slots-b.slots, 0
 	if n.staged -= len(b.staged); n.staged == 0 {
-		n.head = 0 // which is still in the processor's cache
+		n.head = 0 // The ring's start is probably still in the CPU cache.
 	}
 	if b.lane == bulkLane {
 		l.pace.noteBatch(b.size, b.delivered, spin.Now()-b.postedAt)
@@ -283,8 +283,8 @@ func (l *link) strikeOldest(cause error) {
 	}
 }
 
-// disownStaged lets c finish before batches that cannot touch its buffers. Later calls must wait for
-// such Writes, even if the link is silent, so those are left only to spare links.
+// disownStaged detaches c from its staged batches, which cannot touch its buffers. A detached Write
+// holds up all later calls until it lands, so Writes are detached only while the peer spares links.
 func (l *link) disownStaged(c *call) {
 	for i, b := range l.inFlight.all() {
 		if b.call == c && b.staged != nil && (!b.isWrite || l.peer.sparesLinks()) {

@@ -14,7 +14,7 @@ const (
 	// drainTime is how long the batches of a call that has ended may take to finish, before
 	// their links are failed instead.
 	drainTime = 20 * time.Millisecond
-	// abandonTicks is how long a peer remembers that this has happened.
+	// abandonTicks is for how many ticks a Peer remembers that a call has failed links so.
 	abandonTicks = 4
 )
 
@@ -39,7 +39,7 @@ type call struct {
 	todo     []span // what no link has taken
 	unposted int    // the bytes of that
 	inFlight int    // batches
-	strikes  int    // how often in a row its batch was the oldest of a connection that failed
+	strikes  int    // how many connections in a row have failed on one of its batches
 }
 
 // spareCalls are for Reads and Writes, which nothing refers to once they have finished.
@@ -119,7 +119,7 @@ func (r *Remote) transfer(ctx context.Context, isWrite bool, blocks []Block) err
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.enqueue(c, &p.transfers[c.lane])
-	// A goroutine that polls for its own results is spared two hand-offs.
+	// Polling for its own results saves the caller two goroutine switches.
 	if l := p.onlyLinkFor(c); l != nil && !l.isPolled {
 		l.isPolled = true
 		l.poll(ctx, c)
@@ -150,14 +150,25 @@ func (p *Peer) await(ctx context.Context, c *call) error {
 	if p.finishesBefore(c, ctx.Done()) {
 		return c.err
 	}
+	hasOutcome := c.isFinished || c.err != nil
 	c.fail(fault.Interrupted(ctx))
+	p.reclaimBuffers(c)
+	if hasOutcome || len(p.links) > 0 || p.closed != nil {
+		return c.err
+	}
+	return fault.About("no rail is up ("+p.whyDown()+")", c.err)
+}
+
+// reclaimBuffers returns once c, which has failed, has no batch in flight. It fails the links
+// that do not finish them in time, and releases the lock while it waits.
+func (p *Peer) reclaimBuffers(c *call) {
 	for _, l := range p.links {
 		l.disownStaged(c)
 	}
 	drained, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	if p.finishesBefore(c, drained.Done()) {
-		return c.err
+		return
 	}
 	remembered := p.abandoned
 	for _, l := range slices.Clone(p.links) {
@@ -167,14 +178,14 @@ func (p *Peer) await(ctx context.Context, c *call) error {
 		}
 	}
 	p.finishesBefore(c, nil)
-	return c.err
 }
 
-// sparesLinks reports whether calls have lately failed links more than once. Then all batches are
-// staged, and a call that ends leaves them behind. Otherwise, on a slow rail, one goroutine's short
-// deadlines could end each link before it has moved anything.
+// sparesLinks reports whether deadlines have recently failed links more than once. All batches are
+// then staged, so that a call can return without failing their link. Without this, one goroutine's
+// short deadlines could end each link of a slow rail before it has moved anything.
 func (p *Peer) sparesLinks() bool { return p.abandoned > abandonTicks }
 
+// finishesBefore waits for c or for end, without the lock.
 func (p *Peer) finishesBefore(c *call, end <-chan struct{}) bool {
 	p.mu.Unlock()
 	defer p.mu.Lock()

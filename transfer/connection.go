@@ -6,6 +6,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/cm"
 	"github.com/netdirect-go/netdirect/cq"
+	"github.com/netdirect-go/netdirect/internal/label"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -21,6 +22,7 @@ type connection struct {
 	pair      *qp.QueuePair
 	memory    []byte
 	region    *mr.MemoryRegion
+	label     label.Label
 }
 
 // prepare makes all but the connector, for a helloControl or a helloData. After a failure c must be closed.
@@ -40,6 +42,7 @@ func (c *connection) prepare(kind helloKind, isListening bool) (err error) {
 	if err != nil {
 		return err
 	}
+	label.Set(c.pair, c.label)
 	c.memory = make([]byte, size)
 	if c.region, err = c.adapter.Register(c.memory, flags); err == nil && isListening {
 		err = c.pair.Receive(nil, nil)

@@ -70,8 +70,8 @@ func (l *link) dropRequests() {
 	}
 }
 
-// maySend keeps the peer's last Receive for a frame that frees one here. Otherwise
-// both sides could run out, with no way to tell each other of room.
+// maySend uses the peer's last Receive only for a frame that acknowledges one of the peer's.
+// Otherwise both sides could run out of Receives, and neither could acknowledge.
 func (l *link) maySend() bool {
 	free := frameSlots - (l.sent - l.peerTook)
 	return l.failure == nil && l.sent-l.sendsDone < frameSlots && (free > 1 || free == 1 && l.taken > l.told)

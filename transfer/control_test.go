@@ -3,6 +3,7 @@ package transfer
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -106,5 +107,72 @@ func TestOnlyHostsAreLearnt(t *testing.T) {
 	got := parseAddresses([]byte("0.0.0.0:1 224.0.0.1:1 255.255.255.255:1 169.254.1.1:1 [fe80::1%lo]:1 [::ffff:127.0.0.1]:1 name:1 192.0.2.7:5 [::1]:6 "))
 	if want := []netip.AddrPort{netip.MustParseAddrPort("192.0.2.7:5"), netip.MustParseAddrPort("[::1]:6")}; !slices.Equal(got, want) {
 		t.Fatalf("the addresses are %v, want %v", got, want)
+	}
+}
+
+func TestCreditCannotPileUpUnacknowledgedMessages(t *testing.T) {
+	e, err := New(Config{})
+	must(t, err)
+	defer e.Close()
+	p, data := &Peer{engine: e}, make([]byte, MaxMessageSize)
+	o := &p.outgoing
+	for range 10 {
+		o.waiting.push(&call{data: data})
+	}
+	sendAll := func(received uint64) int {
+		must(t, o.acknowledge(received, math.MaxUint64))
+		for p.hasFragment() {
+			o.nextFragment()
+		}
+		return o.unacknowledged.len()
+	}
+	if first, second := sendAll(0), sendAll(2); first != 3 || second != 3 {
+		t.Fatalf("%d and then %d messages are kept for a peer that claims endless room, want 3", first, second)
+	}
+}
+
+func TestUnansweredRequestsDoNotPileUp(t *testing.T) {
+	p := &Peer{isDialler: true}
+	l := p.newLink()
+	p.links = []*link{l}
+	for range 1000 {
+		l.unanswered = 0 // The peer answers probes, and nothing else.
+		l.tick()
+	}
+	if l.requests.len() > maxRequests {
+		t.Fatalf("%d requests are queued", l.requests.len())
+	}
+}
+
+func TestFencesOfVanishedEnginesAreBounded(t *testing.T) {
+	e, err := New(Config{})
+	must(t, err)
+	defer e.Close()
+	present := &Peer{engine: e, remoteEngine: 1}
+	must(t, present.start())
+	const last = 1500
+	for id := engineID(1); id <= last; id++ {
+		e.requireFence(id, 7)
+	}
+	if count := len(*e.unfenced.Load()); count > 1100 {
+		t.Errorf("the fences of %d engines are kept", count)
+	}
+	for _, p := range []*Peer{present, {engine: e, remoteEngine: last - 1000}} {
+		if len(p.unfenced()) != 1 {
+			t.Errorf("the fence of engine %d is forgotten", p.remoteEngine)
+		}
+	}
+}
+
+func TestRemotesOfAVanishedDiallerBecomeStale(t *testing.T) {
+	e, err := New(Config{OutageLimit: time.Millisecond})
+	must(t, err)
+	defer e.Close()
+	p := &Peer{engine: e, remoteEngine: 1, session: 1}
+	must(t, p.start())
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	if err := (&Remote{peer: p, id: 1, size: 1}).Read(ctx, Block{Buffer: []byte{0}}); !errors.Is(err, ErrStale) {
+		t.Fatalf("the error is %v, want ErrStale", err)
 	}
 }

@@ -16,10 +16,10 @@ import (
 
 const (
 	maxRails = 64
-	// A rail that has returned is up again after one attempt that began too early, one pause, and a handshake.
+	// A rail that returns waits for one failing attempt and one pause at most. Their sum must stay well below 5 s.
 	attemptLimit       = 2500 * time.Millisecond
 	minPause, maxPause = 5 * time.Millisecond, time.Second
-	otherRailsPatience = 200 * time.Millisecond // of Dial
+	otherRailsPatience = 200 * time.Millisecond // how long Dial waits for the rails after the first
 )
 
 // A rail is a path to one address of the peer. It outlasts its links.
@@ -128,6 +128,7 @@ func (p *Peer) connect(ctx context.Context, r *rail, attempt int) (*link, error)
 	l := p.newLink()
 	p.mu.Lock()
 	request := hello{Kind: helloControl, Rail: r.number, Engine: p.engine.id, Session: p.session, Link: l.id}
+	l.label(r.number)
 	mayConnect := p.session != 0 || r.mayRestart()
 	p.mu.Unlock()
 	answer, err := hello{}, fault.New(nd.ConnectionInvalid, "no other rail has found the peer yet")
@@ -150,6 +151,12 @@ func (p *Peer) connect(ctx context.Context, r *rail, attempt int) (*link, error)
 	}
 	if err != nil {
 		r.stats.LastError = err
+		if errors.Is(err, context.DeadlineExceeded) {
+			r.stats.LastError = errSilent
+		}
+		if r.mayRestart() {
+			p.connectError = r.stats.LastError
+		}
 	}
 	closeOnce(r.tried)
 	p.mu.Unlock()
@@ -221,7 +228,9 @@ func (p *Peer) attachDialled(l *link, r *rail, asked sessionID, answer hello) er
 		if answer.Engine != p.remoteEngine {
 			p.dropRemotes(errRestarted)
 		}
+		p.engine.mu.Lock()
 		p.session, p.remoteEngine = answer.Session, answer.Engine
+		p.engine.mu.Unlock()
 	case answer.Session != asked || answer.Engine != p.remoteEngine:
 		return errProtocol("it answered for another session")
 	}
@@ -241,8 +250,8 @@ func (l *link) askForAddresses() {
 	})
 }
 
-// learn brings the rails up to date with the peer's addresses. One that has been up in this
-// session stays while there is room, since an interface that is down has no address.
+// learn adds and removes rails to match the peer's addresses. The peer does not name an interface
+// that is down, so a rail that has been up in this session stays, unless there are too many.
 func (p *Peer) learn(addresses []netip.AddrPort) {
 	isFull := len(p.rails) == maxRails
 	p.rails = slices.DeleteFunc(p.rails, func(r *rail) bool {
@@ -267,7 +276,7 @@ func (p *Peer) learn(addresses []netip.AddrPort) {
 	closeOnce(p.learnt)
 }
 
-// closeOnce needs a lock that all who close event hold.
+// closeOnce closes event if it is open. The caller holds Peer.mu.
 func closeOnce(event chan struct{}) {
 	select {
 	case <-event:

@@ -12,8 +12,8 @@
 //  2. When Write returns nil, the bytes are in the peer's memory. So a Send can announce them.
 //  3. A call whose context ends returns that error within 100 ms, even if the peer is stopped
 //     or the link is silent. Other calls carry on.
-//  4. A Write that failed may have landed in part, but never after a later call from this engine
-//     to that one has succeeded.
+//  4. A Write that failed may have landed in part. Once a later call from this engine to that one
+//     succeeds, no more of it can arrive.
 //  5. When [Segment.Close] returns, no peer touches the memory. Its Remotes fail with [ErrStale].
 //  6. After a peer restarts, its old Remotes are [ErrStale]. On the side that has dialled,
 //     Open works again without a new Dial.
@@ -26,6 +26,10 @@
 // A rail is a path to one of the peer's addresses. [Engine.Dial] needs one address, and learns
 // the others. A large call uses all rails, each by its speed. A rail that fails or goes silent
 // is left within 2 seconds with no call failing, and is taken back within 5 seconds of its return.
+//
+// Only the side that has dialled reconnects. On the other side, a Peer is closed for good when its
+// dialler closes it, or has had no rail for the OutageLimit. If the dialler comes back after that,
+// or restarts, its messages come from a new Peer.
 //
 // Whoever can reach a listener can open every segment. Nothing is encrypted or authenticated.
 package transfer
@@ -42,8 +46,8 @@ package transfer
 //
 //	handshake ──▶ up ──fail──▶ failed ──▶ flushed ──▶ sealed
 //
-// Every fault takes this one way: an error of either connection, silence, a call that has
-// ended while its requests are stuck, or the peer's demand. A failed link gets no more work,
+// A link fails on an error of either connection, on silence, when a call's context ends while
+// its requests are stuck, or because the peer asks for a fence. A failed link gets no more work,
 // and its results are ignored. Once it is flushed, the device has let go of the callers' buffers, and
 // its batches go back to their calls. Once it is sealed, the peer's requests cannot land here.
 // The dialler then makes a new link.
@@ -59,16 +63,16 @@ package transfer
 // is staged, which means copied through the link's own memory, can be left behind instead. A batch of
 // Writes ends with a Read, whose answer shows that they have landed (promise 2).
 //
-// Fences (fence.go). Writes on a failed link may be on their way still. So from then on nothing starts
-// towards that engine, until it has confirmed over another link that it has sealed its end of the
-// failed one (promise 4). A Write that was left behind holds calls up likewise, until it has landed.
+// Fences (fence.go). Writes on a failed link may still be on their way. So this side asks the peer,
+// over another link, to seal its end of the failed one. That request is a fence, and no call to that
+// engine starts until it is answered (promise 4). Calls also wait for a staged Write that was left behind.
 //
 // Grants (segment.go). A token is used only on the link that it was granted on. Before a segment is
 // deregistered, each such link either gives the token up or is sealed. So no stale token
 // is ever used, although a device may issue the same one again (promises 5 and 6).
 //
 // Sessions (dial.go). The listening side forgets a session when either side closes the Peer, or after
-// an outage. The dialler begins a new one when no link is up, and an address that has led to the peer
+// an outage. The dialler begins a new one if no link is up, and the engine at one of its rails
 // does not know the session. If the engine's ID has changed by then, the peer has restarted.
 //
 // Messages (message.go) go over the oldest link, and are kept until the peer acknowledges them. If

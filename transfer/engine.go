@@ -41,7 +41,7 @@ type Engine struct {
 	config   Config
 	opener   listen.Opener
 	inbox    inbox
-	unfenced atomic.Pointer[map[engineID][]linkID] // see fence.go; replaced under mu
+	unfenced atomic.Pointer[map[engineID]unfenced] // see fence.go; replaced under mu
 
 	open    context.Context // ends with Close
 	stop    context.CancelCauseFunc
@@ -99,7 +99,7 @@ func New(config Config) (*Engine, error) {
 		joining: map[linkID]chan listen.Client{}, links: map[linkID]*link{},
 		named: map[string]*Segment{}, segments: map[segmentID]*Segment{},
 	}
-	e.unfenced.Store(&map[engineID][]linkID{})
+	e.unfenced.Store(&map[engineID]unfenced{})
 	e.open, e.stop = context.WithCancelCause(context.Background())
 	return e, nil
 }

@@ -24,7 +24,7 @@ var (
 	errSessionLost   = fault.Wrap(ErrStale, nd.ConnectionAborted, "the peer has restarted or given up on this side, and may lack the last messages")
 
 	errSilent    = fault.New(nd.IOTimeout, "the rail is silent, or the peer is stopped")
-	errAbandoned = fault.New(nd.Canceled, "a call ended while its requests were stuck on the rail")
+	errAbandoned = fault.New(nd.Canceled, "the peer had not answered when a call's context ended, so the rail reconnects; perhaps the peer is stopped")
 	errFenced    = fault.New(nd.ConnectionDisconnected, "the peer has given up the connection")
 )
 

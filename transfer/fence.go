@@ -1,36 +1,58 @@
 package transfer
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
+
+	"github.com/netdirect-go/netdirect/internal/base/spin"
 )
 
-// The engine lists the links with Writes that may yet land and that no call waits for, by the peer's
-// engine and the peer's name for them. So the list also holds up another Peer of that engine, and
-// outlasts Peer.Close.
+// maxAbsentEngines is how many engines without a Peer are remembered, in case they connect again.
+const maxAbsentEngines = 1024
 
+// An unfenced lists the links to one engine whose Writes may still land, although no call waits for
+// them. The Engine keeps it, so it also holds up other Peers of that engine, and outlasts Peer.Close.
+type unfenced struct {
+	links []linkID      // the other engine's names for them
+	since time.Duration // when the last was added
+}
+
+// requireFence and confirmFence replace the whole map, so that the data path reads it without a lock.
 func (e *Engine) requireFence(at engineID, id linkID) {
-	e.changeUnfenced(at, func(ids []linkID) []linkID { return append(ids, id) })
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	all := maps.Clone(*e.unfenced.Load())
+	all[at] = unfenced{append(slices.Clone(all[at].links), id), spin.Now()}
+	if len(all) > len(e.peers)+maxAbsentEngines {
+		delete(all, e.longestAbsent(all))
+	}
+	e.unfenced.Store(&all)
 }
 
 func (e *Engine) confirmFence(at engineID, id linkID) {
-	e.changeUnfenced(at, func(ids []linkID) []linkID {
-		return slices.DeleteFunc(ids, func(other linkID) bool { return other == id })
-	})
-}
-
-// changeUnfenced replaces the list, so that the data path reads it without a lock.
-func (e *Engine) changeUnfenced(at engineID, change func([]linkID) []linkID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	unfenced := maps.Clone(*e.unfenced.Load())
-	if unfenced[at] = change(slices.Clone(unfenced[at])); len(unfenced[at]) == 0 {
-		delete(unfenced, at)
+	all := maps.Clone(*e.unfenced.Load())
+	rest := all[at]
+	rest.links = slices.DeleteFunc(slices.Clone(rest.links), func(other linkID) bool { return other == id })
+	if all[at] = rest; len(rest.links) == 0 {
+		delete(all, at)
 	}
-	e.unfenced.Store(&unfenced)
+	e.unfenced.Store(&all)
 }
 
-func (p *Peer) unfenced() []linkID { return (*p.engine.unfenced.Load())[p.remoteEngine] }
+// longestAbsent returns the engine with the oldest entry, among those that have no Peer.
+func (e *Engine) longestAbsent(all map[engineID]unfenced) engineID {
+	absent := maps.Clone(all)
+	for p := range e.peers {
+		delete(absent, p.remoteEngine)
+	}
+	return slices.MinFunc(slices.Collect(maps.Keys(absent)), func(a, b engineID) int { return cmp.Compare(all[a].since, all[b].since) })
+}
+
+func (p *Peer) unfenced() []linkID { return (*p.engine.unfenced.Load())[p.remoteEngine].links }
 
 // awaitFences reports whether calls must wait for a fence, and asks for it. It asks on every
 // link, since any of them may be silent. A link that is still up confirms its Writes itself.

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// smallCallSize is the most that is copied sooner than its registration is looked up or made.
+	// Up to smallCallSize, copying is faster than finding or making a registration.
 	smallCallSize = 32 << 10
 	// pinSize cuts allocations into the parts that a card registers, so that it pins little more
 	// than is used, and a context's end is soon noticed.
@@ -31,7 +31,8 @@ type layout struct {
 	regions []*mr.MemoryRegion // for each domain, that of each extent or nil
 }
 
-// A piece is a block, several that are neighbours on both sides, or the part of one in an extent.
+// A piece is contiguous in the caller's memory and in the segment, and lies in one extent.
+// Adjacent blocks are merged into one, and a block that crosses extents is split.
 type piece struct {
 	Block
 	extent int32

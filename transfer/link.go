@@ -13,9 +13,9 @@ const (
 	// silentTicks is how many ticks in a row may pass without an answer. Ticks are counted, and not
 	// time, so that a pause of this process fails no link.
 	silentTicks = 2
-	// lastLinkTicks is that for the data of a link that answers probes, and has no other to fall back on.
+	// lastLinkTicks is how long a peer's only link may finish no batch, while it answers probes.
 	lastLinkTicks = 10
-	// Once in a round the dialler asks for the peer's addresses. A peer's only link is probed no more often while it is idle.
+	// Once in a round, the dialler asks for the peer's addresses, and an idle only link is probed.
 	ticksPerRound = 4
 )
 
@@ -41,7 +41,8 @@ type link struct {
 	granted map[*Segment]struct{} // this side's, to the peer
 	fencing map[linkID]struct{}   // the fences that it has asked for, until they are confirmed
 
-	unanswered, stalled int // ticks with a probe and no frame taken, and with batches and none finished
+	unanswered int // ticks that a probe has waited, since the peer last took a frame
+	stalled    int // ticks with batches in flight, since one last finished
 }
 
 func (p *Peer) newLink() *link {
@@ -58,7 +59,7 @@ func (p *Peer) attach(l *link, r *rail) {
 	l.pace.init(p.fastestRate())
 	l.initLanes()
 	r.stats.Local, r.stats.Remote, r.stats.Provider = l.local, l.remote, l.data.adapter.Provider()
-	l.label()
+	l.label(r.number)
 	l.showToRaceDetector()
 	p.links = append(p.links, l)
 	if known := *p.domains.Load(); !slices.Contains(known, l.data.domain) {
@@ -100,7 +101,7 @@ func (l *link) tick() {
 	if l.probe == 0 && (isRound || isBusy || len(p.links) > 1) {
 		l.isProbeDue = true
 	}
-	if isRound && p.isDialler && l == p.links[0] {
+	if isRound && p.isDialler && l == p.links[0] && l.hasRoomToAsk() {
 		l.askForAddresses()
 	}
 }
@@ -117,7 +118,7 @@ func (l *link) fail(cause error) {
 		p.outgoing.rewind()
 	}
 	if p.links = slices.DeleteFunc(p.links, func(other *link) bool { return other == l }); len(p.links) == 0 {
-		p.downSince, p.lastError = spin.Now(), cause
+		p.downSince, p.downCause, p.connectError = spin.Now(), cause, nil
 	}
 	if slices.ContainsFunc(l.inFlight.all(), func(b batch) bool { return b.isWrite }) {
 		p.engine.requireFence(l.peerEngine, l.peerLink)

@@ -19,6 +19,8 @@ const (
 	acceptLimit = 10 * time.Second
 	// maxHandshakes bounds the links that one listener has half made.
 	maxHandshakes = 1024
+	// listenPause spaces the attempts to listen on a device that was removed.
+	listenPause = 500 * time.Millisecond
 )
 
 type listener struct {
@@ -30,36 +32,62 @@ type listener struct {
 // Listen takes peers at "host:port", and returns the address with the port that it took.
 // Call it once for each rail, or with an empty host for all addresses that this host has, now
 // or later. The host 0.0.0.0 means those of IPv4. Peers learn every address from the one that they dial.
+// If a device is removed and comes back, the engine listens on it again.
 func (e *Engine) Listen(address string) (netip.AddrPort, error) {
 	const op = "Listen"
 	if err := e.enter(op); err != nil {
 		return netip.AddrPort{}, err
 	}
 	defer e.running.Done()
+	bound, err := e.listen(e.opener, address)
+	return bound, fault.In(op, err)
+}
+
+func (e *Engine) listen(opener listen.Opener, address string) (netip.AddrPort, error) {
 	network := "tcp"
 	if strings.HasPrefix(address, "0.0.0.0:") {
 		network = "tcp4"
 	}
 	target, err := listen.Resolve(e.open, network, address)
 	if err != nil {
-		return netip.AddrPort{}, fault.In(op, err)
+		return netip.AddrPort{}, err
 	}
-	port, err := listen.Listen(e.opener, target, listen.PlainTCP{})
+	port, err := listen.Listen(opener, target, listen.PlainTCP{})
 	if err != nil {
-		return netip.AddrPort{}, fault.In(op, fault.About(target.Local().String(), err))
+		return netip.AddrPort{}, fault.About(target.Local().String(), err)
 	}
 	l := &listener{Listener: port, handshakes: make(listen.Quota, maxHandshakes), addresses: []netip.AddrPort{port.Addr()}}
 	if port.Adapter() == nil {
 		e.followAddresses(l)
 	} else if _, err := e.domainOf(port.Adapter()); err != nil {
 		port.Close(err)
-		return netip.AddrPort{}, fault.In(op, err)
+		return netip.AddrPort{}, err
 	}
 	e.mu.Lock()
 	e.listeners = append(e.listeners, l)
 	e.mu.Unlock()
-	background.GoIn(&e.running, func() { e.serve(l) })
+	background.GoIn(&e.running, func() {
+		e.serve(l)
+		if a := port.Adapter(); a != nil { // A wildcard finds new devices by itself.
+			e.listenAgain(e.opener.On(a.Provider()), port.Addr())
+		}
+	})
 	return port.Addr(), nil
+}
+
+// listenAgain replaces a listener whose device was removed, once the device is back. The
+// opener is for the old provider only, since iwarp would take the address meanwhile.
+func (e *Engine) listenAgain(opener listen.Opener, address netip.AddrPort) {
+	for {
+		select {
+		case <-time.After(listenPause):
+		case <-e.open.Done():
+			return
+		}
+		if _, err := e.listen(opener, address.String()); err == nil {
+			return
+		}
+	}
 }
 
 // followAddresses keeps the addresses of a wildcard up to date. It leaves out loopback, which
@@ -170,6 +198,9 @@ func (e *Engine) accept(client listen.Client, h hello) {
 		return
 	}
 	l := p.newLink()
+	p.mu.Lock()
+	l.label(h.Rail)
+	p.mu.Unlock()
 	l.peerEngine, l.peerLink = h.Engine, h.Link
 	l.local, _ = client.Connector.GetLocalAddress() // A request has both.
 	l.remote, _ = client.Connector.GetPeerAddress()

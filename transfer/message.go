@@ -15,12 +15,12 @@ const MaxMessageSize = 1 << 20
 const (
 	// messageWindow bounds the cost of one peer's messages that the program has not received.
 	messageWindow = 4 << 20
-	// inboxLimit is the cost of all messages at which no peer gets more credit. Peers that have
-	// left count too.
+	// inboxLimit stops all credit once the inbox holds so much. It bounds the messages of peers
+	// that have left, too.
 	inboxLimit = 64 << 20
 )
 
-// costOf counts what a message takes beside its data, so that empty ones are bounded too.
+// costOf returns the credit that a message uses. It adds an overhead, so that empty ones are bounded too.
 func costOf(size int) uint64 { return uint64(size) + 128 }
 
 // A Message is what a peer has sent. Data is the receiver's to keep.
@@ -57,7 +57,8 @@ type stream struct {
 	unacknowledged fifo[*call]
 	acknowledged   uint64
 	next, offset   int // the index among the unacknowledged of the one to send, and how much of it is sent
-	spent, credit  uint64
+	// The costs of the messages that are numbered, of those that are acknowledged, and of all that may be sent.
+	spent, delivered, credit uint64
 }
 
 func (s *stream) rewind() { s.next, s.offset = 0, 0 }
@@ -89,23 +90,27 @@ func (s *stream) acknowledge(received, credit uint64) error {
 	if sent := s.acknowledged + uint64(s.unacknowledged.len()); received > sent {
 		return errProtocol("it has received %d messages of %d", received, sent)
 	}
-	for s.credit = max(s.credit, credit); s.acknowledged < received; s.acknowledged++ {
-		s.unacknowledged.pop().finish()
+	for ; s.acknowledged < received; s.acknowledged++ {
+		c := s.unacknowledged.pop()
+		s.delivered += costOf(len(c.data))
+		c.finish()
 		if s.next--; s.next < 0 {
 			s.rewind()
 		}
 	}
+	// This side keeps what is unacknowledged, so a faulty peer must not raise the window.
+	s.credit = max(s.credit, min(credit, s.delivered+messageWindow))
 	return nil
 }
 
 // incoming is the messages from a peer in one session.
 type incoming struct {
 	received                uint64
-	partial                 []byte // the start of the next, with its size as the capacity
+	partial                 []byte // what has come of the next message; the capacity is its full size
 	spent, consumed, credit uint64 // the costs of those that have begun, that the program has, and that may come
 }
 
-// takeFragment ignores all but the very next one. Any other is a repeat from after a link's failure.
+// takeFragment ignores a fragment that is out of turn, since the peer repeats them after a link fails.
 func (p *Peer) takeFragment(f frame) error {
 	in := &p.incoming
 	if f.Number != in.received || int(f.Offset) != len(in.partial) {

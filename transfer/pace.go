@@ -28,7 +28,7 @@ func (p *pace) init(fastest float64) {
 
 func (p *pace) noteRoundTrip(took time.Duration) { p.roundTrip = min(p.roundTrip, took) }
 
-// noteBatch learns from a batch that has finished. Before is what was delivered at its start.
+// noteBatch learns from a batch that has finished. When it was posted, p.delivered was before.
 func (p *pace) noteBatch(size, before int, took time.Duration) {
 	p.delivered += size
 	p.noteRoundTrip(took)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
+	"github.com/netdirect-go/netdirect/internal/label"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -28,15 +29,17 @@ type Peer struct {
 	domains   atomic.Pointer[[]*domain] // those that its links have used; replaced under mu
 	open      context.Context
 	stop      context.CancelCauseFunc
+	unlist    func() // from nddebug
 
 	mu           sync.Mutex
 	closed       error     // why
-	remoteEngine engineID  // only the dialler changes this and the session
-	session      sessionID // 0 between two
+	remoteEngine engineID  // only the dialler changes this, and holds Engine.mu too
+	session      sessionID // 0 while the dialler needs a new one
 	rails        []*rail
 	links        []*link       // those that are up, oldest first
 	downSince    time.Duration // when the last one failed
-	lastError    error         // and why
+	downCause    error         // and why
+	connectError error         // why the dialler's last attempt since then has failed
 	abandoned    int           // raised when a call fails links, and lowered by each tick
 	timer        *time.Timer
 
@@ -60,6 +63,7 @@ func (p *Peer) start() error {
 	p.open, p.stop = context.WithCancelCause(context.Background())
 	p.remotes, p.downSince, p.timer = map[segmentID]*Remote{}, spin.Now(), time.AfterFunc(tickPeriod, p.tick)
 	p.domains.Store(new([]*domain))
+	p.unlist = label.ListPeer(p.describe)
 	e.peers[p] = struct{}{}
 	if !p.isDialler {
 		e.accepted[p.session] = p
@@ -125,11 +129,7 @@ func (p *Peer) tick() {
 func (p *Peer) expireWaiting(now time.Duration) {
 	limit := p.engine.config.OutageLimit
 	failure := func(cause error) error {
-		why := "none has been up"
-		if p.lastError != nil {
-			why = fault.Explanation(p.lastError)
-		}
-		return fault.Wrap(cause, nd.HostUnreachable, "the peer has had no rail for the OutageLimit of %v (%s)", limit, why)
+		return fault.Wrap(cause, nd.HostUnreachable, "the peer has had no rail for the OutageLimit of %v (%s)", limit, p.whyDown())
 	}
 	if !p.isDialler && now-p.downSince >= limit {
 		p.shut(failure(ErrStale))
@@ -147,6 +147,18 @@ func (p *Peer) expireWaiting(now time.Duration) {
 	for _, c := range p.outgoing.unacknowledged.all() {
 		expire(c)
 	}
+}
+
+// whyDown explains why no rail is up.
+func (p *Peer) whyDown() string {
+	if p.downCause == nil {
+		return "none has been up"
+	}
+	why := fault.Explanation(p.downCause)
+	if p.connectError != nil {
+		why += "; reconnecting fails: " + fault.Explanation(p.connectError)
+	}
+	return why
 }
 
 func (p *Peer) dropRemotes(why error) {
@@ -196,6 +208,7 @@ func (p *Peer) shut(why error) {
 	}
 	p.closed = why
 	p.timer.Stop()
+	p.unlist()
 	p.stop(why)
 	p.endSession(why)
 	p.eachQueued(func(c *call) { c.fail(why) })

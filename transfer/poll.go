@@ -7,8 +7,8 @@ import (
 	"github.com/netdirect-go/netdirect/nd"
 )
 
-// At most one goroutine polls a link's data connection, and one does while it has batches in flight:
-// a caller until its own call has finished, or else a goroutine of the link's.
+// While a link has batches in flight, exactly one goroutine polls its data connection. That is a
+// caller until its own call has finished, or else a goroutine that the link starts.
 
 // offerWork has l take what it can of the queued calls.
 func (l *link) offerWork() {
@@ -26,7 +26,7 @@ func (l *link) offerWork() {
 	}
 }
 
-// poll keeps l busy until it has no more work, ctx has ended, or own has finished, which may be nil.
+// poll keeps l busy until it has no more work, ctx has ended, or own has finished. Own may be nil.
 // The caller has set isPolled. It releases the lock while it waits.
 func (l *link) poll(ctx context.Context, own *call) {
 	p := l.peer

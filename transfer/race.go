@@ -6,8 +6,9 @@ import (
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 )
 
-// The race detector sees a software provider touch a segment, but not the order that a wire gives to
-// that. So under the detector, calls and messages take the lock of the queue pairs that do it.
+// The race detector sees a software provider access a segment, but not that the wire orders those
+// accesses with calls and messages. So under the detector, calls and messages take the lock of the
+// queue pair that makes the accesses. QueuePair.Err does that.
 
 // linksInProcess has the links of all engines by their linkID, and is used only under the detector.
 var linksInProcess sync.Map

@@ -80,7 +80,7 @@ func (r *Remote) check(isWrite bool, blocks []Block) (total int, _ error) {
 	return total, nil
 }
 
-// A grant is a link's way to a segment. While it is neither usable nor refused, the link has asked for it.
+// A grant has a segment's address and token for one link. It is empty until the peer has answered.
 type grant struct {
 	description
 	refusal error

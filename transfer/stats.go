@@ -1,11 +1,6 @@
 package transfer
 
-import (
-	"fmt"
-	"net/netip"
-
-	"github.com/netdirect-go/netdirect/internal/label"
-)
+import "net/netip"
 
 // PeerStats is a snapshot of a peer.
 type PeerStats struct {
@@ -62,26 +57,4 @@ func (p *Peer) Stats() (stats PeerStats) {
 		}
 	}
 	return stats
-}
-
-// label names the link's queue pairs for package nddebug, by the peer's engine and the rail.
-func (l *link) label() {
-	set := func(c *connection, role string, note func() string) {
-		name := fmt.Sprintf("peer %08x rail %d %s", uint32(l.peerEngine>>32), l.rail.number, role)
-		label.Set(c.pair, label.Label{Owner: "transfer", Name: name, Note: func() string {
-			l.peer.mu.Lock()
-			defer l.peer.mu.Unlock()
-			return note()
-		}})
-	}
-	set(&l.control, "control", func() string {
-		o := &l.peer.outgoing
-		return fmt.Sprintf("messages unacknowledged: %d; waiting for credit: %d; links to fence: %d",
-			o.unacknowledged.len(), o.waiting.length, len(l.peer.unfenced()))
-	})
-	set(&l.data, "data", func() string {
-		s := &l.rail.stats
-		return fmt.Sprintf("bytes read: %d; written: %d; in flight: %d; queued for the peer: %d; retries: %d", s.BytesRead, s.BytesWritten,
-			l.bytesInFlight(), l.peer.transfers[smallLane].bytes+l.peer.transfers[bulkLane].bytes, s.Retries)
-	})
 }

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,6 +71,39 @@ func TestDeadlinesWithAStoppedPeer(t *testing.T) {
 			}
 			fixture.SameBytes(t, "the reused buffers", slices.Concat(large, small), poisoned)
 		}
+	})
+}
+
+func TestOutageIsExplained(t *testing.T) {
+	eachSoftware(t, func(t *testing.T, target fixture.Target) {
+		server, peer, remote := dialPuppet(t, target, newEngine(t, configOf(target)), mib, "heap")
+		awaitTimeout := func(phrase string) {
+			t.Helper()
+			fixture.Eventually(t, func() error {
+				err := remote.Read(within(t, 20*time.Millisecond), transfer.Block{Buffer: make([]byte, mib)})
+				wantIs(t, err, context.DeadlineExceeded)
+				if text := err.Error(); !strings.Contains(text, "no rail is up") || !strings.Contains(text, phrase) {
+					return fmt.Errorf("the error is %q, want why no rail is up, with %q", text, phrase)
+				}
+				return nil
+			})
+		}
+		address := regexp.QuoteMeta(peer.Stats().Rails[0].Remote.String())
+		id := awaitRow(t, "prometheus", `netdirect_peer_rail_up\{(peer="\d+",owner="transfer",side="dialler"),rail="0",remote="`+address+`"\} 1`)[0]
+		awaitRow(t, "prometheus", `netdirect_peer_down_seconds\{`+id+`\} 0\n`)
+		name := awaitRow(t, "prometheus", `netdirect_peer_info\{`+id+`,label="(peer \w{8})"`)[0]
+
+		server.stop(t)
+		awaitTimeout("is stopped")
+		awaitRow(t, "prometheus", `netdirect_peer_down_seconds\{`+id+`\} (0\.|[1-9])`)
+		awaitRow(t, "prometheus", `netdirect_peer_rail_up\{`+id+`.*\} 0`)
+		awaitRow(t, "html", `transfer `+name+`.*`+address+` down`)
+		awaitRow(t, "html", `transfer `+name+` rail 0 control.*connecting`)
+
+		server.kill()
+		awaitTimeout("reconnecting fails: Connect")
+		must(t, peer.Close())
+		fixture.Equal(t, "whether the closed Peer is listed", strings.Contains(debugPage("prometheus"), id), false)
 	})
 }
 

@@ -141,9 +141,19 @@ func TestRailsCarryByTheirSpeed(t *testing.T) {
 	for range 4 {
 		blocks = append(blocks, transfer.Block{Buffer: make([]byte, farSize)})
 	}
-	must(t, open(t, peer, "pool").Read(fixture.Context(t), blocks...))
-	if rails := peer.Stats().Rails; rails[0].BytesRead == 0 || rails[1].BytesRead < 2*rails[0].BytesRead {
-		t.Fatalf("one call was shared like this, although the second rail is 8 times as fast: %+v", rails)
+	remote, ctx := open(t, peer, "pool"), fixture.Context(t)
+	for {
+		before := peer.Stats().Rails
+		must(t, remote.Read(ctx, blocks...))
+		rails := peer.Stats().Rails
+		if rails[0].Retries+rails[1].Retries > before[0].Retries+before[1].Retries {
+			awaitRails(t, peer, up, up) // A pause of the puppet has failed a rail, so this call shows nothing.
+			continue
+		}
+		if slow, fast := rails[0].BytesRead-before[0].BytesRead, rails[1].BytesRead-before[1].BytesRead; slow == 0 || fast < 2*slow {
+			t.Fatalf("the rails carried %d and %d bytes of one call, although the second is 8 times as fast", slow, fast)
+		}
+		return
 	}
 }
 
@@ -296,13 +306,15 @@ func TestDeviceRails(t *testing.T) {
 	after("its end", up, up)
 	writeOnEveryRail(t, peer, remote, data)
 
-	finish = keepBusy(t, peer, remote, echo)
-	shell(t, "rdma link delete near1")
-	after("removal", up, down)
-	finish()
-	shell(t, "rdma link add near1 type rxe netdev near1")
-	after("a new device", up, up)
-	writeOnEveryRail(t, peer, remote, data)
+	for _, device := range []string{"near1", "far1"} {
+		finish = keepBusy(t, peer, remote, echo)
+		shell(t, "rdma link delete %s", device)
+		after("removal of "+device, up, down)
+		finish()
+		shell(t, "rdma link add %s type rxe netdev %[1]s", device)
+		after("a new device", up, up)
+		writeOnEveryRail(t, peer, remote, data)
+	}
 
 	// The device would repeat these requests once the cables carry them again.
 	acceptPackets(t, 0, "0")
