@@ -101,11 +101,16 @@ func readBesideWork(conn net.Conn, numbers []int) error {
 	return err
 }
 
-// A reader that got one batch of 16 messages for each of its turns would need 2,000 time slices.
+// A reader that got one batch of 15 messages for each of its turns would wait for more time
+// slices than a quarter of the Writes.
 func TestSmallWritesReachAReaderBesideComputingGoroutines(t *testing.T) {
 	eachBesideTCP(t, func(t *testing.T, on target) {
 		writes, size := 8000, 100
-		if on.IsDevice() { // An emulated writer needs many time slices of its own, so this only shows that all arrive.
+		if on.usesCredits() { // With those the reader also loses turns while the writer lacks a core.
+			writes = 1600
+		}
+		limit := writes / 5
+		if on.IsDevice() { // An emulated writer always does, so this only shows that all arrive.
 			writes = 200
 		}
 		l := on.listen(t)
@@ -115,7 +120,7 @@ func TestSmallWritesReachAReaderBesideComputingGoroutines(t *testing.T) {
 		for range writes {
 			write(t, conn, make([]byte, size))
 		}
-		if slices := reader.readReport(t, "time slices"); slices > 1000 {
+		if slices := reader.readReport(t, "time slices"); slices > limit {
 			t.Errorf("the reader waited for %d time slices of others", slices)
 		}
 	})

@@ -17,6 +17,8 @@ import (
 func wantDeathNoticed(t *testing.T, client, server net.Conn, deleteAddress string) {
 	t.Helper()
 	wantPeers(t, client, server)
+	wantPeers(t, server, client)
+	time.Sleep(300 * time.Millisecond) // until TCP has no acknowledgement left to send or to await
 	configure(t, deleteAddress)
 	_, err := client.Read(make([]byte, 1))
 	if t.Log(err); errors.Is(err, os.ErrDeadlineExceeded) || !errors.As(err, new(syscall.Errno)) {
