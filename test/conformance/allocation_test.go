@@ -32,9 +32,14 @@ func TestPostsAndPollsDoNotAllocate(t *testing.T) {
 			}
 		}
 		poll := func(queue *cq.CompletionQueue) {
-			for queue.GetResults(results[:]) == 0 {
+			for polls := 1; queue.GetResults(results[:]) == 0; polls++ {
 				check(ctx.Err())
 				runtime.Gosched()
+				// AllocsPerRun leaves one processor. On Windows, Go would then look at the network once
+				// in 10 ms, and the runs would last long enough to count what timers allocate.
+				if polls%100 == 0 {
+					time.Sleep(time.Microsecond)
+				}
 			}
 			check(results[0].Err())
 		}

@@ -107,10 +107,9 @@ func serverUsage(control messenger) (u usage, err error) {
 	return u, err
 }
 
-type phase = int32
-
+// The phases of a run.
 const (
-	warmingUp phase = iota
+	warmingUp = iota
 	measuring
 	stopping
 )
@@ -125,12 +124,13 @@ type caller struct {
 }
 
 func (c *caller) run(now *atomic.Int32) {
-	for c.err == nil && now.Load() != stopping {
+	for c.err == nil && (now.Load() != stopping || c.calls == 0) { // On a busy machine, a short run may end before a call does.
 		if *callRate > 0 {
 			time.Sleep(time.Duration(c.random.ExpFloat64() * float64(*connections) / *callRate * float64(time.Second)))
 		}
 		start := time.Now()
-		if c.err = c.call(); now.Load() != measuring {
+		c.err = c.call()
+		if p := now.Load(); p == warmingUp || p == stopping && c.calls > 0 {
 			continue
 		}
 		if c.calls++; len(c.latencies) < latencySamples {
@@ -210,9 +210,6 @@ func summarize(callers []*caller, elapsed, cpu time.Duration, serverMemory int64
 		for _, latency := range c.latencies {
 			samples = append(samples, sample{latency, float64(c.calls) / float64(len(c.latencies))})
 		}
-	}
-	if total == 0 {
-		return nil, fmt.Errorf("no call ended within %v", elapsed)
 	}
 	slices.SortFunc(samples, func(a, b sample) int { return int(a.latency - b.latency) })
 	quantile := func(share float64) float64 {
