@@ -75,8 +75,8 @@ func TestND2PageHasEveryMethod(t *testing.T) {
 		kind := reflect.TypeOf(object)
 		_, section, _ := strings.Cut(page, ": `"+kind.Elem().String()+"`\n")
 		section, _, _ = strings.Cut(section, "\n#")
-		for i := range kind.NumMethod() {
-			name := kind.Method(i).Name
+		for method := range kind.Methods() {
+			name := method.Name
 			mention := "`" + name
 			if blocking, isAsync := strings.CutSuffix(name, "Async"); isAsync {
 				mention = "`" + blocking + "` ⏳"

@@ -21,8 +21,8 @@ type revocation struct {
 	alloc    bool // The server's buffer comes from mr.Alloc.
 }
 
-// isSource reports whether Sends or Writes take their bytes from the buffer.
-func (r revocation) isSource() bool { return !r.atServer && r.kind != opRead }
+// isSource reports whether the bytes travel from the buffer to the other end.
+func (r revocation) isSource() bool { return r.atServer == (r.kind == opRead) }
 
 func TestBufferIsLeftAloneOnceItIsTakenBackUnderBusyTraffic(t *testing.T) {
 	fixture.EachAlone(t, func(t *testing.T, target fixture.Target) {

@@ -125,6 +125,7 @@ func TestDeviceHandsItsAddressToAnother(t *testing.T) {
 // Connections that stay open keep an adapter open, but new ones must not get it.
 func TestDeviceThatTakesAnAddressGetsItsDials(t *testing.T) {
 	eachScratchDriver(t, func(t *testing.T, addDevice func()) {
+		t.Setenv("ND_CRC", "1") // or else two ends without a device use plain TCP, which keeps no adapter open
 		l := byDefault.listenAt(t, ":0")
 		go serveEcho(l)
 		keepDial := func(provider string) {
