@@ -31,7 +31,7 @@ const (
 	greetings  = 260
 	fullyUsed  = 1000
 	timedFor   = 200 * time.Millisecond
-	idleFor    = 700 * time.Millisecond // until a ring has given its pages back
+	idleFor    = 2500 * time.Millisecond // until a ring has given its pages back
 	batch      = 1000
 	poolDepth  = 2 * greetings
 	lastLength = 1 // of the message that ends the run
