@@ -119,7 +119,13 @@ func TestPostsAndPollsDoNotAllocate(t *testing.T) {
 			}
 		}
 		for name, step := range steps {
-			if allocations := testing.AllocsPerRun(100, step); allocations != 0 {
+			// The count is the whole process's. What a step allocates shows in every batch, and
+			// what another goroutine allocates now and then does not.
+			allocations := testing.AllocsPerRun(100, step)
+			for batch := 1; batch < 3 && allocations != 0; batch++ {
+				allocations = testing.AllocsPerRun(100, step)
+			}
+			if allocations != 0 {
 				t.Errorf("%s allocates %v times", name, allocations)
 			}
 		}

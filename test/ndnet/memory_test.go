@@ -100,12 +100,15 @@ func testCappedStreams(t *testing.T, limit int) {
 		for _, written := range writes {
 			fixture.Must(t, written())
 		}
+		fixture.Eventually(t, func() error { // A Write returns once a socket has its bytes, before the peer needs buffers.
+			if ndnet.ReadStats().BufferShortages == before.BufferShortages {
+				return errors.New("no shortage was counted")
+			}
+			return nil
+		})
 		now := ndnet.ReadStats()
 		if used := int(now.RegisteredBytes - before.RegisteredBytes); used > max(limit, len(ends)*smallBuffers+os.Getpagesize()*pairs) {
 			t.Errorf("%d ends have registered %d bytes", len(ends), used)
-		}
-		if now.BufferShortages == before.BufferShortages {
-			t.Error("no shortage was counted")
 		}
 		for _, conn := range ends {
 			fixture.SameBytes(t, "the stream", created(io.ReadAll(conn))(t), data)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 
@@ -140,7 +141,7 @@ func (p *completionPort) run() {
 	for {
 		overlapped = 0
 		// The error is the call's, and less exact than what GetOverlappedResult tells.
-		_, _, _ = getQueuedCompletionStatus.Call(arguments...)
+		_, _, _ = syscall.SyscallN(getQueuedCompletionStatus.Addr(), arguments...)
 		if overlapped == 0 {
 			return
 		}
