@@ -13,7 +13,8 @@
 //  3. A call whose context ends returns that error within 100 ms, even if the peer is stopped
 //     or the link is silent. Other calls carry on.
 //  4. A Write that failed may have landed in part. Once a later call from this engine to that one
-//     succeeds, no more of it can arrive.
+//     succeeds, no more of it can arrive. Of the engines to which it has no Peer any more,
+//     an engine remembers the last 1,024 for this.
 //  5. When [Segment.Close] returns, no peer touches the memory. Its Remotes fail with [ErrStale].
 //  6. After a peer restarts, its old Remotes are [ErrStale]. On the side that has dialled,
 //     Open works again without a new Dial.
@@ -24,8 +25,9 @@
 // # Rails
 //
 // A rail is a path to one of the peer's addresses. [Engine.Dial] needs one address, and learns
-// the others. A large call uses all rails, each by its speed. A rail that fails or goes silent
-// is left within 2 seconds with no call failing, and is taken back within 5 seconds of its return.
+// the others. A large call uses all rails, each by its speed. The engine
+// stops using a rail within 2 seconds after it fails or goes silent, and no call fails for that.
+// It uses the rail again within 5 seconds after it has recovered.
 //
 // Only the side that has dialled reconnects. On the other side, a Peer is closed for good when its
 // dialler closes it, or has had no rail for the OutageLimit. If the dialler comes back after that,

@@ -23,7 +23,8 @@ type Config struct {
 	// Options are for every adapter that the engine opens.
 	Options []adapter.Option
 	// LocalAddresses are the only ones that the engine dials from, and that it names to peers
-	// for a wildcard. Empty means all. Several of one subnet are spread over the rails.
+	// for a wildcard. Empty means all. If several are in one subnet, the rails
+	// start from different ones.
 	LocalAddresses []netip.Addr
 	// OutageLimit is how long a call waits while its peer has no rail, before it fails with
 	// [nd.HostUnreachable]. A Peer that has dialled this engine is closed after as long.
@@ -121,7 +122,8 @@ func (e *Engine) enter(op string) error {
 }
 
 // Close closes the engine's listeners, peers and segments, in bounded time. Calls that are under
-// way fail, and messages that were not received are dropped. It is safe twice, and beside other calls.
+// way fail, and messages that were not received are dropped. It may be called more than once,
+// and while other calls run.
 func (e *Engine) Close() error {
 	if e.isMissing() {
 		return nil

@@ -159,7 +159,8 @@ func (s *Segment) forget(sealed *link) {
 
 // Close takes the memory back: once it returns, no peer touches it, and the name is free. It waits
 // half a second at most for peers to finish the requests that they have under way.
-// It is safe twice, and beside other calls.
+// It may be called more than once,
+// and while other calls run.
 func (s *Segment) Close() (err error) {
 	if s != nil && s.engine != nil {
 		s.closing.Do(func() { err = fault.In("Close", s.close()) })

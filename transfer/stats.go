@@ -6,7 +6,8 @@ import "net/netip"
 type PeerStats struct {
 	// Rails are those that have been up, in the order in which they were learnt.
 	Rails []RailStats
-	// Unreached are the peer's other addresses, which are still being tried. LastError tells why each is no rail.
+	// Unreached are the peer's other addresses, which are still being tried. LastError tells why each
+	// could not be connected.
 	Unreached []RailStats
 }
 
@@ -17,7 +18,7 @@ type RailStats struct {
 	State         RailState
 
 	BytesRead, BytesWritten uint64
-	Retries                 uint64 // batches of requests that its failures made start again
+	Retries                 uint64 // batches of requests that were repeated because this rail failed
 	LastError               error  // why it last failed or could not be connected; nil if it never has
 }
 

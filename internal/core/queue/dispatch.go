@@ -19,11 +19,11 @@ const (
 )
 
 // A Dispatcher hands the results of a completion queue to a function, in order, while any
-// number of goroutines wait for what that does.
+// number of goroutines wait for that function to wake them.
 //
 // A caller polls for as long as the policy allows, so that its result reaches it without a wake-up.
-// While any has lately gone to sleep, the queue is armed, and the dispatcher's goroutine takes
-// the results that no caller does.
+// If a caller has gone to sleep lately, the queue stays armed. The dispatcher's goroutine then
+// takes the results that no polling caller has taken.
 type Dispatcher struct {
 	queue   *CompletionQueue
 	handle  func(*nd.Result)
@@ -125,7 +125,7 @@ func (d *Dispatcher) armUnlessPolled() {
 	d.armTimer.Reset(armDelay)
 }
 
-// A Waiter is the place of one goroutine at a time in [Dispatcher.Await].
+// A Waiter is what a goroutine waits on in [Dispatcher.Await]. One goroutine may use it at a time.
 type Waiter struct {
 	state atomic.Uint32
 	woken chan struct{}
@@ -219,7 +219,12 @@ func (d *Dispatcher) poll(w *Waiter, isAhead bool) bool {
 		}
 		return outcome
 	}
-	isOver := isAhead && spin.Insist(once) || !isAhead && c.budget.Spin(once)
+	var isOver bool
+	if isAhead {
+		isOver = spin.Insist(once)
+	} else {
+		isOver = c.budget.Spin(once)
+	}
 	if d.pollers.Add(-1); c.hasResults.Load() {
 		d.Drain()
 	}

@@ -51,6 +51,7 @@ func (c *CompletionQueue) poll(results []nd.Result) (count int, moved bool) {
 	return poll.Count, moved
 }
 
+// notePoll repeats the end of GetResults, where a call would slow every poll.
 func (c *CompletionQueue) notePoll(moved bool) {
 	if moved {
 		c.yielder.FoundWork()

@@ -20,8 +20,8 @@ type Stream struct {
 	isPaused atomic.Bool
 }
 
-// Init takes over a new pair. The supplier may be nil, and must be unless the device is a
-// wv.StreamDevice. With one, the end of the connection shows as a failed Receive without a context.
+// Init takes over a new pair. The supplier may be nil. Only a wv.StreamDevice can have one.
+// With a supplier, the end of the connection shows as a failed Receive without a context.
 func (s *Stream) Init(p *Pair, supplier Supplier) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -37,7 +37,7 @@ type batch [64]unix.EpollEvent
 // and must then be polled until it is armed again.
 type Doorbells interface {
 	IsActive() bool
-	// Serve does the work of the active ones, after arming them if told to.
+	// Serve does the work of the active doorbells. If arms is true, it arms them first.
 	Serve(arms bool) (moved bool)
 }
 
@@ -141,8 +141,8 @@ func (p *Poller) Close() {
 	<-p.done
 }
 
-// lookInterval is how long a look at the sockets holds while doorbells bring the work. Many
-// goroutines that each call Check then share one system call.
+// lookInterval is how long Check skips the sockets after a look at them, while doorbells
+// are active. Many goroutines that each call Check then share one system call.
 const lookInterval = 20 * time.Microsecond
 
 // Check runs the handlers of the sockets that are ready, on the caller's
