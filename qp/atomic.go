@@ -24,21 +24,11 @@ import (
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) FetchAndAdd(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, add uint64, flags nd.OpFlags) error {
-	if !isWord(sge, remoteAddress) {
-		return q.inner().RefuseAtomic(wv.OpFetchAndAdd, sge, remoteAddress)
-	}
-	return q.inner().Access(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: add})
+	return q.inner().Atomic(wv.OpFetchAndAdd, requestContext, sge, flags, remoteAddress, remoteToken, add, 0)
 }
 
 // CompareAndSwap is like [QueuePair.FetchAndAdd], but sets the word to swap if it equals
 // compare. The request succeeds either way: it has swapped if the old value is compare.
 func (q *QueuePair) CompareAndSwap(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, compare, swap uint64, flags nd.OpFlags) error {
-	if !isWord(sge, remoteAddress) {
-		return q.inner().RefuseAtomic(wv.OpCompareAndSwap, sge, remoteAddress)
-	}
-	return q.inner().Access(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: swap, Compare: compare})
-}
-
-func isWord(sge []nd.SGE, address uint64) bool {
-	return len(sge) == 1 && len(sge[0].Buffer) == wv.AtomicSize && address%wv.AtomicSize == 0
+	return q.inner().Atomic(wv.OpCompareAndSwap, requestContext, sge, flags, remoteAddress, remoteToken, swap, compare)
 }

@@ -18,5 +18,5 @@ import (
 //
 // It takes OpSilentSuccess, OpReadFence, OpSendAndSolicitEvent, OpInline and OpDefer.
 func (q *QueuePair) WriteWithImmediate(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, immediate uint32, flags nd.OpFlags) error {
-	return q.inner().Access(wv.OpWriteWithImmediate, requestContext, sge, flags, remoteAddress, remoteToken, &wv.Operands{Value: uint64(immediate)})
+	return q.inner().Access(wv.OpWriteWithImmediate, requestContext, sge, flags, remoteAddress, remoteToken, immediate)
 }

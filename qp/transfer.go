@@ -27,7 +27,7 @@ func (q *QueuePair) Receive(requestContext any, sge []nd.SGE) error {
 //
 // It takes OpSilentSuccess, OpReadFence, OpInline and OpDefer.
 func (q *QueuePair) Write(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, flags nd.OpFlags) error {
-	return q.inner().Access(wv.OpWrite, requestContext, sge, flags, remoteAddress, remoteToken, nil)
+	return q.inner().Access(wv.OpWrite, requestContext, sge, flags, remoteAddress, remoteToken, 0)
 }
 
 // Read posts a copy from the peer's memory at remoteAddress to sge. The peer's program takes
@@ -40,5 +40,5 @@ func (q *QueuePair) Write(requestContext any, sge []nd.SGE, remoteAddress uint64
 //
 // It takes OpSilentSuccess, OpReadFence and OpDefer.
 func (q *QueuePair) Read(requestContext any, sge []nd.SGE, remoteAddress uint64, remoteToken nd.RemoteToken, flags nd.OpFlags) error {
-	return q.inner().Access(wv.OpRead, requestContext, sge, flags, remoteAddress, remoteToken, nil)
+	return q.inner().Access(wv.OpRead, requestContext, sge, flags, remoteAddress, remoteToken, 0)
 }

@@ -3,6 +3,7 @@ package wv
 import (
 	"unsafe"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 )
 
@@ -17,9 +18,15 @@ type SGE struct {
 	Key     Key
 }
 
+// A sliceHeader is the start of a slice. Setting the length there leaves out a second check of the room.
+type sliceHeader struct {
+	_      unsafe.Pointer
+	length int
+}
+
 // SetSGEs copies SGEs to a request, which must have room for them, and returns their length.
 func (r *Request) SetSGEs(sges []nd.SGE) (length int) {
-	r.SGList = r.SGList[:len(sges)]
+	(*sliceHeader)(unsafe.Pointer(&r.SGList)).length = len(sges)
 	if left := len(sges); left > 0 {
 		from, to := unsafe.SliceData(sges), unsafe.SliceData(r.SGList)
 		for {
@@ -34,16 +41,24 @@ func (r *Request) SetSGEs(sges []nd.SGE) (length int) {
 	return length
 }
 
-// A Span is the memory that a key allows, from Start up to End.
+// A Span is the memory that a key allows. The zero value allows none.
 type Span struct {
-	Start, End uint64
-	Key        Key
+	start, beyondEnd uint64
+	key              Key
+	_                uint64 // for a size that indexes by a shift
 }
 
-// Covers reports whether list has SGEs, and all of them have s's key and lie within it.
-func (s *Span) Covers(list []SGE) bool {
-	for sge, left := unsafe.SliceData(list), len(list); left > 0 && sge.Key == s.Key && sge.Address >= s.Start && sge.Address+uint64(sge.Length) <= s.End; sge = (*SGE)(unsafe.Add(unsafe.Pointer(sge), unsafe.Sizeof(*sge))) {
-		if left--; left == 0 {
+// NewSpan returns the span of a registered buffer.
+func NewSpan(buffer []byte, key Key) Span {
+	start := cpu.Address(buffer)
+	return Span{start: start, beyondEnd: start + uint64(len(buffer)) + 1, key: key}
+}
+
+// Covers reports whether all SGEs of r have s's key and lie within it. If r has none, it may
+// report either, since it then looks at what the slot's first one was before.
+func (s *Span) Covers(r *Request) bool {
+	for sge, left := unsafe.SliceData(r.SGList), len(r.SGList); sge.Key == s.key && sge.Address >= s.start && sge.Address+uint64(sge.Length) < s.beyondEnd; sge = (*SGE)(unsafe.Add(unsafe.Pointer(sge), unsafe.Sizeof(*sge))) {
+		if left--; left <= 0 {
 			return true
 		}
 	}

@@ -37,8 +37,9 @@ func (q *WorkQueue) Init(depth, maxSge int) {
 	q.mask = uint64(len(q.slots) - 1)
 }
 
-// NewRequests returns count requests, each with room for maxSge SGEs.
+// NewRequests returns count requests, each with room for maxSge SGEs, and for at least one.
 func NewRequests(count, maxSge int) []Request {
+	maxSge = max(maxSge, 1)
 	requests, sges := make([]Request, count), make([]SGE, count*maxSge)
 	for i := range requests {
 		requests[i].SGList = sges[i*maxSge : i*maxSge : (i+1)*maxSge]
@@ -55,7 +56,7 @@ func (q *WorkQueue) Index(number uint64) int { return int(number & q.mask) }
 // At returns the slot of the request with that number.
 func (q *WorkQueue) At(number uint64) *Request {
 	// The mask is the bounds check, and the data path comes here several times for each request.
-	return (*Request)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(q.slots)), uintptr(number&q.mask)*unsafe.Sizeof(Request{})))
+	return (*Request)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(q.slots)), uintptr(q.mask&number)*unsafe.Sizeof(Request{})))
 }
 
 // IsFull is for the receive queue of a queue pair with a shared receive queue. It reports

@@ -69,6 +69,35 @@ func Publish(word *uint64, value uint64) {
 	}
 }
 
+// Observe loads a word that another goroutine may Publish. It is an atomic load, but on amd64 the
+// compiler can fold it into a comparison. So a loop that waits for a change must also make a call.
+func Observe(word *uint64) uint64 {
+	if runtime.GOARCH == "amd64" && !Race {
+		return *word
+	}
+	return atomic.LoadUint64(word)
+}
+
+// A Flag is an atomic.Bool whose Load is like [Observe].
+type Flag struct{ value uint32 }
+
+// Load reports whether the flag is set.
+func (f *Flag) Load() bool {
+	if runtime.GOARCH == "amd64" && !Race {
+		return f.value != 0
+	}
+	return atomic.LoadUint32(&f.value) != 0
+}
+
+// Store sets or clears the flag.
+func (f *Flag) Store(isSet bool) {
+	var value uint32
+	if isSet {
+		value = 1
+	}
+	atomic.StoreUint32(&f.value, value)
+}
+
 var outside atomic.Uint32
 
 // Sync tells the race detector that data is about to leave the process or has

@@ -24,10 +24,10 @@ const (
 // A Mutex is unlocked at its zero value. Nobody overtakes a goroutine that is first in line.
 type Mutex struct {
 	held      uint64
-	isAwaited atomic.Bool
+	isAwaited cpu.Flag
 
 	line     sync.Mutex // held by the first in line; guards the rest
-	asleep   atomic.Bool
+	asleep   cpu.Flag
 	released chan struct{}
 	timer    *time.Timer
 }

@@ -47,7 +47,7 @@ func (p *Pair) updateRules() {
 			p.usual[op].otherFlags, p.usual[op].tooManySge = ^flagRules[op].allowed, maxSge+1
 		}
 	}
-	if p.takesReceives = p.state < stopping; p.takesReceives && p.progress.isSampled {
+	if p.state < stopping && p.progress.isSampled {
 		p.usual[wv.OpReceive].tooManySge = p.config.MaxReceiveSge + 1
 	}
 }
@@ -109,15 +109,18 @@ func errOversize(count, length int, sgeLimitName string, maxSge, maxLength int) 
 		"%d bytes are more than the adapter's MaxTransferLength of %d; split the request", length, maxLength)
 }
 
-// admit decides whether the initiator queue takes a request. The lock is held.
+// admit decides whether the pair takes a request. The lock is held.
 func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	if p.adapter == nil {
 		return errMissing(op)
 	}
+	if op == wv.OpReceive {
+		return p.admitReceive(count, length)
+	}
 	if err := cmp.Or(p.checkSupport(op), p.config.check(op, count, length, flags)); err != nil {
 		return p.refuse(op, err)
 	}
-	if !p.sends.hasRoom() {
+	if p.sends.isFull() {
 		p.collectSilent()
 	}
 	switch {
@@ -129,15 +132,15 @@ func (p *Pair) admit(op wv.Opcode, count, length int, flags nd.OpFlags) error {
 	case op.Fetches() && p.readLimit == 0 && p.state < stopping:
 		return p.refuse(op, fault.New(nd.InvalidDeviceRequest,
 			"the connection's outbound read limit is 0; set OutboundReadLimit here and InboundReadLimit at the peer"))
-	case !p.sends.hasRoom():
+	case p.sends.isFull():
 		return p.full.explain(op, &p.sends)
 	}
 	p.notePost(&p.progress.sends)
 	return nil
 }
 
-// RefuseAtomic refuses an atomic that has no word to work on, at either end.
-func (p *Pair) RefuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
+// refuseAtomic refuses an atomic that has no word to work on, at either end.
+func (p *Pair) refuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
 	switch {
 	case p == nil || p.adapter == nil:
 		return errMissing(op)
@@ -150,11 +153,7 @@ func (p *Pair) RefuseAtomic(op wv.Opcode, sges []nd.SGE, address uint64) error {
 	return p.Refuse(op, fault.New(nd.InvalidParameter4, "the remote address %#x is not aligned to %d bytes", address, wv.AtomicSize))
 }
 
-// admitReceive is admit for the receive queue.
 func (p *Pair) admitReceive(count, length int) error {
-	if p.adapter == nil {
-		return errMissing(wv.OpReceive)
-	}
 	switch c := &p.config; {
 	case c.SRQ != nil:
 		return p.refuse(wv.OpReceive, fault.New(nd.InvalidDeviceRequest,
@@ -163,7 +162,7 @@ func (p *Pair) admitReceive(count, length int) error {
 		return p.refuse(wv.OpReceive, errOversize(count, length, "queue pair's MaxReceiveRequestSge", c.MaxReceiveSge, c.MaxTransferLength))
 	case p.refusal != nil:
 		return p.refuse(wv.OpReceive, p.refusal)
-	case !p.receives.hasRoom():
+	case p.receives.isFull():
 		p.releaseHeld()
 		return p.full.explain(wv.OpReceive, &p.receives)
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/spin"
 	"github.com/netdirect-go/netdirect/internal/core/device"
@@ -25,9 +26,9 @@ type CompletionQueue struct {
 	budget  spin.Budget
 
 	// What a poll needs to know without the lock. Only its holder changes these.
-	hasResults, hasChains atomic.Bool
+	hasResults, hasChains cpu.Flag
 	hasEnded              atomic.Bool   // has failed or is closed
-	directRoom            atomic.Uint64 // how many results may go straight to a poll
+	directRoom            uint64        // how many results may go straight to a poll
 	awaited               atomic.Uint32 // the widest nd.NotifyType among the waiters
 	cancels               atomic.Uint32 // counts the calls of Cancel
 

@@ -15,7 +15,7 @@ func (p *Pair) collectSilent() {
 		return
 	}
 	p.retireSilent()
-	if !w.hasRoom() && p.state == connected {
+	if w.isFull() && p.state == connected {
 		p.mu.Unlock()
 		p.device.CollectSilent()
 		p.mu.Lock()

@@ -40,9 +40,8 @@ type Pair struct {
 	device wv.QueuePair
 
 	// What follows from the state, for a post to test quickly.
-	takesReceives bool
-	flows         bool // a request may go to the provider at once
-	usual         [wv.Opcodes]usualRequest
+	flows bool // a request may go to the provider at once
+	usual [wv.Opcodes]usualRequest
 
 	sends, receives workQueue
 	inlineRoom      []byte // an equal part for each slot of sends
@@ -92,7 +91,7 @@ const sharedSlots = 16
 func (p *Pair) initQueues() {
 	c := &p.config
 	p.sends = workQueue{cq: c.InitiatorCQ, depth: uint64(c.InitiatorDepth)}
-	p.sends.init(c.InitiatorDepth, max(c.MaxInitiatorSge, 1), c.Context)
+	p.sends.init(c.InitiatorDepth, c.MaxInitiatorSge, c.Context)
 	p.inlineRoom = make([]byte, p.sends.Size()*c.InlineSize)
 	p.receives = workQueue{cq: c.ReceiveCQ, depth: uint64(c.ReceiveDepth), srq: c.SRQ}
 	if c.SRQ != nil {

@@ -7,73 +7,170 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// The three posts have one shape: a few tests that pass only what admit would, which has all the
-// rules and the errors; the filling of the next slot; and a call of the provider. They are written
-// out, because each shared step would add a call to every request.
+// Send, Access, Atomic and Receive have one shape: a few tests that pass only what admit would, the filling
+// of the next slot, and a call of the provider. A request that fails the tests, or finds the lock
+// taken, goes to post instead. They are written out, because each shared step would add a call to
+// every request, and would move its arguments from registers to the stack.
 
 // Send posts a Send.
 func (p *Pair) Send(context any, sges []nd.SGE, flags nd.OpFlags) error {
 	if p == nil {
 		return errMissing(wv.OpSend)
 	}
-	p.mu.Lock()
+	if !p.mu.TryLock() {
+		return p.post(unlocked, wv.OpSend, context, sges, flags, 0, 0, 0, 0)
+	}
 	w, usual := &p.sends, &p.usual[wv.OpSend]
-	if used := w.next - w.oldest(); used >= w.depth || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
-		if err := p.admit(wv.OpSend, len(sges), lengthOf(sges), flags); err != nil {
-			p.mu.Unlock()
-			return err
-		}
+	if w.isFull() || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
+		return p.post(locked, wv.OpSend, context, sges, flags, 0, 0, 0, 0)
 	}
 	r := w.At(w.next)
 	r.Op, r.RequestType, r.Flags, r.RequestContext = wv.OpSend, nd.RequestTypeSend, flags, context
 	if flags&nd.OpInline != 0 {
-		if p.copyInline(r, sges) > p.config.InlineSize {
-			return p.refuseLength(r)
-		}
-	} else if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
+		return p.postInline(r, sges)
+	}
+	if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
-	if w.next++; flags&nd.OpDefer == 0 && p.flows {
+	if w.next++; flags&nd.OpDefer == 0 {
 		w.Posted = w.next
 		p.device.PostSend()
-	} else {
-		p.hold(flags)
+	} else if !w.chained || !p.receives.chained {
+		p.announceChain()
 	}
 	p.mu.Unlock()
 	return nil
 }
 
-// Access posts a request for the peer's memory. Operands is nil unless op has any.
-func (p *Pair) Access(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, operands *wv.Operands) error {
+// Access posts a Read, or a Write with or without an immediate value.
+func (p *Pair) Access(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, immediate uint32) error {
 	if p == nil {
 		return errMissing(op)
 	}
-	p.mu.Lock()
+	if !p.mu.TryLock() {
+		return p.post(unlocked, op, context, sges, flags, address, token, uint64(immediate), 0)
+	}
 	w, usual := &p.sends, &p.usual[op%wv.Opcodes]
-	if used := w.next - w.oldest(); used >= w.depth || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
-		if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
-			p.mu.Unlock()
-			return err
-		}
+	if w.isFull() || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
+		return p.post(locked, op, context, sges, flags, address, token, uint64(immediate), 0)
 	}
 	r := w.At(w.next)
 	r.Op, r.RequestType, r.Flags, r.RequestContext = op, usual.resultType, flags, context
-	r.RemoteAddress, r.RemoteKey = address, memory.Key(token)
-	if operands != nil {
-		r.Value, r.Compare = operands.Value, operands.Compare
-	}
+	r.RemoteAddress, r.RemoteKey, r.Value = address, memory.Key(token), uint64(immediate)
 	if flags&nd.OpInline != 0 {
-		if p.copyInline(r, sges) > p.config.InlineSize {
-			return p.refuseLength(r)
-		}
-	} else if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
+		return p.postInline(r, sges)
+	}
+	if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
 		return p.refuseLength(r)
 	}
-	if w.next++; flags&nd.OpDefer == 0 && p.flows {
+	if w.next++; flags&nd.OpDefer == 0 {
 		w.Posted = w.next
 		p.device.PostSend()
+	} else if !w.chained || !p.receives.chained {
+		p.announceChain()
+	}
+	p.mu.Unlock()
+	return nil
+}
+
+// Atomic posts a FetchAndAdd or a CompareAndSwap.
+func (p *Pair) Atomic(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, value, compare uint64) error {
+	if p == nil || len(sges) != 1 || len(sges[0].Buffer) != wv.AtomicSize || address%wv.AtomicSize != 0 {
+		return p.refuseAtomic(op, sges, address)
+	}
+	if !p.mu.TryLock() {
+		return p.post(unlocked, op, context, sges, flags, address, token, value, compare)
+	}
+	w, usual := &p.sends, &p.usual[op%wv.Opcodes]
+	if w.isFull() || flags&usual.otherFlags != 0 || len(sges) >= usual.tooManySge {
+		return p.post(locked, op, context, sges, flags, address, token, value, compare)
+	}
+	r := w.At(w.next)
+	r.Op, r.RequestType, r.Flags, r.RequestContext = op, usual.resultType, flags, context
+	r.RemoteAddress, r.RemoteKey, r.Value, r.Compare = address, memory.Key(token), value, compare
+	r.Length = r.SetSGEs(sges)
+	if w.next++; flags&nd.OpDefer == 0 {
+		w.Posted = w.next
+		p.device.PostSend()
+	} else if !w.chained || !p.receives.chained {
+		p.announceChain()
+	}
+	p.mu.Unlock()
+	return nil
+}
+
+// Receive posts a Receive.
+func (p *Pair) Receive(context any, sges []nd.SGE) error {
+	if p == nil {
+		return errMissing(wv.OpReceive)
+	}
+	if !p.mu.TryLock() {
+		return p.post(unlocked, wv.OpReceive, context, sges, 0, 0, 0, 0, 0)
+	}
+	w := &p.receives
+	if w.isFull() || len(sges) >= p.usual[wv.OpReceive].tooManySge {
+		return p.post(locked, wv.OpReceive, context, sges, 0, 0, 0, 0, 0)
+	}
+	r := w.At(w.next)
+	r.RequestContext = context
+	if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
+		return p.refuseLength(r)
+	}
+	if w.next, w.Posted = w.next+1, w.next+1; !w.SkipPostReceive {
+		p.device.PostReceive()
+	}
+	p.mu.Unlock()
+	return nil
+}
+
+// A lockState says whether the caller holds the pair's lock, and hands it over.
+type lockState bool
+
+const locked, unlocked lockState = true, false
+
+// post posts any request that moves data, in any state of the pair.
+func (p *Pair) post(lock lockState, op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags, address uint64, token nd.RemoteToken, value, compare uint64) error {
+	if lock == unlocked {
+		p.mu.Lock()
+	}
+	defer p.mu.Unlock()
+	if err := p.admit(op, len(sges), lengthOf(sges), flags); err != nil {
+		return err
+	}
+	w := &p.sends
+	if op == wv.OpReceive {
+		w = &p.receives
+	}
+	r := w.At(w.next)
+	r.Op, r.RequestType, r.Flags, r.RequestContext = op, op.ResultType(), flags, context
+	r.RemoteAddress, r.RemoteKey, r.Value, r.Compare = address, memory.Key(token), value, compare
+	if flags&nd.OpInline != 0 {
+		p.copyInline(r, sges)
 	} else {
+		r.Length = r.SetSGEs(sges)
+	}
+	switch w.next++; {
+	case op != wv.OpReceive || p.state == drained:
 		p.hold(flags)
+	case p.state < stopping:
+		if w.Posted = w.next; !w.SkipPostReceive {
+			p.device.PostReceive()
+		}
+	}
+	return nil
+}
+
+// postInline ends the usual post of an inline request. It takes over the lock.
+func (p *Pair) postInline(r *wv.Request, sges []nd.SGE) error {
+	if p.copyInline(r, sges) > p.config.InlineSize {
+		return p.refuseLength(r)
+	}
+	w := &p.sends
+	if w.next++; r.Flags&nd.OpDefer == 0 {
+		w.Posted = w.next
+		p.device.PostSend()
+	} else if !w.chained || !p.receives.chained {
+		p.announceChain()
 	}
 	p.mu.Unlock()
 	return nil
@@ -84,9 +181,6 @@ func (p *Pair) Access(op wv.Opcode, context any, sges []nd.SGE, flags nd.OpFlags
 func (p *Pair) refuseLength(r *wv.Request) error {
 	defer p.mu.Unlock()
 	r.RequestContext = nil
-	if r.Op == wv.OpReceive {
-		return p.admitReceive(len(r.SGList), r.Length)
-	}
 	return p.admit(r.Op, len(r.SGList), r.Length, r.Flags)
 }
 
@@ -106,36 +200,6 @@ func (p *Pair) copyInline(r *wv.Request, sges []nd.SGE) int {
 	r.SGList = r.SGList[:1]
 	r.SGList[0] = wv.SGE{Address: cpu.Address(room), Length: uint32(r.Length)}
 	return r.Length
-}
-
-// Receive posts a Receive.
-func (p *Pair) Receive(context any, sges []nd.SGE) error {
-	if p == nil {
-		return errMissing(wv.OpReceive)
-	}
-	p.mu.Lock()
-	w := &p.receives
-	if used := w.next - w.oldest(); len(sges) >= p.usual[wv.OpReceive].tooManySge || used >= w.depth {
-		if err := p.admitReceive(len(sges), lengthOf(sges)); err != nil {
-			p.mu.Unlock()
-			return err
-		}
-	}
-	r := w.At(w.next)
-	r.RequestContext = context
-	if r.Length = r.SetSGEs(sges); r.Length > p.config.MaxTransferLength {
-		return p.refuseLength(r)
-	}
-	w.next++
-	if p.takesReceives {
-		if w.Posted = w.next; !w.SkipPostReceive {
-			p.device.PostReceive()
-		}
-	} else if p.state == drained {
-		p.cancelOutstanding()
-	}
-	p.mu.Unlock()
-	return nil
 }
 
 // hold keeps the initiator request just posted from the provider: until its chain is

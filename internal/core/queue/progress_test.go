@@ -46,7 +46,7 @@ func TestAStallCountsFromTheLastProgressThoughNobodyAsked(t *testing.T) {
 			conn := connect(t, 4, 4, false)
 			conn.change(func() { conn.readLimit = 4 })
 			for range 2 {
-				must(t, conn.Access(c.op, nil, nil, c.flags, 0, 0, nil))
+				must(t, conn.Access(c.op, nil, nil, c.flags, 0, 0, 0))
 			}
 			conn.change(func() { conn.progress.sends.since -= hour; c.step(conn.pair) })
 			must(t, conn.send(nil, c.flags)) // which is no progress, but has the pair sampled if it had come to rest

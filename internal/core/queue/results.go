@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/internal/base/fault"
@@ -23,14 +24,14 @@ func (c *CompletionQueue) GetResults(results []nd.Result) (count int, moved bool
 	if c == nil || c.device == nil {
 		return 0, false
 	}
-	if c.hasChains.Load() {
-		c.releaseChains()
+	if c.hasChains.Load() || c.hasResults.Load() {
+		count, moved = c.poll(results)
+		c.notePoll(moved)
+		return count, moved
 	}
 	var poll wv.Poll
 	poll.QueueID, poll.Results = c.id, results
-	if c.hasResults.Load() {
-		moved = c.pollBehindAnnounced(&poll)
-	} else if moved = c.device.Poll(cpu.NoEscape(&poll)); c.hasResults.Load() {
+	if moved = c.device.Poll(cpu.NoEscape(&poll)); c.hasResults.Load() {
 		moved = c.take(&poll) || moved
 	}
 	if moved {
@@ -208,7 +209,7 @@ func (c *CompletionQueue) publishState() {
 	if has != c.hasResults.Load() {
 		c.hasResults.Store(has)
 	}
-	if room != c.directRoom.Load() {
-		c.directRoom.Store(room)
+	if room != c.directRoom {
+		atomic.StoreUint64(&c.directRoom, room)
 	}
 }

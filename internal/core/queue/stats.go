@@ -145,7 +145,7 @@ func (w *workQueue) stats() (stats nd.QueueStats, awaitsPoll bool) {
 			stats.Results++
 		}
 	}
-	return stats, stats.Results > 0 && !w.hasRoom()
+	return stats, stats.Results > 0 && w.isFull()
 }
 
 func (s *SharedReceiveQueue) stats() nd.QueueStats {

@@ -84,7 +84,7 @@ func (s *Stream) Send(sges []nd.SGE, flags nd.OpFlags, skipsResult bool) (isDone
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	w := &p.sends
-	if !w.hasRoom() || !p.flows || !p.progress.isSampled {
+	if w.isFull() || !p.flows || !p.progress.isSampled {
 		if err := p.admit(wv.OpSend, len(sges), 0, flags); err != nil {
 			return false, err
 		}

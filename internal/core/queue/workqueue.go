@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"sync/atomic"
-
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
@@ -36,9 +34,9 @@ func (w *workQueue) init(slots, maxSge int, context any) {
 	}
 }
 
-func (w *workQueue) oldest() uint64 { return atomic.LoadUint64(&w.Retired) }
+func (w *workQueue) oldest() uint64 { return cpu.Observe(&w.Retired) }
 
-func (w *workQueue) hasRoom() bool { return w.next-w.oldest() < w.depth }
+func (w *workQueue) isFull() bool { return w.next-cpu.Observe(&w.Retired) >= w.depth }
 
 func isSilent(r *wv.Request) bool { return r.Flags&nd.OpSilentSuccess != 0 }
 
@@ -53,7 +51,7 @@ func moveResult(to *nd.Result, r *wv.Request) {
 // go straight to the poll if that may have them, and the rest are announced to the completion queue.
 func (w *workQueue) report(poll *wv.Poll) {
 	// With such room none of w's results are announced, so no other poll is moving Retired.
-	if poll == nil || poll.QueueID != w.cq.id || w.Done-w.reported > w.cq.directRoom.Load() {
+	if poll == nil || poll.QueueID != w.cq.id || w.Done-w.reported > cpu.Observe(&w.cq.directRoom) {
 		w.cq.announce(w)
 		return
 	}
@@ -75,8 +73,7 @@ func (w *workQueue) report(poll *wv.Poll) {
 		w.srq.noteTaken(number - w.Retired)
 	}
 	poll.Count, w.reported = count, number
-	cpu.Publish(&w.Retired, number)
-	if number != w.Done {
+	if cpu.Publish(&w.Retired, number); number != w.Done {
 		w.cq.announce(w)
 	}
 }

@@ -66,7 +66,7 @@ func (t *transmitter) release() {
 
 // Transmit implements soft.Link.
 func (l *link) Transmit(mayHold bool) {
-	if count, last := l.Requester.Posted(); !mayHold || !l.burst.holds(count, last, spin.Now()) {
+	if count, last := l.Requester.Posted(); !mayHold || l.pair.IsStream() || !l.burst.holds(count, last, spin.Now()) {
 		l.transmit()
 	}
 }

@@ -55,12 +55,12 @@ words:                                      \
 last:                                       \
 	MOVQ    (SI)(CX*1), AX                  \
 	MOVQ    AX, (DI)(CX*1)                  \
-	MOVQ    R9, AX                          \
-	ORQ     R10, AX                         \
+	ADDQ    R9, R10                         \
 	JNZ     more                            \
 return:                                     \
 	RET                                     \
 more:                                       \
+	SUBQ    R9, R10                         \
 	LEAQ    8(SI)(CX*1), SI                 \
 	LEAQ    8(DI)(CX*1), DI                 \
 	MOVQ    R9, CX                          \

@@ -121,23 +121,32 @@ func (l *link) readAck(w *writer, alsoTaken bool) bool {
 	if alsoTaken && w.stream == requests && (position <= uint64(w.acked.Load()) || l.hungUp) {
 		position = max(position, atomic.LoadUint64(&l.peer.taken))
 	}
-	return position > uint64(w.acked.Load()) && l.acknowledge(w, position)
+	switch {
+	case position <= uint64(w.acked.Load()):
+		return false
+	case w.stream == requests:
+		return l.acknowledgeRequests(position)
+	case position > w.produced:
+		return l.refuseAck(w, position)
+	}
+	cpu.Sync()
+	w.acked.Store(int64(position))
+	return true
 }
 
+//go:noinline
 func (l *link) refuseAck(w *writer, position uint64) bool {
 	l.malformed("the peer claims to have taken %d bytes of %d", position, w.produced)
 	return false
 }
 
-// acknowledge frees a ring up to a later position than before, unless that is false.
-func (l *link) acknowledge(w *writer, position uint64) bool {
-	if position > w.produced {
-		return l.refuseAck(w, position)
+// acknowledgeRequests frees their ring up to a later position than before, unless that is false.
+func (l *link) acknowledgeRequests(position uint64) bool {
+	if position > l.writers[requests].produced {
+		return l.refuseAck(&l.writers[requests], position)
 	}
 	cpu.Sync()
-	w.acked.Store(int64(position))
-	if w.stream == requests {
-		l.Requester.Acknowledged(position)
-	}
+	l.writers[requests].acked.Store(int64(position))
+	l.Requester.Acknowledged(position)
 	return true
 }

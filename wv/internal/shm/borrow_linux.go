@@ -21,6 +21,7 @@ const directChunk = 1 << 20
 
 type borrower struct {
 	borrowed []*borrowing
+	lastUsed *borrowing // one of those, or noLoan
 
 	// What DirectTraffic was at the end, after which the area is gone.
 	isOver                   bool
@@ -29,14 +30,17 @@ type borrower struct {
 
 // A borrowing is our mapping of a peer's block.
 type borrowing struct {
-	key           wv.Key
-	mark          uint64         // its index + 1, as copying has it
-	serial        uint64         // of the loan
-	current       *atomic.Uint64 // the serial number that the peer has at that index now
-	address, size uint64         // of the block, at the peer
-	memory        []byte
-	allows        [wv.Opcodes]bool
+	key     wv.Key
+	mark    uint64         // its index + 1, as copying has it
+	serial  uint64         // of the loan
+	current *atomic.Uint64 // the serial number that the peer has at that index now
+	address uint64         // of the block, at the peer
+	memory  []byte
+	limits  [wv.Opcodes]uint64 // the size of the block, or 0 if the loan does not allow such requests
 }
+
+// noLoan allows nothing.
+var noLoan borrowing
 
 // bytes returns a part of the block, which the caller has found to be within it.
 func (b *borrowing) bytes(offset uint64, size int) []byte {
@@ -52,21 +56,25 @@ func (l *link) borrow(offer []byte, file int) {
 	}
 	b := &borrowing{
 		mark: uint64(offer[1]) + 1, current: &l.peer.loans[offer[1]], key: wv.Key(le.Uint32(offer[4:])),
-		serial: le.Uint64(offer[8:]), address: le.Uint64(offer[16:]), size: le.Uint64(offer[24:]),
+		serial: le.Uint64(offer[8:]), address: le.Uint64(offer[16:]),
 	}
-	atomics := offer[32] != 0 && b.address%wv.AtomicSize == 0
-	b.allows[wv.OpRead], b.allows[wv.OpWrite] = offer[2] != 0, offer[3] != 0
-	b.allows[wv.OpFetchAndAdd], b.allows[wv.OpCompareAndSwap] = atomics, atomics
+	size, writes, atomics := le.Uint64(offer[24:]), offer[3] != 0, offer[32] != 0 && b.address%wv.AtomicSize == 0
+	for op, isAllowed := range [...]bool{wv.OpRead: offer[2] != 0, wv.OpWrite: writes, wv.OpFetchAndAdd: atomics, wv.OpCompareAndSwap: atomics} {
+		if isAllowed {
+			b.limits[op] = size
+		}
+	}
 	l.giveBack(func(old *borrowing) bool { return old.mark == b.mark || old.key == b.key || !old.isLive() })
 	if !b.isLive() {
 		return
 	}
-	if b.memory = mapLoan(file, b.size, b.allows[wv.OpWrite] || atomics); b.memory != nil {
+	if b.memory = mapLoan(file, size, writes || atomics); b.memory != nil {
 		l.borrowed = append(l.borrowed, b)
 	}
 }
 
 func (l *link) giveBack(selected func(*borrowing) bool) {
+	l.lastUsed = &noLoan
 	l.borrowed = slices.DeleteFunc(l.borrowed, func(b *borrowing) bool {
 		if !selected(b) {
 			return false
@@ -78,80 +86,113 @@ func (l *link) giveBack(selected func(*borrowing) bool) {
 
 func (l *link) returnBorrowed() { l.giveBack(func(*borrowing) bool { return true }) }
 
-// loanFor returns the loan that allows all of a request, and where in it that starts.
-func (l *link) loanFor(r *wv.Request) (_ *borrowing, offset uint64) {
-	for _, b := range l.borrowed {
-		if b.key == r.RemoteKey {
-			offset = r.RemoteAddress - b.address
-			if offset < b.size && uint64(r.Length-1) < b.size-offset && b.allows[r.Op%wv.Opcodes] {
-				return b, offset
-			}
-		}
-	}
-	return nil, 0
-}
-
-// copyOrPut is putRequest for a request that a loan may allow, whose next chunk it then
-// copies itself. What no loan allows goes through the ring, for the peer to serve or refuse.
+// copyOrPut copies the next chunk of r, if a loan allows all of it. What no loan allows goes through
+// the ring, for the peer to serve or refuse. It reports whether it could do either.
 func (l *link) copyOrPut(r *wv.Request) bool {
-	b, offset := l.loanFor(r)
-	if b == nil {
-		return l.putRequest(r)
+	b := l.lastUsed
+	offset, size := r.RemoteAddress-b.address, r.Length
+	if end := offset + uint64(size); b.key != r.RemoteKey || offset >= end || end > b.limits[r.Op%wv.Opcodes] {
+		return l.findLoan(r)
 	}
-	// It must not overtake the requests in the ring, of which the peer may yet refuse one.
-	if w := &l.writers[requests]; w.hasUnacked() && (!l.readAck(w, false) || w.hasUnacked()) {
-		w.awaitAll()
-		return false
+	if l.writers[requests].hasUnacked() {
+		return l.awaitEmptyRing()
 	}
-	size := r.Length
 	if size > directChunk || len(r.SGList) > 1 {
 		size = chunkSize(r, offset)
 	}
-	if !l.spend(size) {
-		return false
+	if l.mine.beginCopy(b, offset); !b.isLive() {
+		return l.dropLoan()
 	}
-
-	mine := l.mine
-	cpu.Publish(&mine.chunk, 1+offset)
-	atomic.StoreUint64(&mine.copying, b.mark)
-	cpu.Sync()
-	if !b.isLive() {
-		return l.dropLoan(b)
-	}
-	switch remote := b.bytes(offset, size); {
-	case size == 0:
-		size = copySplitWord(r, b.bytes(offset, sglist.WordSize))
-	case r.Op == wv.OpWrite:
+	switch remote := b.bytes(offset, size); r.Op {
+	case wv.OpWrite:
 		sglist.Gather(remote, r.SGList, 0)
-	case r.Op == wv.OpRead:
+	case wv.OpRead:
 		sglist.Scatter(remote, r.SGList, sglist.SharedSource)
 	default:
-		a := soft.Atomic{Op: r.Op, Operands: r.Operands}
-		binary.NativeEndian.PutUint64(sglist.Bytes(&r.SGList[0]), a.Apply(remote))
+		binary.NativeEndian.PutUint64(sglist.Bytes(&r.SGList[0]), soft.ApplyAtomic(r, remote))
 	}
-	cpu.Sync()
-	// A lender that gives up after this look finds the copy whole.
-	if atomic.LoadUint64(&mine.copying) != b.mark {
-		if r.Op.IsAtomic() {
-			l.Ending.Fail(r, errAtomicInDoubt)
-			return false
-		}
-		return l.dropLoan(b)
+	if size != r.Length {
+		return l.finishChunk(r, size)
 	}
-	cpu.Publish(&mine.copying, 0)
+	mine := l.mine
+	if !mine.endCopy() {
+		return l.giveUpCopy(r)
+	}
+	l.budget -= size
+	mine.tallyOf(r).Count(size)
+	l.Requester.Performed(r)
+	return true
+}
 
-	tally := &mine.direct[0]
-	if r.Op.Fetches() {
-		tally = &mine.direct[1]
+// finishChunk follows the copy of a part of r. An empty part stands for a split word, which it copies first.
+func (l *link) finishChunk(r *wv.Request, size int) (more bool) {
+	if b := l.lastUsed; size == 0 {
+		size = copySplitWord(r, b.bytes(r.RemoteAddress-b.address, sglist.WordSize))
 	}
-	if tally.Bytes += uint64(size); size == r.Length {
-		tally.Messages++
+	if !l.mine.endCopy() {
+		return l.giveUpCopy(r)
+	}
+	l.budget -= size
+	l.mine.tallyOf(r).Bytes += uint64(size)
+	sglist.Skip(r, size)
+	if r.RemoteAddress += uint64(size); r.Length == 0 {
+		l.mine.tallyOf(r).Messages++
 		l.Requester.Performed(r)
-	} else {
-		sglist.Skip(r, size)
-		r.RemoteAddress += uint64(size)
 	}
 	return true
+}
+
+// findLoan is copyOrPut for a request that the loan last used does not allow.
+func (l *link) findLoan(r *wv.Request) bool {
+	for _, b := range l.borrowed {
+		if b.key == r.RemoteKey && b != l.lastUsed {
+			l.lastUsed = b
+			return l.copyOrPut(r)
+		}
+	}
+	return l.putRequest(r)
+}
+
+// awaitEmptyRing keeps a copy from overtaking the requests in the ring, of which the peer may yet refuse one.
+func (l *link) awaitEmptyRing() (isEmpty bool) {
+	w := &l.writers[requests]
+	if l.readAck(w, false); w.hasUnacked() {
+		w.awaitAll()
+	}
+	return !w.hasUnacked()
+}
+
+// beginCopy tells the lender of a copy. The caller must then check that the loan isLive.
+func (s *side) beginCopy(b *borrowing, offset uint64) {
+	cpu.Publish(&s.chunk, 1+offset)
+	atomic.StoreUint64(&s.copying, b.mark)
+	cpu.Sync()
+}
+
+// endCopy reports whether the lender has waited for the copy. One that gives up after this
+// look finds the copy whole.
+func (s *side) endCopy() bool {
+	cpu.Sync()
+	if cpu.Observe(&s.copying) > maxLoans {
+		return false
+	}
+	cpu.Publish(&s.copying, 0)
+	return true
+}
+
+func (s *side) tallyOf(r *wv.Request) *soft.Tally {
+	if r.Op.Fetches() {
+		return &s.direct[1]
+	}
+	return &s.direct[0]
+}
+
+func (l *link) giveUpCopy(r *wv.Request) (more bool) {
+	if r.Op.IsAtomic() {
+		l.Ending.Fail(r, errAtomicInDoubt)
+		return false
+	}
+	return l.dropLoan()
 }
 
 // chunkSize returns how much of r to copy at once to or from an offset. It is 0 if r starts
@@ -174,9 +215,10 @@ func copySplitWord(r *wv.Request, remote []byte) (size int) {
 }
 
 // dropLoan ends a copy whose loan has gone. The request then goes another way.
-func (l *link) dropLoan(b *borrowing) (more bool) {
+func (l *link) dropLoan() (more bool) {
 	cpu.Publish(&l.mine.copying, 0)
-	l.giveBack(func(other *borrowing) bool { return other == b })
+	gone := l.lastUsed
+	l.giveBack(func(b *borrowing) bool { return b == gone })
 	return true
 }
 

@@ -30,14 +30,15 @@ type link struct {
 	isPolled    bool
 	hasSent     bool     // a request has left since the last one arrived
 	takesTurns  bool     // the last pass took one message, which followed one of ours
-	lastLength  int      // of that message
-	awaitsReply cpu.Hint // 1 + lastLength, once this side has answered it
+	lastHeader  header   // of that message
+	awaitsReply cpu.Hint // lastHeader, once this side has answered it
 	hasCaughtUp cpu.Hint // the last pass ran out of records after a few
 	idlePolls   cpu.Hint // since the last pass
 
-	budget  int // what the present Transmit may still move
-	fence   atomic.Uint32
-	partial struct { // the last request that took more than one record
+	hasNewRequests bool // the present Transmit has put some in the ring
+	budget         int  // what the present Transmit may still move
+	fence          atomic.Uint32
+	partial        struct { // the last request that took more than one record
 		request uint64
 		sent    int
 	}
@@ -66,7 +67,7 @@ type link struct {
 func newLink(d *device, pair *soft.QueuePair, conn net.Conn, shared *area, r role) (_ *link, err error) {
 	l := &link{
 		device: d, pair: pair, area: shared, mine: &shared.sides[r], peer: &shared.sides[1-r],
-		handshake: soft.NewHandshake(), awaitsReady: r == acceptorRole,
+		handshake: soft.NewHandshake(), awaitsReady: r == acceptorRole, borrower: borrower{lastUsed: &noLoan},
 	}
 	for _, s := range [...]stream{requests, responses} {
 		l.readers[s] = reader{ring: &shared.rings[1-r][s], stream: s}

@@ -121,7 +121,7 @@ func (e *end) transfer(op wv.Opcode, peer *end, sizes ...int) {
 			must(e.t, peer.Receive(nil, peer.sges(offset, size)))
 			must(e.t, e.Send(nil, e.sges(offset, size), 0))
 		} else {
-			must(e.t, e.Access(op, nil, e.sges(offset, size), 0, cpu.Address(peer.memory[offset:]), memory.Token(peer.key), nil))
+			must(e.t, e.Access(op, nil, e.sges(offset, size), 0, cpu.Address(peer.memory[offset:]), memory.Token(peer.key), 0))
 		}
 		offset += size
 	}
@@ -200,7 +200,7 @@ func TestResponsesLeaveTheRequestsAcknowledgementForTheNextPass(t *testing.T) {
 	must(t, b.Send(nil, b.sges(0, testMemory), 0))
 	writer.pair.Serve(func() {
 		must(t, a.Receive(nil, a.sges(0, testMemory)))
-		must(t, a.Access(wv.OpRead, nil, a.sges(0, testMemory), 0, cpu.Address(b.memory), memory.Token(b.key), nil))
+		must(t, a.Access(wv.OpRead, nil, a.sges(0, testMemory), 0, cpu.Address(b.memory), memory.Token(b.key), 0))
 		reader.pair.Serve(func() {
 			writer.Poll() // fills both rings
 			for reader.Poll() {
@@ -237,7 +237,7 @@ func TestAFarewellThatIsNoticedLateLosesNoSend(t *testing.T) {
 func TestALongResponseLeavesNoAcknowledgementAwaited(t *testing.T) {
 	a, b, _ := connect(t)
 	b.link.pair.Serve(func() {
-		must(t, a.Access(wv.OpRead, nil, a.sges(0, ringSize+maxFragment), 0, cpu.Address(b.memory), memory.Token(b.key), nil))
+		must(t, a.Access(wv.OpRead, nil, a.sges(0, ringSize+maxFragment), 0, cpu.Address(b.memory), memory.Token(b.key), 0))
 		a.link.pair.Serve(func() {
 			w := &b.link.writers[responses]
 			b.link.Poll() // fills the ring

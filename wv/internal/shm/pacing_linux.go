@@ -1,6 +1,9 @@
 package shm
 
-import "github.com/netdirect-go/netdirect/internal/base/cpu"
+import (
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/wv/internal/sglist"
+)
 
 // A reader that looks at a cache line takes it from the writer. These rules time the looks and
 // the writes. Each comment names the work that gains from its rule.
@@ -29,9 +32,9 @@ func prefetchSize(length int) uint64 {
 }
 
 // spinForReply waits briefly for a message like the last, and reports whether it came. It
-// holds no lock. With claimForReply, a ping-pong of up to 512 B gains 10 to 20%.
+// holds no lock. With beginReply, a ping-pong of up to 512 B gains 10 to 20%.
 func (l *link) spinForReply() bool {
-	in, size := &l.readers[requests], prefetchSize(int(l.awaitsReply.Load())-1)
+	in, size := &l.readers[requests], prefetchSize(header(l.awaitsReply.Load()).length())
 	l.awaitsReply.Store(0)
 	if l.pair.HasPolledNeighbour() { // which would have to wait
 		return false
@@ -46,9 +49,12 @@ func (l *link) spinForReply() bool {
 	return false
 }
 
-// claimForReply starts to take the lines of the next record from a reader that spins on them.
-func (w *writer) claimForReply(length int) {
-	cpu.WillWrite(&w.ring[w.produced%ringSize], prefetchSize(length))
+// beginReply notes that the next request answers the peer's last. It returns the next record,
+// whose lines the caller starts to take from the reader that spins on them.
+func (l *link) beginReply() *byte {
+	l.takesTurns = false
+	l.awaitsReply.Store(int64(l.lastHeader))
+	return &l.writers[requests].ring.at(l.writers[requests].produced).body[0]
 }
 
 // letWriterAhead keeps a reader from taking each line of a stream before it is written. Streams
@@ -58,6 +64,11 @@ func (l *link) letWriterAhead() {
 	for range caughtUpPauses {
 		cpu.Pause()
 	}
+}
+
+// needsLines reports whether writeAhead is due after a record.
+func (w *writer) needsLines(h header) bool {
+	return h&loneFlag == 0 && w.produced+uint64(h.length())+2*lineSize > w.prefetched && h.length() < sglist.MinUnfetched
 }
 
 // writeAhead takes back the lines that the next records need, but for the first, on which

@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"sync/atomic"
+
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
 	"github.com/netdirect-go/netdirect/wv/internal/sglist"
@@ -23,11 +25,9 @@ type reader struct {
 	told     cpu.Hint // what the peer can know of that without a look at taken
 }
 
-func (r *reader) hasRecord() bool {
-	position := uint64(r.position.Load())
-	_, isThere := r.ring.at(position).load(position)
-	return isThere
-}
+func (r *reader) at() uint64 { return uint64(r.position.Load()) }
+
+func (r *reader) hasRecord() bool { return r.ring.holds(uint64(r.position.Load())) }
 
 // Poll implements soft.Link.
 func (l *link) Poll() (moved bool) {
@@ -67,7 +67,9 @@ func (l *link) finishPoll(moved bool) bool {
 	} else if l.hungUp {
 		l.peerEnded(farewell(l.peer.farewell.Load()))
 	} else if (l.Requester.HasWaiting() || l.Responder.HasResponses()) && !l.Ending.Begun() {
-		l.Transmit(false)
+		if l.budget = transmitBudget; l.Requester.HasWaiting() {
+			l.Transmit(false)
+		}
 		l.transmitResponses()
 		moved = moved || l.budget < transmitBudget
 	}
@@ -97,90 +99,82 @@ func (l *link) consumeBoth() (tookResponses bool) {
 
 // consumeRequests acts on the records of the peer's requests.
 func (l *link) consumeRequests() {
-	in := &l.readers[requests]
-	l.passStart = uint64(in.position.Load())
+	l.passStart = uint64(l.readers[requests].position.Load())
 	l.passPause = l.passStart + recordsPerPass*lineSize
 	for {
-		position := uint64(in.position.Load())
-		rec := in.ring.at(position)
-		h, isThere := rec.load(position)
-		if !isThere {
+		position := uint64(l.readers[requests].position.Load())
+		rec := l.readers[requests].ring.at(position)
+		word := atomic.LoadUint64(&rec.header)
+		if uint32(word) != tagOf(position) {
 			if position-l.passStart-1 < maxCaughtUp {
 				l.hasCaughtUp.Store(1)
 			}
 			return
 		}
 		cpu.Sync()
-		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
-			return
-		}
-		var next uint64
-		if h&kindMask == 0 {
-			start, size := layOut(sendOffset, h.length())
-			if position%ringSize+size > ringSize {
-				l.misplaced(h)
+		h, ack := header(word>>32), rec.ack
+		l.lastHeader = h
+		start, size := layOut(sendOffset, h.length())
+		if receive := l.OldestReceive(); h.isWholeSend() && position%ringSize+size <= ringSize && l.Fits(receive, h.length()) {
+			next := position + size
+			sglist.Scatter(rec.bytes(start, h.length()), receive.SGList, 0)
+			l.readers[requests].position.Store(int64(next))
+			l.Receiver.Filled(receive, l.lastHeader.length(), l.lastHeader&solicitedFlag != 0)
+			if ack > uint64(l.writers[requests].acked.Load()) && !l.acknowledgeRequests(ack) {
 				return
 			}
-			data, receive := rec.bytes(start, h.length()), l.OldestReceive()
-			if next = position + size; !l.Fits(receive, len(data)) {
-				if receive = l.Receiver.Next(len(data)); receive == nil {
-					return
-				}
-			}
-			if sglist.Scatter(data, receive.SGList, h.copyMode()); h.isLast() {
-				l.Receiver.Filled(receive, len(data), h&solicitedFlag != 0)
-			} else {
-				l.Receiver.Placed(receive, len(data))
-			}
-		} else if data, size := l.open(in, h, rec); size > 0 && l.serve(h, rec, data) {
-			next = position + size
-		} else {
+		} else if !l.consumeRequest(h, rec) {
 			return
 		}
-		if h&gapFlags != 0 {
-			gap := h.gapAt(next)
-			next, l.passStart, l.passPause = next+gap, l.passStart+gap, l.passPause+gap
-		}
-		in.position.Store(int64(next))
 		// After a lone record, a look for the next would be a cache miss before its result.
-		if h&loneFlag != 0 && l.isPolled {
+		if l.lastHeader&loneFlag != 0 && l.isPolled {
 			l.takesTurns = l.hasSent
-			l.lastLength = h.length()
 			return
 		}
-		if next >= l.passPause && !l.passGoesOn(h) {
+		if l.readers[requests].at() >= l.passPause && !l.passGoesOn() {
 			return
 		}
 	}
 }
 
+// consumeRequest acts on any record of the requests, and reports whether it is done with.
+func (l *link) consumeRequest(h header, rec *record) bool {
+	in := &l.readers[requests]
+	data, size := l.open(in, h, rec)
+	if size == 0 || !l.serve(h, rec, data) {
+		return false
+	}
+	next := in.at() + size
+	gap := h.gapAt(next)
+	l.passStart, l.passPause = l.passStart+gap, l.passPause+gap
+	in.position.Store(int64(next + gap))
+	return true
+}
+
 // passGoesOn reports whether the pass may take more records, and acknowledges those taken if
 // that is due. It runs only when the reader reaches passPause, not for each record. It sets
-// the next passPause on the guess that the coming records are as long as h's.
-func (l *link) passGoesOn(h header) bool {
+// the next passPause on the guess that the coming records are as long as the last.
+func (l *link) passGoesOn() bool {
 	in := &l.readers[requests]
-	position := uint64(in.position.Load())
+	position := in.at()
 	if position-uint64(in.told.Load()) >= bytesPerAck {
 		l.sendAck(in)
 	}
-	_, size := layOut(sendOffset, h.length())
+	_, size := layOut(sendOffset, l.lastHeader.length())
 	l.passPause = min(l.passStart+recordsPerPass*size, position+bytesPerAck)
 	return position-l.passStart < ringSize && position < l.passPause
 }
 
 func (l *link) consumeResponses() {
 	in := &l.readers[responses]
-	for end := uint64(in.position.Load()) + ringSize; uint64(in.position.Load()) < end; {
-		position := uint64(in.position.Load())
+	for end := in.at() + ringSize; in.at() < end; {
+		position := in.at()
 		rec := in.ring.at(position)
 		h, isThere := rec.load(position)
 		if !isThere {
 			break
 		}
 		cpu.Sync()
-		if w, ack := &l.writers[requests], rec.ack; ack > uint64(w.acked.Load()) && !l.acknowledge(w, ack) {
-			break
-		}
 		data, size := l.open(in, h, rec)
 		if size == 0 || h.kind() != kindEmpty && !l.placeResponse(h, data) {
 			break
@@ -193,10 +187,14 @@ func (l *link) consumeResponses() {
 	l.sendAck(in)
 }
 
-// open returns the fragment and the size of a reader's next record. The size is 0 if it is malformed.
+// open takes the acknowledgement in a reader's next record, and returns its fragment and its
+// size. The size is 0 if it is malformed.
 func (l *link) open(in *reader, h header, rec *record) (data []byte, size uint64) {
+	if ack := rec.ack; ack > uint64(l.writers[requests].acked.Load()) && !l.acknowledgeRequests(ack) {
+		return nil, 0
+	}
 	start, size := layOut(h.kind().dataOffset(), h.length())
-	if uint64(in.position.Load())%ringSize+size > ringSize || h.kind() != kindEmpty && (h.kind() == kindResponse) != (in.stream == responses) {
+	if in.at()%ringSize+size > ringSize || h.kind() != kindEmpty && (h.kind() == kindResponse) != (in.stream == responses) {
 		l.misplaced(h)
 		return nil, 0
 	}
@@ -207,11 +205,13 @@ func (l *link) misplaced(h header) {
 	l.malformed("a record of kind %d is in the wrong ring, or its %d bytes do not fit", h.kind(), h.length())
 }
 
-// serve acts on a fragment of anything but a Send, and reports whether it is done with.
+// serve acts on a fragment, and reports whether it is done with.
 func (l *link) serve(h header, rec *record, data []byte) bool {
 	switch h.kind() {
 	case kindEmpty:
 		return true
+	case kindSend:
+		return l.placeSend(h, data)
 	case kindWrite:
 		return l.placeWrite(h, rec.target(), data)
 	case kindWriteWithImmediate:
@@ -228,6 +228,19 @@ func (l *link) serve(h header, rec *record, data []byte) bool {
 	}
 	l.malformed("a fragment has the unknown kind %d", h.kind())
 	return false
+}
+
+func (l *link) placeSend(h header, data []byte) bool {
+	r := l.Receiver.Next(len(data))
+	if r == nil {
+		return false
+	}
+	if sglist.Scatter(data, r.SGList, h.copyMode()); h.isLast() {
+		l.Receiver.Filled(r, len(data), h&solicitedFlag != 0)
+	} else {
+		l.Receiver.Placed(r, len(data))
+	}
+	return true
 }
 
 func (l *link) placeResponse(h header, data []byte) bool {

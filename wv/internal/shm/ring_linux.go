@@ -75,6 +75,11 @@ func (h header) gapAt(end uint64) uint64 {
 // tagOf never returns 0, which is what a fresh page holds.
 func tagOf(position uint64) uint32 { return uint32(position) + 1 }
 
+// holds reports whether the record of a position has been published.
+func (r *ring) holds(position uint64) bool {
+	return uint32(atomic.LoadUint64(&r.at(position).header)) == tagOf(position)
+}
+
 // load returns the header, and whether this is the record at that position.
 func (r *record) load(position uint64) (_ header, isThere bool) {
 	word := atomic.LoadUint64(&r.header)
@@ -84,6 +89,9 @@ func (r *record) load(position uint64) (_ header, isThere bool) {
 func (h header) length() int  { return int(h & maxLength) }
 func (h header) kind() kind   { return kind(h & kindMask >> kindShift) }
 func (h header) isLast() bool { return h&lastFlag != 0 }
+
+// isWholeSend reports whether the record ends a Send, and the next one follows it without a gap.
+func (h header) isWholeSend() bool { return h&(kindMask|lastFlag|gapFlags) == lastFlag }
 
 // A kind says what a fragment is part of. Parameters are in little-endian order. Those of all
 // but a Send and a response start with a target: an address (8 bytes), a key (4), and the bytes

@@ -13,36 +13,48 @@ const transmitBudget = 2 << 20
 // Transmit implements soft.Link.
 func (l *link) Transmit(bool) {
 	l.budget = transmitBudget
-	before := l.writers[requests].produced
-	for l.Requester.HasWaiting() {
-		r := l.WaitingRequest()
-		if l.takesTurns {
-			l.takesTurns = false
-			l.writers[requests].claimForReply(r.Length)
-			l.awaitsReply.Store(int64(l.lastLength) + 1)
-		}
-		if !l.IsCleared(r) {
-			if r = l.Requester.Next(); r == nil { // a Bind, say, which waits for the requests before it
-				l.writers[requests].awaitAll()
+	for {
+		if r := l.WaitingRequest(); r.Op == wv.OpSend {
+			if !l.putSend(r) {
 				break
 			}
-		}
-		if r.Op != wv.OpSend && len(l.borrowed) > 0 {
-			if !l.copyOrPut(r) {
+		} else if !l.IsCleared(r, r.Op) {
+			if !l.transmitNext() {
 				break
 			}
-		} else if !l.putRequest(r) {
+		} else if !l.copyOrPut(r) {
+			break
+		}
+		if !l.Requester.HasWaiting() {
+			break
+		}
+		if l.budget <= 0 {
+			l.pair.Again()
 			break
 		}
 	}
-	if l.writers[requests].produced != before {
-		if l.hasSent = true; l.pair.IsStream() {
+	if l.hasNewRequests {
+		if l.hasNewRequests, l.hasSent = false, true; l.pair.IsStream() {
 			l.Requester.Acknowledged(l.writers[requests].produced)
 		}
 		if l.peerSleepsFor(newRequests | newAcks) {
 			l.wakePeer()
 		}
 	}
+}
+
+// transmitNext moves the next part of any request, and reports whether it could. It is what putSend
+// and copyOrPut do, which leave out the steps that the usual request does not need.
+func (l *link) transmitNext() bool {
+	r := l.Requester.Next()
+	if r == nil { // a Bind, say, which waits for the requests before it
+		l.writers[requests].awaitAll()
+		return false
+	}
+	if r.Op == wv.OpSend {
+		return l.putRequest(r)
+	}
+	return l.copyOrPut(r)
 }
 
 // spend counts bytes that the pass is about to move, and reports whether it may.
@@ -56,13 +68,48 @@ func (l *link) spend(bytes int) bool {
 	return true
 }
 
+// putSend is transmitNext for a Send.
+func (l *link) putSend(r *wv.Request) bool {
+	if l.takesTurns {
+		cpu.WillWrite(l.beginReply(), prefetchSize(r.Length))
+	}
+	if !l.IsCleared(r, wv.OpSend) {
+		return l.transmitNext()
+	}
+	w := &l.writers[requests]
+	start, size := layOut(sendOffset, r.Length)
+	next := w.produced + size
+	if next > w.planned {
+		return l.putRequest(r)
+	}
+	rec := w.claim(next)
+	sglist.Gather(rec.bytes(start, r.Length), r.SGList, sglist.CachedElsewhere)
+	h := lastFlag | header(r.Length) | solicitation(r)
+	if !w.hasUnacked() {
+		h |= loneFlag
+	}
+	rec.publish(h, w.produced, &l.readers[requests])
+	w.produced, l.hasNewRequests = next, true
+	if r.Flags&nd.OpSilentSuccess == 0 {
+		w.awaitAll()
+	}
+	if l.Requester.Started(r, next); w.needsLines(h) {
+		w.writeAhead(uint64(h.length()))
+	}
+	return true
+}
+
+func solicitation(r *wv.Request) header {
+	return header(r.Flags&nd.OpSendAndSolicitEvent) * (solicitedFlag / header(nd.OpSendAndSolicitEvent))
+}
+
 // putRequest sends the next fragment of r, and reports whether it could.
 func (l *link) putRequest(r *wv.Request) bool {
-	w := &l.writers[requests]
-	h, length, start := lastFlag, r.Length, uint64(sendOffset)
-	if r.Op != wv.OpSend {
-		h, length, start = formatOf(r)
+	if l.takesTurns {
+		cpu.WillWrite(l.beginReply(), prefetchSize(r.Length))
 	}
+	w := &l.writers[requests]
+	h, length, start := formatOf(r)
 	start, size := layOut(start, length)
 	next := w.produced + size
 	if next > w.planned {
@@ -70,7 +117,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 			return false
 		}
 	}
-	h |= header(length) | header(r.Flags&nd.OpSendAndSolicitEvent)*(solicitedFlag/header(nd.OpSendAndSolicitEvent))
+	h |= header(length) | solicitation(r)
 	rec := w.claim(next)
 	if r.Op != wv.OpSend {
 		rec.putParameters(r, l.sentOfRequest())
@@ -80,7 +127,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 		h |= loneFlag
 	}
 	rec.publish(h, w.produced, &l.readers[requests])
-	if w.produced = next; h&restartFlag != 0 {
+	if w.produced, l.hasNewRequests = next, true; h&restartFlag != 0 {
 		w.publishRestart(&l.readers[requests])
 	}
 	switch {
@@ -94,7 +141,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 		}
 		l.Requester.Started(r, next)
 	}
-	if h&loneFlag == 0 && next+uint64(h.length())+2*lineSize > w.prefetched && h.length() < sglist.MinUnfetched {
+	if w.needsLines(h) {
 		w.writeAhead(uint64(h.length()))
 	}
 	return true

@@ -60,7 +60,7 @@ func (w *writer) limit() uint64 { return uint64(w.acked.Load()) + ringSize - lin
 
 // claim returns the record at w's position, given the position of the one after it.
 func (w *writer) claim(next uint64) *record {
-	if _, isStale := w.ring.at(next).load(next); isStale {
+	if w.ring.holds(next) {
 		w.ring.at(next).header = 0
 	}
 	return w.ring.at(w.produced)

@@ -45,7 +45,7 @@ func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 	if r.Op == wv.OpReceive || r.Op.Fetches() {
 		need = localWrite
 	}
-	if r.Flags&nd.OpInline != 0 || checked.Covers(r.SGList) {
+	if r.Flags&nd.OpInline != 0 || checked.Covers(r) {
 		return nil
 	}
 	for i := range r.SGList {
@@ -54,8 +54,7 @@ func (a *access) invalidSGE(r *wv.Request) *wv.SGE {
 			if g == nil || g.local&need == 0 || !g.covers(sge) {
 				return sge
 			}
-			start := cpu.Address(g.buffer)
-			*checked = wv.Span{Start: start, End: start + uint64(len(g.buffer)), Key: sge.Key}
+			*checked = wv.NewSpan(g.buffer, sge.Key)
 		}
 	}
 	return nil

@@ -33,6 +33,18 @@ func (a *Atomic) Apply(memory []byte) (old uint64) {
 	}
 }
 
+// ApplyAtomic is Apply for a request of this side's.
+func ApplyAtomic(r *wv.Request, memory []byte) (old uint64) {
+	if r.Op == wv.OpFetchAndAdd {
+		return atomic.AddUint64(cpu.Word(memory), r.Value) - r.Value
+	}
+	return compareAndSwap(r, memory)
+}
+
+func compareAndSwap(r *wv.Request, memory []byte) uint64 {
+	return (&Atomic{Op: r.Op, Operands: r.Operands}).Apply(memory)
+}
+
 func (a *Atomic) updated(old uint64) uint64 {
 	switch {
 	case a.Op == wv.OpFetchAndAdd:

@@ -12,7 +12,10 @@ import (
 type Tally struct{ Messages, Bytes uint64 }
 
 // Count adds a message.
-func (t *Tally) Count(bytes int) { t.Messages, t.Bytes = t.Messages+1, t.Bytes+uint64(bytes) }
+func (t *Tally) Count(bytes int) {
+	t.Messages++
+	t.Bytes += uint64(bytes)
+}
 
 // Plus returns the sum of two tallies.
 func (t Tally) Plus(other Tally) Tally {

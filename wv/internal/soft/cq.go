@@ -62,13 +62,15 @@ func (c *completionQueue) Affinity() (nd.Affinity, error) {
 // Poll gives each polled pair its turn, and now and then looks at those that sleep.
 func (c *completionQueue) Poll(poll *wv.Poll) (moved bool) {
 	for entry := c.polled.Load(); entry != nil; entry = entry.next.Load() {
-		if entry.link.Ready() || entry.pair.again.Load() {
-			if q := entry.pair; q.mu.TryLock() { // or else another caller is at it
-				moved = q.polled.Load() && q.pass(poll) || moved
-				q.mu.Unlock()
+		if !entry.link.Ready() && !entry.pair.again.Load() {
+			if entry.pair.parts.Requester.hasProgressed.Load() != 0 && entry.pair.reportPosts(poll) {
+				moved = true
 			}
-		} else if entry.pair.parts.Requester.hasProgressed.Load() != 0 {
-			moved = entry.pair.reportPosts(poll) || moved
+		} else if mu := entry.pair.mu; mu.TryLock() { // or else another caller is at it
+			if entry.pair.polled.Load() && entry.pair.pass(poll) {
+				moved = true
+			}
+			mu.Unlock()
 		}
 	}
 	if moved { // The look would delay the results, so it is put off for a while.

@@ -26,8 +26,8 @@ type QueuePair struct {
 	entries [2]pollEntry       // for those
 	serve   func()             // the body of schedule's goroutine, made once
 
-	polled    atomic.Bool // changes under the lock
-	again     atomic.Bool // a pass is due, whatever the link says
+	polled    cpu.Flag    // changes under the lock
+	again     cpu.Flag    // a pass is due, whatever the link says
 	scheduled atomic.Bool // a goroutine is on its way to run one
 	active    cpu.Hint    // has moved data since the watchdog last looked
 

@@ -42,9 +42,9 @@ func (p *Parts) WaitingRequest() *wv.Request {
 	return p.Requester.queue.At(p.Requester.queue.Started)
 }
 
-// IsCleared reports whether r is known to be free to go.
-func (p *Parts) IsCleared(r *wv.Request) bool {
-	return p.Requester.reads == 0 && (p.access.checked[r.Op%wv.Opcodes].Covers(r.SGList) || r.Flags&nd.OpInline != 0)
+// IsCleared reports whether r, whose opcode is op, is known to be free to go.
+func (p *Parts) IsCleared(r *wv.Request, op wv.Opcode) bool {
+	return p.Requester.reads == 0 && (p.access.checked[op%wv.Opcodes].Covers(r) || r.Flags&nd.OpInline != 0)
 }
 
 // OldestReceive returns the slot of the oldest Receive, if there is one. The link may put
@@ -56,5 +56,5 @@ func (p *Parts) OldestReceive() *wv.Request {
 
 // Fits reports whether r is known to take length bytes.
 func (p *Parts) Fits(r *wv.Request, length int) bool {
-	return p.Receiver.queue.Done != p.Receiver.queue.Posted && length <= r.Length && p.access.checked[wv.OpReceive].Covers(r.SGList)
+	return p.Receiver.queue.Done != p.Receiver.queue.Posted && length <= r.Length && p.access.checked[wv.OpReceive].Covers(r)
 }

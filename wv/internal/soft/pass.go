@@ -6,9 +6,8 @@ import "github.com/netdirect-go/netdirect/wv"
 func (q *QueuePair) PostSend() {
 	defer q.guard.recoverFault()
 	q.guard.enter()
-	q.link.Transmit(!q.isStream)
-	q.guard.leave()
-	if q.parts.Ending.begun {
+	q.link.Transmit(true)
+	if q.guard.leave(); q.parts.Ending.begun {
 		q.finish()
 	} else if !q.polled.Load() { // or else the next poll reports what is done, together with what follows
 		q.report(nil)
@@ -31,8 +30,7 @@ func (q *QueuePair) pass(poll *wv.Poll) (moved bool) {
 	q.parts.Receiver.isWaiting = false
 	q.guard.enter()
 	moved = q.link.Poll()
-	q.guard.leave()
-	if !q.receives.SkipPostReceive && !q.parts.Receiver.isWaiting {
+	if q.guard.leave(); !q.receives.SkipPostReceive && !q.parts.Receiver.isWaiting {
 		q.parts.Receiver.stopWaiting()
 	}
 	if moved {

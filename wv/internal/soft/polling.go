@@ -39,7 +39,8 @@ func (q *QueuePair) startPolling() bool {
 
 // stopPolling is the reverse of startPolling. The pair must sleep or end next.
 func (q *QueuePair) stopPolling() {
-	if q.polled.Swap(false) {
+	if q.polled.Load() {
+		q.polled.Store(false)
 		q.leavePolledLists()
 		q.device.watchdog.remove(q)
 	}

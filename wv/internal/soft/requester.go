@@ -109,11 +109,13 @@ func (s *Requester) StartedRead(r *wv.Request) {
 // Performed reports that the link has carried out r itself.
 func (s *Requester) Performed(r *wv.Request) {
 	q := s.queue
-	if r.Mark = 0; q.Done == q.Started {
-		q.Done++
-		s.hasProgressed.Store(1)
+	if q.Done != q.Started {
+		r.Mark = 0
+		q.Started++
+		return
 	}
-	q.Started++
+	q.Done, q.Started = q.Done+1, q.Done+1
+	s.hasProgressed.Store(1)
 }
 
 // Acknowledged completes the Sends and Writes up to mark.
