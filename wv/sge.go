@@ -57,10 +57,12 @@ func NewSpan(buffer []byte, key Key) Span {
 // Covers reports whether all SGEs of r have s's key and lie within it. If r has none, it may
 // report either, since it then looks at what the slot's first one was before.
 func (s *Span) Covers(r *Request) bool {
-	for sge, left := unsafe.SliceData(r.SGList), len(r.SGList); sge.Key == s.key && sge.Address >= s.start && sge.Address+uint64(sge.Length) < s.beyondEnd; sge = (*SGE)(unsafe.Add(unsafe.Pointer(sge), unsafe.Sizeof(*sge))) {
-		if left--; left <= 0 {
+	sge, left := unsafe.SliceData(r.SGList), len(r.SGList)
+	for sge.Key == s.key && sge.Address >= s.start && sge.Address+uint64(sge.Length) < s.beyondEnd {
+		if left <= 1 {
 			return true
 		}
+		sge, left = (*SGE)(unsafe.Add(unsafe.Pointer(sge), unsafe.Sizeof(*sge))), left-1
 	}
 	return false
 }
