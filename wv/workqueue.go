@@ -24,6 +24,9 @@ type WorkQueue struct {
 	// the lock, so providers leave it alone.
 	Retired uint64
 
+	// Delivered is the owner's too. It counts results that have gone straight to a poll.
+	Delivered uint64
+
 	// SkipPostReceive is the provider's to set while it will find new Receives by itself.
 	SkipPostReceive bool
 

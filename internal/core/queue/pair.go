@@ -219,6 +219,9 @@ func (p *Pair) Close() error {
 		p.shut(fault.Closing("queue pair"), fault.Closed("queue pair"))
 		<-p.ended
 		p.endProgress()
+		if s := p.config.SRQ; s != nil {
+			s.forgetPairs()
+		}
 		return errors.Join(p.bindings.RevokeAll(p.adapter), p.device.Close(), p.leaveQueues())
 	})
 }

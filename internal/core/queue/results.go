@@ -125,7 +125,7 @@ func (c *CompletionQueue) addShared(w *workQueue, count, lost int) {
 		w.takeOldest(a.shared[:])
 	}
 	w.takeOldest(make([]nd.Result, lost))
-	w.srq.noteTaken(uint64(lost))
+	w.srq.taken.add(lost)
 }
 
 func (c *CompletionQueue) at(number uint64) *announcement {
@@ -184,7 +184,7 @@ func (c *CompletionQueue) takeLocked(poll *wv.Poll) {
 		count := min(a.count, len(poll.Results)-poll.Count)
 		if w := a.queue; w.srq != nil {
 			poll.Results[poll.Count] = a.shared[0]
-			w.srq.noteTaken(1)
+			w.srq.taken.add(1)
 		} else {
 			w.takeOldest(poll.Results[poll.Count:][:count])
 			w.waiting -= count

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/netdirect-go/netdirect/internal/base/fault"
 	"github.com/netdirect-go/netdirect/internal/base/mutex"
@@ -17,8 +16,7 @@ const sharedName = "shared receive queue"
 // SharedReceiveQueue is the inside of a shared receive queue. A device uses its Receives up
 // in no fixed order, so its slots form a pool and not a ring.
 type SharedReceiveQueue struct {
-	// A Receive counts against the depth until its result is taken, which needs no lock.
-	taken atomic.Int64
+	taken takenCount // A Receive counts against the depth until its result is taken.
 
 	mu       mutex.Mutex // shared with the provider; guards the fields down to threshold
 	device   wv.SharedReceiveQueue
@@ -84,12 +82,13 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	}
 	s.mu.Lock()
 	last := len(s.free) - 1
-	if s.refusal != nil || s.accepted-s.taken.Load() >= int64(s.depth) || len(sges) > s.maxSge || !s.fill(s.free[last], sges) {
-		err := s.refuse(len(sges), lengthOf(sges))
-		s.mu.Unlock()
-		return err
+	if s.refusal != nil || s.accepted-s.taken.load() >= int64(s.depth) || len(sges) > s.maxSge {
+		return s.refuse(sges)
 	}
 	r := s.free[last]
+	if r.Length = r.SetSGEs(sges); r.Length > s.adapter.Info.MaxTransferLength {
+		return s.refuse(sges)
+	}
 	err := s.device.Post(r)
 	if err == nil {
 		r.RequestContext, s.free = context, s.free[:last]
@@ -101,13 +100,10 @@ func (s *SharedReceiveQueue) Receive(context any, sges []nd.SGE) error {
 	return err
 }
 
-// fill reports whether the Receive is short enough.
-func (s *SharedReceiveQueue) fill(r *wv.Request, sges []nd.SGE) bool {
-	r.Length = r.SetSGEs(sges)
-	return r.Length <= s.adapter.Info.MaxTransferLength
-}
-
-func (s *SharedReceiveQueue) refuse(count, length int) error {
+// refuse takes over the lock.
+func (s *SharedReceiveQueue) refuse(sges []nd.SGE) error {
+	defer s.mu.Unlock()
+	count, length := len(sges), lengthOf(sges)
 	if s.adapter == nil { // A zero queue has no room, so it always comes here.
 		return fault.Missing("Receive", sharedName)
 	}
@@ -133,12 +129,18 @@ func (s *SharedReceiveQueue) Take(request *wv.Request, into *wv.WorkQueue) *wv.R
 	r.SGList, request.SGList = request.SGList, r.SGList // both have room for maxSge
 	r.Length, r.RequestContext, request.RequestContext = request.Length, request.RequestContext, nil
 	s.free = append(s.free, request)
-	s.wakeIfLow()
+	if s.taken.noteReceive(into); s.waiters.Len() > 0 {
+		s.wakeIfLow()
+	}
 	return r
 }
 
-// noteTaken gives back the room of Receives whose results are taken or dropped.
-func (s *SharedReceiveQueue) noteTaken(count uint64) { s.taken.Add(int64(count)) }
+// forgetPairs keeps s from holding on to a pair that has closed.
+func (s *SharedReceiveQueue) forgetPairs() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.taken.offer(nil)
+}
 
 // posted returns how many Receives no message has used yet.
 func (s *SharedReceiveQueue) posted() int { return s.slots - len(s.free) }

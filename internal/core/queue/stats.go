@@ -153,6 +153,6 @@ func (s *SharedReceiveQueue) stats() nd.QueueStats {
 	defer s.mu.Unlock()
 	return nd.QueueStats{
 		Shared: true, Depth: s.depth, Outstanding: s.posted(),
-		Results: int(s.accepted-s.taken.Load()) - s.posted(), Full: s.foundFull,
+		Results: int(s.accepted-s.taken.load()) - s.posted(), Full: s.foundFull,
 	}
 }

@@ -70,7 +70,7 @@ func (w *workQueue) report(poll *wv.Poll) {
 		}
 	}
 	if w.srq != nil {
-		w.srq.noteTaken(number - w.Retired)
+		w.srq.taken.addDelivered(&w.WorkQueue, number-w.Retired)
 	}
 	poll.Count, w.reported = count, number
 	if cpu.Publish(&w.Retired, number); number != w.Done {

@@ -140,6 +140,11 @@ func (l *link) refuseAck(w *writer, position uint64) bool {
 	return false
 }
 
+// takeAck acts on the acknowledgement in a record, unless that is false.
+func (l *link) takeAck(position uint64) bool {
+	return position <= uint64(l.writers[requests].acked.Load()) || l.acknowledgeRequests(position)
+}
+
 // acknowledgeRequests frees their ring up to a later position than before, unless that is false.
 func (l *link) acknowledgeRequests(position uint64) bool {
 	if position > l.writers[requests].produced {

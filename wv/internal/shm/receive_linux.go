@@ -115,12 +115,16 @@ func (l *link) consumeRequests() {
 		h, ack := header(word>>32), rec.ack
 		l.lastHeader = h
 		start, size := layOut(sendOffset, h.length())
-		if receive := l.OldestReceive(); h.isWholeSend() && position%ringSize+size <= ringSize && l.Fits(receive, h.length()) {
-			next := position + size
-			sglist.Scatter(rec.bytes(start, h.length()), receive.SGList, 0)
+		if h.isWholeSend() && position%ringSize+size <= ringSize {
+			receive, data, next := l.OldestReceive(), rec.bytes(start, h.length()), position+size
+			if !l.Fits(receive, len(data)) && l.Receiver.Next(len(data)) == nil {
+				l.takeAck(ack)
+				return
+			}
+			sglist.Scatter(data, receive.SGList, 0)
 			l.readers[requests].position.Store(int64(next))
 			l.Receiver.Filled(receive, l.lastHeader.length(), l.lastHeader&solicitedFlag != 0)
-			if ack > uint64(l.writers[requests].acked.Load()) && !l.acknowledgeRequests(ack) {
+			if !l.takeAck(ack) {
 				return
 			}
 		} else if !l.consumeRequest(h, rec) {
@@ -190,7 +194,7 @@ func (l *link) consumeResponses() {
 // open takes the acknowledgement in a reader's next record, and returns its fragment and its
 // size. The size is 0 if it is malformed.
 func (l *link) open(in *reader, h header, rec *record) (data []byte, size uint64) {
-	if ack := rec.ack; ack > uint64(l.writers[requests].acked.Load()) && !l.acknowledgeRequests(ack) {
+	if !l.takeAck(rec.ack) {
 		return nil, 0
 	}
 	start, size := layOut(h.kind().dataOffset(), h.length())

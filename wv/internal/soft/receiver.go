@@ -43,9 +43,11 @@ func (v *Receiver) Next(length int) *wv.Request {
 	}
 	v.access.last = nextReceive
 	r := v.queue.At(v.queue.Done)
-	if err := v.access.check(r); err != nil {
-		v.ending.Fail(r, err)
-		return nil
+	if !v.access.checked[wv.OpReceive].Covers(r) {
+		if err := v.access.check(r); err != nil {
+			v.ending.Fail(r, err)
+			return nil
+		}
 	}
 	if length > r.Length {
 		v.ending.Refuse(TooLong, "at least %d bytes arrived for a Receive of %d", v.placed+length, v.placed+r.Length)
