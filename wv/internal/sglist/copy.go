@@ -26,7 +26,8 @@ const (
 	// SharedSource says that a program may be changing the source. Its words then
 	// move whole, in place of the destination's, where the two are not aligned alike.
 	SharedSource
-	// CachedElsewhere says that another processor has the destination in its cache.
+	// CachedElsewhere says that another processor has the destination in its cache, but does not
+	// look at it before a later store. The last byte then need not land last.
 	CachedElsewhere
 )
 

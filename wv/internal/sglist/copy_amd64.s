@@ -33,7 +33,8 @@
 // A piece of CX bytes that is not aligned at both ends is "ragged": it moves in units of
 // 1 or 4 bytes up to the first word, and after the last, of which R9 then keeps the count.
 // Of a run of words, the last moves last and only once. Every wider move starts a
-// multiple of 8 bytes into the run, so none splits a word.
+// multiple of 8 bytes into the run, so none splits a word. A string instruction to lines that
+// are CachedElsewhere takes the last word too, since a second store there costs a cache miss.
 #define WALK(PIECE, MODE) \
 	TESTQ   R10, R10                        \
 	JZ      return                          \
@@ -55,6 +56,7 @@ words:                                      \
 last:                                       \
 	MOVQ    (SI)(CX*1), AX                  \
 	MOVQ    AX, (DI)(CX*1)                  \
+moved:                                      \
 	ADDQ    R9, R10                         \
 	JNZ     more                            \
 return:                                     \
@@ -181,6 +183,16 @@ string:                                     \
 	ORL     DI, BX                          \
 	TESTB   $7, BX                          \
 	JNZ     local                           \
+	TESTB   $const_CachedElsewhere, MODE    \
+	JZ      ordered                         \
+	SHRQ    $3, CX                          \
+	INCQ    CX                              \
+	REP                                     \
+	MOVSQ                                   \
+	SUBQ    $8, SI                          \
+	SUBQ    $8, DI                          \
+	JMP     moved                           \
+ordered:                                    \
 	MOVQ    CX, DX                          \
 	ANDQ    $-64, CX                        \
 	MOVQ    CX, AX                          \

@@ -24,7 +24,7 @@ const (
 
 // Ready implements soft.Link.
 func (l *link) Ready() bool {
-	if l.hasCaughtUp.Load() != 0 {
+	if l.duePauses.Load() != 0 {
 		l.letWriterAhead()
 	}
 	if l.readers[requests].hasRecord() {

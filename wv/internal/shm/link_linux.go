@@ -32,7 +32,7 @@ type link struct {
 	takesTurns  bool     // the last pass took one message, which followed one of ours
 	lastHeader  header   // of that message
 	awaitsReply cpu.Hint // lastHeader, once this side has answered it
-	hasCaughtUp cpu.Hint // the last pass ran out of records after a few
+	duePauses   cpu.Hint // before the next look, if the last pass ran out of records after a few
 	idlePolls   cpu.Hint // since the last pass
 
 	hasNewRequests bool // the present Transmit has put some in the ring

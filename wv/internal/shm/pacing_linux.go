@@ -14,9 +14,10 @@ const (
 	// replyLooks take about a microsecond.
 	replyLooks = 48
 	// A reader has caught up with a stream if it finds no record after at most maxCaughtUp bytes.
-	// It then pauses for about half a microsecond.
-	maxCaughtUp    = 16 << 10
-	caughtUpPauses = 24
+	// It then pauses for half a microsecond to one, by the length of the records.
+	maxCaughtUp                          = 16 << 10
+	minCaughtUpPauses, maxCaughtUpPauses = 24, 56
+	bytesPerPause                        = 128
 	// In a stream, a writer takes back the lines for another record like the last, up to
 	// maxWriteAhead bytes, and minWriteAhead more.
 	maxWriteAhead = 1024
@@ -57,11 +58,16 @@ func (l *link) beginReply() *byte {
 	return &l.writers[requests].ring.at(l.writers[requests].produced).body[0]
 }
 
+func (l *link) noteCaughtUp() {
+	l.duePauses.Store(int64(min(minCaughtUpPauses+l.lastHeader.length()/bytesPerPause, maxCaughtUpPauses)))
+}
+
 // letWriterAhead keeps a reader from taking each line of a stream before it is written. Streams
-// of up to 1 KiB gain 10 to 35%.
+// of up to 8 KiB gain 10 to 35%.
 func (l *link) letWriterAhead() {
-	l.hasCaughtUp.Store(0)
-	for range caughtUpPauses {
+	pauses := l.duePauses.Load()
+	l.duePauses.Store(0)
+	for range pauses {
 		cpu.Pause()
 	}
 }

@@ -107,7 +107,7 @@ func (l *link) consumeRequests() {
 		word := atomic.LoadUint64(&rec.header)
 		if uint32(word) != tagOf(position) {
 			if position-l.passStart-1 < maxCaughtUp {
-				l.hasCaughtUp.Store(1)
+				l.noteCaughtUp()
 			}
 			return
 		}
