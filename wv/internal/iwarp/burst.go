@@ -46,14 +46,17 @@ type burst struct {
 
 // holds reports whether a post waits, given how many requests there have been, and the last.
 // A chain is the program's own batch.
-func (b *burst) holds(count uint64, last *wv.Request, now time.Duration) bool {
+func (b *burst) holds(count uint64, last *wv.Request, clock func() time.Duration) bool {
 	isChain := count > b.counted+1
 	b.counted = count
-	if now-b.last > burstGap {
-		b.posts = 0
-	}
-	b.posts++
 	b.heldBytes += last.Length
+	if b.posts++; b.posts == 1 { // A reply need not wait for the clock.
+		return false
+	}
+	now := clock()
+	if now-b.last > burstGap {
+		b.posts = 1
+	}
 	if b.posts <= promptPosts || !b.backoff.Allows() || isChain || last.Window != nil || b.heldBytes >= maxHeldBytes {
 		return false
 	}
@@ -68,16 +71,17 @@ func (b *burst) holds(count uint64, last *wv.Request, now time.Duration) bool {
 }
 
 // release is called before each transmission. It records whether the held posts were late.
-func (b *burst) release(now time.Duration) {
-	switch {
-	case b.heldSince == 0:
-	case now-b.last > lateTime:
+func (b *burst) release(clock func() time.Duration) {
+	if b.heldBytes = 0; b.heldSince == 0 {
+		return
+	}
+	if clock()-b.last > lateTime {
 		b.backoff.Lost()
-	default:
+	} else {
 		b.backoff.Won()
 	}
 	b.state.Store(noneHeld)
-	b.heldSince, b.heldBytes = 0, 0
+	b.heldSince = 0
 }
 
 // isDue is for a poller, which leaves the held posts alone if there have been more

@@ -13,11 +13,13 @@ type poster struct {
 	now time.Duration
 }
 
+func (p *poster) clock() time.Duration { return p.now }
+
 // post reports whether a post after a pause is held, and transmits if it is not.
 func (p *poster) post(pause time.Duration, length int) (held bool) {
 	p.now += pause
 	r := &wv.Request{Op: wv.OpSend, Length: length}
-	if p.holds(p.counted+1, r, p.now) {
+	if p.holds(p.counted+1, r, p.clock) {
 		return true
 	}
 	p.transmit()
@@ -25,7 +27,7 @@ func (p *poster) post(pause time.Duration, length int) (held bool) {
 }
 
 func (p *poster) transmit() {
-	p.release(p.now)
+	p.release(p.clock)
 	p.last = p.now
 }
 

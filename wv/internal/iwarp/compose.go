@@ -20,6 +20,8 @@ func (l *link) compose(b *batch) bool {
 	}
 	for more := true; more && b.size < batchSize && b.hasRoom(); {
 		switch {
+		case !l.Responder.HasResponses():
+			more = l.addRequest(b) && l.Requester.HasWaiting()
 		case l.tx.offset > 0:
 			more = l.addRequest(b)
 		case l.Responder.Offset > 0:

@@ -64,7 +64,9 @@ func (l *link) receive() (moved bool) {
 	if l.rx.buffer == nil {
 		l.rx.buffer = stagings.get()
 	}
-	moved = l.consume()
+	if l.rx.midFrame() || !l.rx.waiting.isEmpty() {
+		moved = l.consume()
+	}
 	for budget, more := receiveBudget, true; more && !l.Ending.Begun() && !l.isStalled(); {
 		var n int
 		n, more = l.fill()
@@ -92,7 +94,9 @@ func (l *link) isStalled() bool {
 // fill reads once, and reports whether the socket may hold more.
 func (l *link) fill() (n int, more bool) {
 	r := &l.rx
-	if r.start == r.end || r.start > stagingSize-maxFrame {
+	if r.start == r.end {
+		r.start, r.end = 0, 0
+	} else if r.start > stagingSize-maxFrame {
 		r.start, r.end = 0, copy(r.buffer[:], r.buffer[r.start:r.end])
 	}
 	n, err := l.socket.read(r.buffer[r.end:])

@@ -66,7 +66,7 @@ func (t *transmitter) release() {
 
 // Transmit implements soft.Link.
 func (l *link) Transmit(mayHold bool) {
-	if count, last := l.Requester.Posted(); !mayHold || l.pair.IsStream() || !l.burst.holds(count, last, spin.Now()) {
+	if count, last := l.Requester.Posted(); !mayHold || l.pair.IsStream() || !l.burst.holds(count, last, spin.Now) {
 		l.transmit()
 	}
 }
@@ -76,7 +76,7 @@ func (l *link) hasOutput() bool {
 }
 
 func (l *link) transmit() (moved bool) {
-	l.burst.release(spin.Now())
+	l.burst.release(spin.Now)
 	if l.responder && !l.rx.heard {
 		l.Requester.Next() // A Bind need not wait, since it sends nothing.
 		return false
