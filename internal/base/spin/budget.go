@@ -52,7 +52,11 @@ func (b *Budget) Spin(poll func() Outcome) bool {
 		yieldProcessor()
 	}
 	for idle := 0; ; {
-		switch poll() {
+		outcome := poll()
+		if takesTurns && outcome != Idle {
+			fruitfulTurns.Add(1)
+		}
+		switch outcome {
 		case Done:
 			if idle > 0 {
 				b.judge(idle < pollsPerDeadlineCheck || Now() < deadline+longYield)
@@ -109,7 +113,7 @@ func (b *Budget) Linger(poll func() (moved bool)) bool {
 	if b.skip.Load() > 0 {
 		return false
 	}
-	Yield()
+	yieldProcessor()
 	for start, yielded := Now(), Now(); !poll(); {
 		switch now := Now(); {
 		case now > start+spinTime:

@@ -13,7 +13,7 @@ const loadInterval = 50 * time.Microsecond
 
 // maxSharers is how many goroutines for each processor can take turns at polling. With more,
 // most turns find nothing, and it is cheaper to sleep.
-const maxSharers = 3
+const maxSharers = 2
 
 // A load says how much Go's processors are in demand.
 type load int32

@@ -71,6 +71,10 @@ func Await(ctx context.Context, op string, call func(*nd.Overlapped) error, with
 		<-finished
 		return ov.Err()
 	}
+	if ctx.Done() == nil { // A select costs twice as much.
+		<-finished
+		return ov.Err()
+	}
 	select {
 	case <-finished:
 	case <-ctx.Done():

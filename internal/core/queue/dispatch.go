@@ -72,8 +72,16 @@ func (d *Dispatcher) wake() {
 
 func (d *Dispatcher) run() {
 	c := d.queue
+	var budget spin.Budget
+	sleptAt := spin.Now()
 	for range d.signal {
-		d.Drain()
+		budget.Slept(spin.Now() - sleptAt)
+		d.drainAll()
+		// With the provider's goroutine, this keeps a second thread from sleeping and waking for each
+		// batch. A server with 8 to 32 connections makes twice the calls.
+		for spin.IsContended() && !c.hasEnded.Load() && budget.Linger(d.pollAndDrain) { //nolint:revive // Linger does the work
+		}
+		sleptAt = spin.Now()
 		if c.hasEnded.Load() {
 			break
 		}
@@ -81,6 +89,22 @@ func (d *Dispatcher) run() {
 	if err := c.Err(); err != nil {
 		d.failed(err)
 	}
+}
+
+func (d *Dispatcher) pollAndDrain() (moved bool) {
+	if c := d.queue; !c.hasResults.Load() {
+		c.device.Poll(nil)
+	}
+	return d.drainAll()
+}
+
+// drainAll also takes the results that the handler has made room for. Those would otherwise wait
+// for the goroutine's next turn, which may be several time slices away.
+func (d *Dispatcher) drainAll() (moved bool) {
+	for ; d.queue.hasResults.Load(); moved = true {
+		d.Drain()
+	}
+	return moved
 }
 
 // Drain hands out at least the results that have been announced so far.

@@ -34,7 +34,7 @@ func (l *link) Ready() bool {
 }
 
 func (l *link) isReadyOtherwise() bool {
-	if l.readers[responses].hasRecord() || l.awaitsReply.Load() != 0 && l.spinForReply() {
+	if l.hasResponse() || l.awaitsReply.Load() != 0 && l.spinForReply() {
 		return true
 	}
 	polls := l.idlePolls.Add(1)
@@ -56,7 +56,7 @@ func (l *link) Sleep() {
 	if events(l.mine.asleep.Load()) != awaited {
 		l.mine.asleep.Store(uint32(awaited))
 	}
-	if awaited&newRequests != 0 && l.readers[requests].hasRecord() || l.readers[responses].hasRecord() || l.hasAwaitedAcks(true) {
+	if awaited&newRequests != 0 && l.readers[requests].hasRecord() || l.hasResponse() || l.hasAwaitedAcks(true) {
 		l.pair.Again()
 	}
 }

@@ -52,6 +52,7 @@ type bells struct {
 	mu      sync.Mutex // guards the rest, and the use of each bell's words; taken after a pair's lock
 	callers map[processID]*caller
 	active  []*bell
+	turn    int // among their words
 
 	activeCount atomic.Int32
 }
@@ -170,37 +171,63 @@ func (b *bells) activate(woken *bell) {
 // IsActive implements epoll.Doorbells.
 func (b *bells) IsActive() bool { return b.activeCount.Load() > 0 }
 
-// Serve implements epoll.Doorbells. It goes backwards, since a bell that leaves the list
-// meanwhile moves the later ones.
+// Serve implements epoll.Doorbells. Unless it arms them, it serves one word of bits that has any,
+// and the words take turns. The goroutines that it wakes can then run while their connections
+// and buffers are still in the cache.
 func (b *bells) Serve(arms bool) (moved bool) {
+	if !arms {
+		taken, word, set := b.takeWord()
+		return taken.serve(word, set)
+	}
+	// It goes backwards, since a bell that leaves the list meanwhile moves the later ones.
 	for at := int(b.activeCount.Load()) - 1; at >= 0; at-- {
-		taken, rung := b.take(at, arms)
+		taken, rung := b.arm(at)
 		for word, set := range rung {
-			for ; set != 0; set &= set - 1 {
-				if l := taken.links[64*word+bits.TrailingZeros64(set)].Load(); l != nil {
-					l.pair.Serve(nil)
-					moved = true
-				}
-			}
+			moved = taken.serve(word, set) || moved
 		}
 	}
 	return moved
 }
 
-// take clears the bits of an active bell, and returns them. The peer sets a bit and then reads
+func (b *bell) serve(word int, set uint64) (moved bool) {
+	for ; set != 0; set &= set - 1 {
+		if l := b.links[64*word+bits.TrailingZeros64(set)].Load(); l != nil {
+			l.pair.Serve(nil)
+		}
+		moved = true
+	}
+	return moved
+}
+
+// takeWord clears the next word that has any bits, and returns them.
+func (b *bells) takeWord() (taken *bell, word int, set uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	count := len(b.active) * doorbellWords
+	for range count {
+		if b.turn++; b.turn >= count {
+			b.turn = 0
+		}
+		taken, word = b.active[b.turn/doorbellWords], b.turn%doorbellWords
+		if rung := &taken.words.rung[word]; rung.Load() != 0 {
+			return taken, word, rung.Swap(0)
+		}
+	}
+	return nil, 0, 0
+}
+
+// arm also clears the bits of an active bell, and returns them. The peer sets a bit and then reads
 // armings, so either it sends a packet or this sees the bit.
-func (b *bells) take(at int, arms bool) (taken *bell, rung [doorbellBits / 64]uint64) {
+func (b *bells) arm(at int) (taken *bell, rung [doorbellWords]uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if at >= len(b.active) {
 		return nil, rung
 	}
 	taken = b.active[at]
-	if arms {
-		taken.words.armings.Add(1)
-		taken.isActive, b.active = false, slices.Delete(b.active, at, at+1)
-		b.activeCount.Store(int32(len(b.active)))
-	}
+	taken.words.armings.Add(1)
+	taken.isActive, b.active = false, slices.Delete(b.active, at, at+1)
+	b.activeCount.Store(int32(len(b.active)))
 	for i := range rung {
 		if word := &taken.words.rung[i]; word.Load() != 0 {
 			rung[i] = word.Swap(0)

@@ -84,10 +84,11 @@ func (f farewell) refusal() soft.Refusal { return soft.Refusal(f >> refusalShift
 // A doorbell is a file of its own, which the connections between two processes share.
 type doorbell struct {
 	armings atomic.Uint64 // counts the times that its owner has asked for a packet
-	rung    [doorbellBits / 64]atomic.Uint64
+	rung    [doorbellWords]atomic.Uint64
 }
 
 const (
-	doorbellSize = lineSize
-	doorbellBits = 8 * (lineSize - 8)
+	doorbellSize  = lineSize
+	doorbellBits  = 8 * (lineSize - 8)
+	doorbellWords = doorbellBits / 64
 )

@@ -27,6 +27,7 @@ type link struct {
 
 	passStart, passPause uint64 // positions in the peer's requests; see passGoesOn
 
+	hasFetched  cpu.Flag // a Read or an atomic has gone through the ring
 	isPolled    bool
 	hasSent     bool     // a request has left since the last one arrived
 	takesTurns  bool     // the last pass took one message, which followed one of ours

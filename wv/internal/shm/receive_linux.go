@@ -29,12 +29,16 @@ func (r *reader) at() uint64 { return uint64(r.position.Load()) }
 
 func (r *reader) hasRecord() bool { return r.ring.holds(uint64(r.position.Load())) }
 
+// hasResponse leaves the ring of responses alone on a connection that has never asked for one. That
+// saves it a page of memory, and each pass a cache miss.
+func (l *link) hasResponse() bool { return l.hasFetched.Load() && l.readers[responses].hasRecord() }
+
 // Poll implements soft.Link.
 func (l *link) Poll() (moved bool) {
 	l.idlePolls.Store(0)
 	in, first := &l.readers[requests], l.readers[requests].position.Load()
 	l.takesTurns = false
-	if l.readers[responses].hasRecord() || l.awaitsReady || l.Responder.IsRefusing() {
+	if l.hasResponse() || l.awaitsReady || l.Responder.IsRefusing() {
 		moved = l.consumeBoth()
 	} else {
 		l.consumeRequests()
@@ -87,7 +91,7 @@ func (l *link) consumeRest() {
 
 // consumeBoth takes the responses, and then the requests if that is allowed.
 func (l *link) consumeBoth() (tookResponses bool) {
-	if tookResponses = l.readers[responses].hasRecord(); tookResponses {
+	if tookResponses = l.hasResponse(); tookResponses {
 		l.consumeResponses()
 	}
 	if l.readers[requests].hasRecord() && !l.Responder.IsRefusing() && !l.Ending.Begun() {

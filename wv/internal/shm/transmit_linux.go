@@ -134,6 +134,9 @@ func (l *link) putRequest(r *wv.Request) bool {
 	case !h.isLast():
 		l.noteFragment(r, h.length())
 	case r.Op.Fetches():
+		if !l.hasFetched.Load() {
+			l.hasFetched.Store(true)
+		}
 		l.Requester.StartedRead(r)
 	default:
 		if r.Flags&nd.OpSilentSuccess == 0 {
