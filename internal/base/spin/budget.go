@@ -13,7 +13,7 @@ const (
 	pollsPerDeadlineCheck = 2 * pollsPerClockRead
 	// A sleep up to this long, waking included, is one that a spin might have spared.
 	shortSleep = 3 * spinTime
-	// After spins have failed in a row, up to 2^maxFailures short sleeps come before the next.
+	// After spins have failed, up to 2^maxFailures short sleeps come before the next.
 	maxFailures = 7
 	// A goroutine whose waits all end at their first poll would otherwise never make way.
 	waitsPerLook = 32
@@ -32,7 +32,7 @@ const (
 // A Budget decides how long a wait polls before it sleeps.
 type Budget struct {
 	waits    cpu.Hint
-	failures cpu.Hint // spins in a row that did not pay
+	failures cpu.Hint // spins that did not pay, less those that did since
 	skip     cpu.Hint // short sleeps that must come before the next spin
 }
 
@@ -96,6 +96,9 @@ func (b *Budget) Spin(poll func() Outcome) bool {
 // IsContended reports whether goroutines are waiting for a processor.
 func IsContended() bool { return loadAt(Now()) >= shared }
 
+// HasIdleProcessor reports whether Go has one.
+func HasIdleProcessor() bool { return loadAt(Now()) == spare }
+
 // Insist is Spin that keeps its processor from other goroutines, for about as long as a peer
 // takes to wake. It is for work that would otherwise wait for their time slices over and over.
 func Insist(poll func() Outcome) bool {
@@ -131,13 +134,14 @@ func (b *Budget) Linger(poll func() (moved bool)) bool {
 }
 
 // judge learns from a spin. One failure alone changes nothing, since every burst
-// of traffic ends with one.
+// of traffic ends with one. A success makes up for only one, so that messages which come at
+// random do not keep a wait spinning that mostly fails.
 func (b *Budget) judge(paid bool) {
+	failures := b.failures.Load()
 	if paid {
-		b.failures.Store(0)
+		b.failures.Store(max(failures-1, 0))
 		return
 	}
-	failures := b.failures.Load()
 	b.skip.Store(1<<failures - 1)
 	b.failures.Store(min(failures+1, maxFailures))
 }

@@ -16,6 +16,11 @@ const (
 	armDelay = time.Millisecond
 	// A caller that has slept for one to two such periods counts as idle, and does not keep the queue armed.
 	idleTime = 5 * time.Millisecond
+	// With this many sleepers and no idle processor, a further caller sleeps too, and leaves the
+	// polling to the dispatcher's goroutine. A server with 4 to 8 connections gains a quarter.
+	manySleepers = 2
+	// A provider looks at its sleeping connections only in one of so many polls.
+	pollsPerTurn = 16
 )
 
 // A Dispatcher hands the results of a completion queue to a function, in order, while any
@@ -23,7 +28,8 @@ const (
 //
 // A caller polls for as long as the policy allows, so that its result reaches it without a wake-up.
 // If a caller has gone to sleep lately, the queue stays armed. The dispatcher's goroutine then
-// takes the results that no polling caller has taken.
+// takes the results that no polling caller has taken. While it isBusy, it also polls for a while after
+// each batch.
 type Dispatcher struct {
 	queue   *CompletionQueue
 	handle  func(*nd.Result)
@@ -79,7 +85,7 @@ func (d *Dispatcher) run() {
 		d.drainAll()
 		// With the provider's goroutine, this keeps a second thread from sleeping and waking for each
 		// batch. A server with 8 to 32 connections makes twice the calls.
-		for spin.IsContended() && !c.hasEnded.Load() && budget.Linger(d.pollAndDrain) { //nolint:revive // Linger does the work
+		for d.isBusy() && !c.hasEnded.Load() && budget.Linger(d.pollAndDrain) { //nolint:revive // Linger does the work
 		}
 		sleptAt = spin.Now()
 		if c.hasEnded.Load() {
@@ -92,7 +98,7 @@ func (d *Dispatcher) run() {
 }
 
 func (d *Dispatcher) pollAndDrain() (moved bool) {
-	if c := d.queue; !c.hasResults.Load() {
+	for c, polls := d.queue, 0; polls < pollsPerTurn && !c.hasResults.Load(); polls++ {
 		c.device.Poll(nil)
 	}
 	return d.drainAll()
@@ -192,20 +198,27 @@ const (
 // Await returns once w has been woken, and reports whether it has had to sleep.
 func (d *Dispatcher) Await(w *Waiter, outlook Outlook) (hasSlept bool) {
 	isAhead := outlook == AtOnce && spin.IsContended() && d.isAlone()
-	mayPoll := isAhead || outlook != Later && d.queue.budget.Allows()
+	mayPoll := isAhead || outlook != Later && d.queue.budget.Allows() && !d.isBusy()
 	if hasSlept = !mayPoll || !d.poll(w, isAhead); hasSlept {
 		d.sleep(w)
 	}
 	return hasSlept
 }
 
-func (d *Dispatcher) isAlone() bool {
+// isBusy reports whether the polling is left to the dispatcher's goroutine.
+func (d *Dispatcher) isBusy() bool {
+	return !spin.HasIdleProcessor() && d.recentSleepers() >= manySleepers
+}
+
+func (d *Dispatcher) isAlone() bool { return d.recentSleepers() == 0 }
+
+func (d *Dispatcher) recentSleepers() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.sleepers != [2]int{} {
 		d.advance(spin.Now())
 	}
-	return d.sleepers == [2]int{}
+	return d.sleepers[0] + d.sleepers[1]
 }
 
 // advance forgets the sleepers that have become idle.
