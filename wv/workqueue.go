@@ -42,8 +42,14 @@ func (q *WorkQueue) Init(depth, maxSge int) {
 
 // NewRequests returns count requests, each with room for maxSge SGEs, and for at least one.
 func NewRequests(count, maxSge int) []Request {
-	maxSge = max(maxSge, 1)
-	requests, sges := make([]Request, count), make([]SGE, count*maxSge)
+	requests := make([]Request, count)
+	if maxSge <= 1 {
+		for i := range requests {
+			requests[i].SGList = requests[i].onlySGE[:0]
+		}
+		return requests
+	}
+	sges := make([]SGE, count*maxSge)
 	for i := range requests {
 		requests[i].SGList = sges[i*maxSge : i*maxSge : (i+1)*maxSge]
 	}
