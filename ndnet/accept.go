@@ -42,8 +42,9 @@ type listener struct {
 	ready      chan net.Conn             // each holds a place in the backlog
 	shortSince atomic.Pointer[time.Time] // nil unless the latest handshake lacked a resource
 
-	serving sync.WaitGroup
-	closed  atomic.Bool
+	readmitting sync.Mutex // held while a reused connection joins ready
+	serving     sync.WaitGroup
+	closed      atomic.Bool
 }
 
 func newListener(port *listen.Listener, s settings, acceptTCP bool) *listener {
@@ -87,7 +88,7 @@ func (l *listener) answer(a *listen.Adapter, connector *cm.Connector) {
 	var c *conn
 	peer, err := peerHello(connector, roleDialer)
 	if err == nil {
-		c, err = newConn(a, connector, l.settings)
+		c, err = newConn(a, connector, l.settings, reuse{listener: l})
 	}
 	if err != nil {
 		refuse(a, connector, l.advise(err), err)
@@ -163,6 +164,8 @@ func (l *listener) Close() error {
 	}
 	l.port.Close(errClosed)
 	l.serving.Wait()
+	l.readmitting.Lock()
+	l.readmitting.Unlock() //nolint:staticcheck // only the wait matters
 	for {
 		select {
 		case c := <-l.ready:

@@ -47,32 +47,33 @@ func (c *conn) finishWriting(with flags) {
 	c.writer.Wake()
 }
 
-// Close implements net.Conn.
+// Close is for a connection that no call is using.
 func (c *conn) Close() error {
+	c.close(func() {})
+	return nil
+}
+
+// close is called once. It ends the calls that are under way, and has awaitCalls wait for their return.
+func (c *conn) close(awaitCalls func()) {
 	c.mu.Lock()
-	if c.closed {
-		c.mu.Unlock()
-		return c.failure("close", errClosed)
+	c.closed, c.reuse.isKept = true, c.mayKeep()
+	if c.in.isPeerClosed && !c.reuse.isKept {
+		c.end(errPeerClosed)
 	}
-	c.closed = true
 	isStalled := c.out.hasUnsentPayload()
 	c.in.dropUnread(&c.group.pool)
 	c.finishWriting(flagFinished | flagClosed)
 	c.reader.Wake()
 	c.mu.Unlock()
 
+	awaitCalls()
 	if c.awaitDeparture(isStalled) {
 		c.release()
-	} else {
-		c.stream.Resume()
 	}
-	return nil
 }
 
 // awaitDeparture reports whether the connection has ended. If not, it goes on in the background.
 func (c *conn) awaitDeparture(isStalled bool) (hasEnded bool) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.endIfDeparted(); !isStalled && !c.maySafelyExit() {
@@ -81,14 +82,21 @@ func (c *conn) awaitDeparture(isStalled bool) (hasEnded bool) {
 			c.block(&c.writer, queue.Unknown)
 		}
 	}
-	if c.ended == nil {
+	c.reuse.isKept = c.reuse.isKept && c.out.hasDeparted()
+	switch {
+	case c.ended != nil:
+		return true
+	case c.reuse.isKept:
+		c.keep()
+	default:
 		counters.closing.Add(1)
 		c.background = time.AfterFunc(backgroundTime, func() {
 			c.release()
 			counters.closing.Add(-1)
 		})
 	}
-	return c.ended != nil
+	c.stream.Resume()
+	return false
 }
 
 func (out *outbound) hasDeparted() bool {
@@ -98,7 +106,7 @@ func (out *outbound) hasDeparted() bool {
 // endIfDeparted ends a closed connection once its last message has left. Over a TCP socket, credits
 // that arrive after the end would reset it, and lose what it still holds. There the peer ends it.
 func (c *conn) endIfDeparted() {
-	if c.out.hasDeparted() && (!c.isPaced || !c.group.sendsToSocket) {
+	if c.out.hasDeparted() && !c.reuse.isKept && (!c.isPaced || !c.group.sendsToSocket) {
 		c.end(errClosed)
 	}
 }

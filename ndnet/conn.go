@@ -20,8 +20,8 @@ import (
 // comes back when the peer's program has read them. Between two ends that receive on demand,
 // the ring or the socket paces the writer instead.
 //
-// The order of locks: reading or writing; a dispatcher's or a schedule's visiting; a conn's
-// mu; the queue pair's; and then the mu of a schedule or the pool.
+// The order of locks: a handle's; a dispatcher's or a schedule's visiting; a conn's
+// mu; a listener's readmitting; the queue pair's; and then the mu of the group, a schedule or the pool.
 type conn struct {
 	adapter       *listen.Adapter
 	group         *connGroup
@@ -31,12 +31,11 @@ type conn struct {
 	connector     *cm.Connector
 	local, remote net.Addr
 
-	reading, writing sync.Mutex // held through a Read, and through a Write
-
 	mu             sync.Mutex
 	reader, writer direction
 	in             inbound
 	out            outbound
+	reuse          reuse
 	isPaced        bool
 	established    bool
 	closed         bool  // by the program
@@ -53,8 +52,8 @@ type conn struct {
 
 // newConn returns a connection with its Receives posted. It takes over connector,
 // unless it fails.
-func newConn(a *listen.Adapter, connector *cm.Connector, s settings) (*conn, error) {
-	c := &conn{adapter: a, group: groupOf(a, s.maxPoolBytes), isPaced: true}
+func newConn(a *listen.Adapter, connector *cm.Connector, s settings, r reuse) (*conn, error) {
+	c := &conn{adapter: a, group: groupOf(a, s.maxPoolBytes), isPaced: true, reuse: r}
 	if err := c.group.add(c); err != nil {
 		return nil, err
 	}
@@ -164,7 +163,9 @@ func (c *conn) end(cause error) {
 	if c.ended != nil {
 		return
 	}
-	c.ended = cause
+	if c.ended = cause; c.in.isPeerClosed {
+		c.ended = errPeerClosed
+	}
 	c.reader.Wake()
 	c.writer.Wake()
 	c.disconnectIfEnded()

@@ -85,9 +85,13 @@ func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Ad
 			return c, err
 		}
 	}
+	to := destination{remote, listen.ThreadsNamespace()}
+	if c := groupOf(a, d.settings.maxPoolBytes).redial(ctx, to, time.Now().Add(min(requestTime, time.Until(end)))); c != nil {
+		return c, nil
+	}
 	for pause, lateRequests := minRetryPause, 0; ; pause = min(2*pause, maxRetryPause) {
 		began := time.Now()
-		c, err := request(ctx, a, d.settings, remote, min(requestTime, end.Sub(began)))
+		c, err := request(ctx, a, d.settings, to, min(requestTime, end.Sub(began)))
 		var refused *refusal
 		switch status := nd.StatusOf(err); {
 		case err == nil:
@@ -117,12 +121,12 @@ func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Ad
 }
 
 // request makes one attempt at a connection, which is answered within limit or fails.
-func request(ctx context.Context, a *listen.Adapter, s settings, remote netip.AddrPort, limit time.Duration) (*conn, error) {
+func request(ctx context.Context, a *listen.Adapter, s settings, to destination, limit time.Duration) (*conn, error) {
 	connector, err := a.CreateConnector()
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConn(a, connector, s)
+	c, err := newConn(a, connector, s, reuse{dialed: to, madeAt: time.Now()})
 	if err != nil {
 		connector.Close()
 		return nil, err
@@ -130,7 +134,7 @@ func request(ctx context.Context, a *listen.Adapter, s settings, remote netip.Ad
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err = c.connect(limited, remote)
+	err = c.connect(limited, to.address)
 	// After a longer stop of this process, even a success may be one that the listener has dropped.
 	if err == nil && time.Since(began) > requestTime || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = fmt.Errorf("provider %s: %w", a.Provider(), errUnanswered)

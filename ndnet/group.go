@@ -30,6 +30,7 @@ type connGroup struct {
 	mu     sync.Mutex // guards the rest, and the members of the queues
 	queues []*sharedQueue
 	conns  int
+	spares []*conn // dialed, and closed by both programs; oldest first
 }
 
 // A sharedQueue is a completion queue, and the connections that report to it.
@@ -148,6 +149,7 @@ func (g *connGroup) remove(c *conn) (last bool) {
 	q.Drain()
 	g.mu.Lock()
 	delete(q.members, c)
+	g.spares = slices.DeleteFunc(g.spares, func(other *conn) bool { return other == c })
 	surplus := len(q.members) == 0 && slices.ContainsFunc(g.queues, func(other *sharedQueue) bool { return other != q && len(other.members) == 0 })
 	if surplus {
 		g.queues = slices.DeleteFunc(g.queues, func(other *sharedQueue) bool { return other == q })

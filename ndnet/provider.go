@@ -12,7 +12,7 @@ import (
 func ProviderOf(c net.Conn) string {
 	switch c := unwrap(c).(type) {
 	case *handle:
-		return c.adapter.Provider()
+		return c.conn.adapter.Provider()
 	case *net.TCPConn:
 		return "tcp"
 	}
@@ -30,17 +30,26 @@ type ConnStats struct {
 }
 
 // StatsOf describes a connection, and reports whether it runs on a queue pair. It looks
-// through wrappers as [ProviderOf] does.
+// through wrappers as [ProviderOf] does. After Close, it tells only that the connection has ended.
 func StatsOf(c net.Conn) (_ ConnStats, ok bool) {
 	own, ok := unwrap(c).(*handle)
 	if !ok {
 		return ConnStats{}, false
 	}
-	stats := ConnStats{QueuePair: own.pair.Stats(), Waits: own.describeWaits()}
-	own.mu.Lock()
-	defer own.mu.Unlock()
-	stats.Unread = own.in.unread
-	return stats, true
+	own.controlling.Lock()
+	defer own.controlling.Unlock()
+	if own.isClosed.Load() {
+		return ConnStats{QueuePair: nd.QueuePairStats{State: nd.StateEnded}}, true
+	}
+	return own.conn.stats(), true
+}
+
+func (c *conn) stats() ConnStats {
+	stats := ConnStats{QueuePair: c.pair.Stats(), Waits: c.describeWaits()}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats.Unread = c.in.unread
+	return stats
 }
 
 func unwrap(c net.Conn) net.Conn {
@@ -54,6 +63,8 @@ func (c *conn) describeWaits() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch isWriting := c.writer.IsWaiting(); {
+	case c.reuse.isKept:
+		return "closed, and kept for the next dial"
 	case isWriting && c.waitsForRead():
 		return "a Write waits for the peer to Read"
 	case isWriting && !c.out.canWrite():

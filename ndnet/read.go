@@ -32,10 +32,11 @@ type inbound struct {
 	order    order                 // for the next Receive
 	wish     order                 // the highest since the last review
 
-	first, last *buffer // with unread payload
-	unread      int
-	finished    bool // the peer will write no more
-	isShut      bool // by CloseRead
+	first, last  *buffer // with unread payload
+	unread       int
+	finished     bool // the peer will write no more
+	isPeerClosed bool // nor read
+	isShut       bool // by CloseRead
 
 	// A small payload goes straight to a Read that is blocked. These are its buffer,
 	// and how much of that is filled.
@@ -83,10 +84,8 @@ func (c *conn) post(b *buffer) error {
 	return c.pair.Receive(nil, []nd.SGE{{Buffer: b.bytes, MemoryRegionToken: b.token}})
 }
 
-// Read implements net.Conn.
+// Read is for one caller at a time.
 func (c *conn) Read(p []byte) (int, error) {
-	c.reading.Lock()
-	defer c.reading.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {
@@ -151,6 +150,13 @@ func (c *conn) receive(supplied *buffer, length int) error {
 		return err
 	}
 	in.messages++
+	if h.flags&flagOpen != 0 {
+		pool.put(supplied)
+		return c.receiveOpen()
+	}
+	if c.closed && length > headerSize { // A writer may not be reading, and then learns of the Close only from the end.
+		c.reuse.isKept = false
+	}
 	in.streak++
 	payload := c.deliver(b.bytes[headerSize:length])
 	if supplied == nil {
@@ -166,8 +172,13 @@ func (c *conn) receive(supplied *buffer, length int) error {
 		c.reader.Wake()
 	}
 	switch {
-	case h.flags&flagClosed != 0:
+	case h.flags&flagClosed != 0 && c.isPaced:
 		return errPeerClosed
+	case h.flags&flagClosed != 0: // The peer disconnects, unless it keeps the queue pair.
+		in.isPeerClosed = true
+		c.writer.Wake()
+		c.offerOrReopen()
+		return nil
 	case !c.isPaced:
 		return nil
 	case supplied != nil:

@@ -7,7 +7,7 @@ import "sync/atomic"
 type Stats struct {
 	_ [0]func() // not comparable, so that it can gain any field
 
-	// Connections is how many are open, waiting for Accept or still closing.
+	// Connections is how many are open, waiting for Accept, still closing, or briefly kept for the next dial.
 	Connections int64
 	// Closing is how many of them are finishing in the background after their Close.
 	Closing int64

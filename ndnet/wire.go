@@ -11,7 +11,7 @@ import (
 // wire.md specifies the format that this file implements.
 const (
 	magic      = "ndnet"
-	version    = 3
+	version    = 4
 	helloSize  = 13
 	headerSize = 8
 
@@ -98,14 +98,15 @@ func parseRefusal(data []byte) (reason string, ok bool) {
 	return string(text), ok
 }
 
-// flags say what a message's sender will do no more.
+// flags say that a message's sender ends or begins a connection.
 type flags uint8
 
 const (
-	flagFinished flags = 1 << iota // write
-	flagClosed                     // read; the receiver disconnects
+	flagFinished flags = 1 << iota // it will write no more
+	flagClosed                     // nor read
+	flagOpen                       // it asks for the next connection on the queue pair, or grants that
 
-	knownFlags = flagFinished | flagClosed
+	knownFlags = flagFinished | flagClosed | flagOpen
 )
 
 // A header begins every message. The rest is payload, and may be empty.

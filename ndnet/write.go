@@ -1,6 +1,7 @@
 package ndnet
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/netdirect-go/netdirect/internal/core/queue"
@@ -77,10 +78,8 @@ func (out *outbound) canWrite() bool { return out.window > 0 && out.canSend(1) }
 // hasUnsentPayload reports whether any still depends on this process.
 func (out *outbound) hasUnsentPayload() bool { return out.lastPayload > out.retired }
 
-// Write implements net.Conn. It returns once p no longer depends on this process.
+// Write is for one caller at a time. It returns once p no longer depends on this process.
 func (c *conn) Write(p []byte) (n int, err error) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
 	for isDone := false; !isDone && err == nil; {
 		n, isDone, err = c.writeSome(p, n)
 	}
@@ -108,7 +107,7 @@ func (c *conn) writeSome(p []byte, n int) (_ int, isDone bool, err error) {
 		return n, false, errDeadline
 	case out.flags != 0:
 		return n, false, errFinished
-	case c.ended != nil:
+	case c.ended != nil || c.in.isPeerClosed:
 		return c.writeAfterEnd(p, n)
 	case len(p) == 0:
 		return 0, true, nil
@@ -135,12 +134,13 @@ func (c *conn) waitsForRead() bool { return c.out.window == 0 || !c.isPaced }
 // writeAfterEnd lets the first Write after the peer has left succeed, as it does over TCP. So a
 // program that writes before it reads, such as a TLS server, still gets what the peer has sent.
 func (c *conn) writeAfterEnd(p []byte, n int) (_ int, isDone bool, _ error) {
-	hasLeft := errors.Is(c.ended, errPeerClosed) || isLost(c.ended) && nd.StatusOf(c.ended) != nd.IOTimeout
+	cause := cmp.Or[error](c.ended, errPeerClosed)
+	hasLeft := errors.Is(cause, errPeerClosed) || isLost(cause) && nd.StatusOf(cause) != nd.IOTimeout
 	isFirst := !c.out.knowsEnd
 	if c.out.knowsEnd = true; hasLeft && isFirst && len(p)-n <= maxUnheard {
 		return len(p), true, nil
 	}
-	return n, false, c.ended
+	return n, false, cause
 }
 
 // send posts one message, and then more for as much of payload as it may. A

@@ -73,10 +73,10 @@ type Operands struct {
 type Request struct {
 	// SGList may have empty entries, whose address and key mean nothing. An inline
 	// request has one entry, which names a copy of the data and has no key.
-	SGList []SGE
+	SGList  []SGE
 	onlySGE [1]SGE // the room for them in a queue that allows one, which saves a cache miss
-	Length int    // the sum of the SGEs
-	Mark   uint64 // for the provider's own use; a post leaves the old value in it
+	Length  int    // the sum of the SGEs
+	Mark    uint64 // for the provider's own use; a post leaves the old value in it
 
 	Flags nd.OpFlags
 	Op    Opcode

@@ -2,4 +2,5 @@
 
 package listen
 
-func threadsNamespace() uint64 { return 0 }
+// ThreadsNamespace is 0, since only Linux has network namespaces.
+func ThreadsNamespace() uint64 { return 0 }

@@ -69,7 +69,7 @@ func (o Opener) Open(local netip.Addr) (*Adapter, error) {
 	defer c.mu.Unlock()
 	key := adapterKey{provider: o.provider, local: local, optionCount: len(o.options)}
 	if !local.IsLoopback() {
-		key.namespace = threadsNamespace()
+		key.namespace = ThreadsNamespace()
 	}
 	if len(o.options) > 0 {
 		key.firstOption = &o.options[0]

@@ -18,6 +18,16 @@ func (q Quota) Acquire(ctx context.Context) bool {
 	}
 }
 
+// TryAcquire takes a place if one is free.
+func (q Quota) TryAcquire() bool {
+	select {
+	case q <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 // Release gives a place back.
 func (q Quota) Release() { <-q }
 

@@ -22,8 +22,8 @@ func TestListenerRefusesStrangers(t *testing.T) {
 		for hello, reason := range map[string]string{
 			"":                                    "does not speak ndnet",
 			"another protocol":                    "does not speak ndnet",
-			"ndnet\x02" + rawHello[6:12]:          "the dialer speaks ndnet version 2 and its peer version 3; " + sameRelease,
-			"ndnet\x04":                           "the dialer speaks ndnet version 4 and its peer version 3; " + sameRelease,
+			"ndnet\x02" + rawHello[6:12]:          "the dialer speaks ndnet version 2 and its peer version 4; " + sameRelease,
+			"ndnet\x05":                           "the dialer speaks ndnet version 5 and its peer version 4; " + sameRelease,
 			rawHello[:8]:                          "malformed",
 			rawHello[:6] + "\x03" + rawHello[7:]:  "malformed",
 			rawHello[:7] + "\x3f" + rawHello[8:]:  "malformed",
@@ -44,7 +44,7 @@ func TestDialerRefusesStrangers(t *testing.T) {
 	eachTransport(t, func(t *testing.T, on target) {
 		for hello, reason := range map[string]string{
 			"":                           "does not speak ndnet",
-			"ndnet\x02" + rawHello[6:12]: "the listener speaks ndnet version 2 and its peer version 3; " + sameRelease,
+			"ndnet\x02" + rawHello[6:12]: "the listener speaks ndnet version 2 and its peer version 4; " + sameRelease,
 		} {
 			peer := newRawPeer(t, on)
 			dialed := on.dialLater(fixture.Context(t), peer.listen())

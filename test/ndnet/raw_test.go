@@ -27,8 +27,8 @@ type rawPeer struct {
 	memory    []byte // what is not used yet
 }
 
-// rawHello is version 3, with 4 Receives for 64 bytes each, a window of 256, and Receives posted in advance.
-const rawHello = "ndnet\x03\x04\x06\x00\x01\x00\x00\x00"
+// rawHello is version 4, with 4 Receives for 64 bytes each, a window of 256, and Receives posted in advance.
+const rawHello = "ndnet\x04\x04\x06\x00\x01\x00\x00\x00"
 
 func created[T any](object T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {

@@ -63,8 +63,13 @@ func TestDialAndListenUseTheThreadsNetwork(t *testing.T) {
 				go serveText(outer, "the process's")
 				held := on.dial(t, address) // which keeps its adapter open
 				err := inThreadsNetwork(t, plainHost, func() error {
-					if err := on.wantText(ctx, address, ""); !errors.Is(err, unix.ECONNREFUSED) {
-						return fmt.Errorf("before the thread listens: %w", err)
+					for range 4 { // The process's dials leave queue pairs for the next, which the thread must not get.
+						if err := fixture.Go(t, func() error { return on.wantText(ctx, address, "the process's") })(); err != nil {
+							return err
+						}
+						if err := on.wantText(ctx, address, ""); !errors.Is(err, unix.ECONNREFUSED) {
+							return fmt.Errorf("before the thread listens: %w", err)
+						}
 					}
 					inner, err := on.tryListen(ctx, address)
 					if err != nil {

@@ -20,7 +20,7 @@ func TestWireFormat(t *testing.T) {
 		if on.usesCredits() && (on.listening != nil || !on.Strict) {
 			order, mode = "\x0a", "\x00"
 		}
-		fixture.Equal(t, "the hello", answer[:13], "ndnet\x03\x10"+order+"\x00\x00\x10\x00"+mode)
+		fixture.Equal(t, "the hello", answer[:13], "ndnet\x04\x10"+order+"\x00\x00\x10\x00"+mode)
 
 		conn := accept(t, l)
 		peer.send("\x01\x04\x06\x00\x00\x00\x00\x00ping")
@@ -64,6 +64,7 @@ func TestViolationsEndTheConnection(t *testing.T) {
 		for reason, messages := range map[string][]string{
 			"header needs 8": {"short"},
 			"flags 0x80":     {"\x80" + empty[1:]},
+			"had not closed": {"\x04" + empty[1:]},
 			"granted 5 Rec":  {"\x00\x05\x06" + empty[3:]},
 			"of order 31":    {"\x00\x04\x1f" + empty[3:]},
 			"granted 1 byte": {empty[:4] + "\x01\x00\x00\x00"},

@@ -135,6 +135,22 @@ func TestSpinningStopsWhenItFailsAndResumesWhenSleepsAreShort(t *testing.T) {
 	}
 }
 
+func TestSpinsThatMostlyFailBecomeRare(t *testing.T) {
+	const waits = 10_000
+	var b Budget
+	spins := 0
+	for range waits {
+		if b.Allows() {
+			spins++
+			b.judge(spins%3 == 0)
+		}
+		b.Slept(shortSleep)
+	}
+	if spins > waits/20 {
+		t.Fatalf("%d of %d waits spun, though two of three spins failed", spins, waits)
+	}
+}
+
 func TestASpinYieldsBeforeItGivesUpHoweverSlowItsPolls(t *testing.T) {
 	for _, pollTime := range []time.Duration{2 * time.Microsecond, 20 * time.Microsecond, 2 * spinTime} {
 		var b Budget

@@ -57,7 +57,7 @@ func (c *CompletionQueue) Dispatch(handle func(*nd.Result), failed func(error)) 
 	c.mu.Lock()
 	c.dispatcher = d
 	c.mu.Unlock()
-	d.arm()
+	d.Arm()
 	background.GoIn(&d.running, d.run)
 	return d
 }
@@ -129,8 +129,8 @@ func (d *Dispatcher) handOut(count int) {
 	}
 }
 
-// arm has the provider deliver completions without a poll.
-func (d *Dispatcher) arm() {
+// Arm has the provider deliver completions without a poll.
+func (d *Dispatcher) Arm() {
 	if c := d.queue; c.Awaited() == nd.NotifyErrors {
 		_ = c.addWaiter(func() { c.setDispatching(true) }) // The goroutine hears of a failure.
 	}
@@ -148,7 +148,7 @@ func (d *Dispatcher) disarm() {
 
 func (d *Dispatcher) armUnlessPolled() {
 	if d.hasPolls.Load() == 0 && d.pollers.Load() == 0 || d.queue.hasEnded.Load() {
-		d.arm()
+		d.Arm()
 		return
 	}
 	d.hasPolls.Store(0)
@@ -266,7 +266,7 @@ func (d *Dispatcher) poll(w *Waiter, isAhead bool) bool {
 		d.Drain()
 	}
 	if isOver && !d.isAlone() { // A sleeper's arm may have come before the disarm.
-		d.arm()
+		d.Arm()
 	}
 	return isOver
 }
@@ -278,7 +278,7 @@ func (d *Dispatcher) sleep(w *Waiter) {
 	period := d.period
 	d.sleepers[period%2]++
 	d.mu.Unlock()
-	if d.arm(); w.state.CompareAndSwap(waiting, sleeping) {
+	if d.Arm(); w.state.CompareAndSwap(waiting, sleeping) {
 		<-w.woken
 	}
 	d.mu.Lock()
