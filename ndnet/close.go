@@ -126,6 +126,7 @@ func (c *conn) release() {
 	c.setDeadline(&c.reader, time.Time{})
 	c.setDeadline(&c.writer, time.Time{})
 	established := c.established
+	reusedPorts.free(c.reuse.port)
 	if c.out.hasUnsentPayload() && !errors.Is(c.ended, errPeerClosed) {
 		counters.lossyCloses.Add(1)
 	}

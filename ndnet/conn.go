@@ -158,7 +158,8 @@ func (c *conn) complete(result *nd.Result) {
 	}
 }
 
-// end stops the traffic for good. What has arrived can still be read.
+// end stops the traffic for good. What has arrived can still be read. After the peer's Close, that
+// is the cause that the program sees.
 func (c *conn) end(cause error) {
 	if c.ended != nil {
 		return

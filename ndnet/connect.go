@@ -85,9 +85,12 @@ func (d *dialCall) dialFrom(ctx context.Context, o listen.Opener, local netip.Ad
 			return c, err
 		}
 	}
-	to := destination{remote, listen.ThreadsNamespace()}
-	if c := groupOf(a, d.settings.maxPoolBytes).redial(ctx, to, time.Now().Add(min(requestTime, time.Until(end)))); c != nil {
-		return c, nil
+	to := destination{address: remote}
+	if provider == listen.SHM {
+		to.namespace = listen.ThreadsNamespace()
+		if c := groupOf(a, d.settings.maxPoolBytes).redial(ctx, to); c != nil {
+			return c, nil
+		}
 	}
 	for pause, lateRequests := minRetryPause, 0; ; pause = min(2*pause, maxRetryPause) {
 		began := time.Now()
@@ -126,7 +129,7 @@ func request(ctx context.Context, a *listen.Adapter, s settings, to destination,
 	if err != nil {
 		return nil, err
 	}
-	c, err := newConn(a, connector, s, reuse{dialed: to, madeAt: time.Now()})
+	c, err := newConn(a, connector, s, reuse{dialed: to})
 	if err != nil {
 		connector.Close()
 		return nil, err

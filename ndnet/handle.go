@@ -13,9 +13,10 @@ import (
 //
 // No call passes a handle after its Close, because the conn may go on to serve another.
 type handle struct {
-	conn     *conn
-	cleanup  runtime.Cleanup
-	isClosed atomic.Bool
+	conn          *conn
+	local, remote net.Addr
+	cleanup       runtime.Cleanup
+	isClosed      atomic.Bool
 
 	// Each is held through a call: a Read, a Write, or any other. Close takes all three.
 	reading, writing, controlling sync.Mutex
@@ -27,17 +28,19 @@ func handOut(c net.Conn) net.Conn {
 	if !isOwn {
 		return c
 	}
-	h := &handle{conn: own}
+	h := &handle{conn: own, local: own.local, remote: own.remote}
 	h.cleanup = runtime.AddCleanup(h, func(c *conn) { go c.Close() }, own)
 	return h
 }
+
+func (h *handle) errClosed(op string) error { return opError(op, h.local, h.remote, errClosed) }
 
 // Read implements net.Conn.
 func (h *handle) Read(p []byte) (int, error) {
 	h.reading.Lock()
 	defer h.reading.Unlock()
 	if h.isClosed.Load() {
-		return 0, h.conn.failure("read", errClosed)
+		return 0, h.errClosed("read")
 	}
 	return h.conn.Read(p)
 }
@@ -47,7 +50,7 @@ func (h *handle) Write(p []byte) (int, error) {
 	h.writing.Lock()
 	defer h.writing.Unlock()
 	if h.isClosed.Load() {
-		return 0, h.conn.failure("write", errClosed)
+		return 0, h.errClosed("write")
 	}
 	return h.conn.Write(p)
 }
@@ -56,7 +59,7 @@ func (h *handle) control(op string, call func() error) error {
 	h.controlling.Lock()
 	defer h.controlling.Unlock()
 	if h.isClosed.Load() {
-		return h.conn.failure(op, errClosed)
+		return h.errClosed(op)
 	}
 	return call()
 }
@@ -64,7 +67,7 @@ func (h *handle) control(op string, call func() error) error {
 // Close implements net.Conn.
 func (h *handle) Close() error {
 	if h.isClosed.Swap(true) {
-		return h.conn.failure("close", errClosed)
+		return h.errClosed("close")
 	}
 	h.cleanup.Stop()
 	h.conn.close(func() {
@@ -98,7 +101,7 @@ func (h *handle) SetWriteDeadline(t time.Time) error {
 }
 
 // LocalAddr implements net.Conn.
-func (h *handle) LocalAddr() net.Addr { return h.conn.local }
+func (h *handle) LocalAddr() net.Addr { return h.local }
 
 // RemoteAddr implements net.Conn.
-func (h *handle) RemoteAddr() net.Addr { return h.conn.remote }
+func (h *handle) RemoteAddr() net.Addr { return h.remote }

@@ -145,16 +145,17 @@ func (c *conn) receive(supplied *buffer, length int) error {
 	slot := &in.posted[in.messages%receiveDepth]
 	b := cmp.Or(supplied, *slot)
 	h := parseHeader(b.header())
+	if h.flags&flagOpen != 0 && length >= headerSize {
+		pool.put(supplied)
+		in.messages++
+		return c.receiveOpen(h, length)
+	}
 	if err := cmp.Or(c.check(h, length-headerSize), c.out.credit(h)); err != nil {
 		pool.put(supplied)
 		return err
 	}
 	in.messages++
-	if h.flags&flagOpen != 0 {
-		pool.put(supplied)
-		return c.receiveOpen()
-	}
-	if c.closed && length > headerSize { // A writer may not be reading, and then learns of the Close only from the end.
+	if c.closed && length > headerSize { // The peer still writes and may never read our Close, so only a disconnect tells it.
 		c.reuse.isKept = false
 	}
 	in.streak++
@@ -172,7 +173,7 @@ func (c *conn) receive(supplied *buffer, length int) error {
 		c.reader.Wake()
 	}
 	switch {
-	case h.flags&flagClosed != 0 && c.isPaced:
+	case h.flags&flagClosed != 0 && !c.isReusable():
 		return errPeerClosed
 	case h.flags&flagClosed != 0: // The peer disconnects, unless it keeps the queue pair.
 		in.isPeerClosed = true

@@ -7,17 +7,16 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/internal/core/queue"
+	"github.com/netdirect-go/netdirect/internal/listen"
 )
 
-// On a software provider, setting up a queue pair costs several times as much as a TCP connection.
-// So one that both programs have closed stays for a moment, and carries the next dial to the same
-// listener. That takes one message each way.
+// On shm, setting up a queue pair costs several times as much as a TCP connection. So one that both
+// programs have closed stays for a moment, and carries the next dial to the same listener. That takes
+// one message each way. Other providers cannot do so, because each connection needs a new port, and
+// only those of shm are the SDK's own to make up.
 const (
 	// reuseTime is how long a queue pair waits after a Close, for the peer's Close and the next dial.
 	reuseTime = 50 * time.Millisecond
-	// maxReuseAge has a dialer make a new connection now and then, so that it follows a changed
-	// route or load balancer.
-	maxReuseAge = time.Second
 	// maxSpares bounds those that the dials of one adapter can choose from.
 	maxSpares = 64
 )
@@ -28,22 +27,22 @@ type destination struct {
 	namespace uint64
 }
 
-// reuse is what a connection knows about carrying another. The connection's lock guards it.
+// reuse is what a connection knows about carrying another.
 type reuse struct {
 	listener *listener // nil on the dialer's side
 	dialed   destination
-	madeAt   time.Time
 
-	isKept    bool // the queue pair outlives the Close, for reuseTime
-	isIdle    bool // and Close is done, but no dial has it yet
-	isOpening bool // the dialer has asked for the next connection, and has no answer yet
+	// The connection's lock guards the rest.
+	port      uint16 // that the listener's side holds of reusedPorts, or 0
+	isKept    bool   // the queue pair outlives the Close, for reuseTime
+	isIdle    bool   // Close is done, and the connection has been neither offered nor opened again
+	isOpening bool   // the dialer has asked for the next connection, and has no answer yet
 }
 
-// mayKeep reports whether the queue pair may outlive a Close. With credits, its Receives
-// would hold registered memory meanwhile.
-func (c *conn) mayKeep() bool {
-	return !c.isPaced && !c.out.hasUnsentPayload() && (c.reuse.listener != nil || time.Since(c.reuse.madeAt) < maxReuseAge)
-}
+// mayKeep reports whether the queue pair may outlive a Close.
+func (c *conn) mayKeep() bool { return c.isReusable() && !c.out.hasUnsentPayload() }
+
+func (c *conn) isReusable() bool { return !c.isPaced && c.adapter.Provider() == listen.SHM }
 
 // keep follows the Close of a connection that isKept, once its last message has left.
 func (c *conn) keep() {
@@ -68,9 +67,12 @@ func (c *conn) offerOrReopen() {
 }
 
 // receiveOpen acts on a dialer's request for the next connection, or on the listener's answer.
-func (c *conn) receiveOpen() error {
+func (c *conn) receiveOpen(h header, length int) error {
 	switch r := &c.reuse; {
+	case h.flags != flagOpen || length != headerSize:
+		return violation("a message with the flags %#x and %d bytes opened a connection", h.flags, length)
 	case r.listener == nil && r.isOpening:
+		c.local = withPort(c.local, uint16(h.window))
 		c.restart()
 		c.reader.Wake()
 	case r.listener != nil && !r.isOpening && c.in.isPeerClosed && c.out.announced&flagClosed != 0:
@@ -91,8 +93,8 @@ func (c *conn) takeBack() bool {
 	return true
 }
 
-func (c *conn) sendOpen() {
-	c.out.flags = flagOpen
+func (c *conn) sendOpen(port uint16) {
+	c.out.flags, c.in.owed.window = flagOpen, uint32(port)
 	if _, err := c.send(nil); err != nil {
 		c.end(lost(err))
 	}
@@ -115,24 +117,25 @@ func (l *listener) readmit(c *conn) bool {
 	if l.open.Err() != nil || !l.backlog.TryAcquire() {
 		return false
 	}
-	if !c.takeBack() {
+	if c.reuse.port = reusedPorts.exchange(c.reuse.port); c.reuse.port == 0 || !c.takeBack() {
 		l.backlog.Release()
 		return false
 	}
-	c.sendOpen()
+	c.remote = withPort(c.remote, c.reuse.port)
 	c.restart()
+	c.sendOpen(c.reuse.port)
 	l.ready <- c
 	return true
 }
 
-// redial returns the next connection on a spare queue pair, or nil if that has not come about by the deadline.
-func (g *connGroup) redial(ctx context.Context, to destination, deadline time.Time) *conn {
+// redial returns the next connection on a spare queue pair, or nil if there is none, or the listener does not grant it.
+func (g *connGroup) redial(ctx context.Context, to destination) *conn {
 	for ctx.Err() == nil {
 		c := g.takeSpare(to)
 		if c == nil {
 			break
 		}
-		switch isOurs, isOpen := c.reopen(ctx, deadline); {
+		switch isOurs, isOpen := c.reopen(ctx); {
 		case isOpen:
 			return c
 		case isOurs:
@@ -144,7 +147,7 @@ func (g *connGroup) redial(ctx context.Context, to destination, deadline time.Ti
 }
 
 // reopen asks the listener for the next connection. If c isOurs and not open, the caller must release it.
-func (c *conn) reopen(ctx context.Context, deadline time.Time) (isOurs, isOpen bool) {
+func (c *conn) reopen(ctx context.Context) (isOurs, isOpen bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.takeBack() {
@@ -159,8 +162,8 @@ func (c *conn) reopen(ctx context.Context, deadline time.Time) (isOurs, isOpen b
 		}
 	})()
 	c.reuse.isOpening = true
-	c.setDeadline(&c.reader, deadline)
-	for c.sendOpen(); c.reuse.isOpening && c.ended == nil && !c.reader.expired; {
+	c.setDeadline(&c.reader, time.Now().Add(requestTime))
+	for c.sendOpen(0); c.reuse.isOpening && c.ended == nil && !c.reader.expired; {
 		c.block(&c.reader, queue.Unknown)
 	}
 	isDialing = false

@@ -41,6 +41,14 @@ func (r *Request) SetSGEs(sges []nd.SGE) (length int) {
 	return length
 }
 
+// CopySGEs gives r the SGEs of another request, for which it has room.
+func (r *Request) CopySGEs(from *Request) {
+	r.SGList = r.SGList[:len(from.SGList)]
+	for i := range from.SGList { //nolint:staticcheck // copy would be a call, for what is mostly one
+		r.SGList[i] = from.SGList[i]
+	}
+}
+
 // A Span is the memory that a key allows. The zero value allows none.
 type Span struct {
 	start, beyondEnd uint64

@@ -19,7 +19,7 @@ import (
 )
 
 func eachReusing(t *testing.T, test func(*testing.T, target)) {
-	eachOf(t, targetsThat(func(on target) bool { return on.isTransport() && !on.usesCredits() }), test)
+	eachOf(t, targetsThat(func(on target) bool { return on.isTransport() && on.Transport == fixture.SharedMem }), test)
 }
 
 func pairOf(conn net.Conn) uint64 {
@@ -56,7 +56,11 @@ func TestNothingOfAClosedConnectionReachesTheNext(t *testing.T) {
 				fixture.Must(t, errors.Join(closeWrite(conn), conn.(interface{ CloseRead() error }).CloseRead(), conn.SetDeadline(time.Now())))
 			}
 		})
+		fixture.Equal(t, "the client's address at the server", server.RemoteAddr().String(), client.LocalAddr().String())
 		for _, old := range closed {
+			if address := client.LocalAddr().String(); old.LocalAddr().String() == address || old.RemoteAddr().String() == address {
+				t.Errorf("an earlier connection has the address %s too", address)
+			}
 			_, readErr := old.Read(make([]byte, 1))
 			_, writeErr := old.Write([]byte("stale"))
 			for _, err := range []error{readErr, writeErr, closeWrite(old), old.SetDeadline(time.Now()), old.Close()} {
@@ -124,8 +128,13 @@ func TestDialOnASpareQueuePairEndsWithItsContext(t *testing.T) {
 				taken += created(peer.receives.Wait(fixture.Context(t), results[taken:]))(t)
 			}
 			cancel()
-			if err := <-dialed; !errors.Is(err, context.Canceled) {
-				t.Fatalf("the dial returned %v", err)
+			select {
+			case err := <-dialed:
+				if !errors.Is(err, context.Canceled) {
+					t.Fatalf("the dial returned %v", err)
+				}
+			case <-time.After(20 * time.Second): // less than the dial's own limit for one request
+				t.Fatal("the dial has outlasted its context")
 			}
 			if second := results[1]; second.Err() == nil { // or else the dial came too late for the queue pair
 				fixture.Equal(t, "the request", string(second.RequestContext.([]byte)[:second.BytesTransferred]), open)

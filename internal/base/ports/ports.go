@@ -10,9 +10,10 @@ import (
 const (
 	FirstDynamic = 49152
 	DynamicCount = 1<<16 - FirstDynamic
-
-	firstUnprivileged = 1024
 )
+
+// FirstUnprivileged is the lowest port that any user may take.
+const FirstUnprivileged = 1024
 
 // Candidates yields ports to try, in random order: first the given number of
 // different dynamic ports, and then that of any ports that need no privilege.
@@ -28,7 +29,7 @@ func Candidates(dynamic, unprivileged int) iter.Seq[uint16] {
 			}
 		}
 		for range unprivileged {
-			if !yield(uint16(firstUnprivileged + rand.IntN(1<<16-firstUnprivileged))) {
+			if !yield(uint16(FirstUnprivileged + rand.IntN(1<<16-FirstUnprivileged))) {
 				return
 			}
 		}

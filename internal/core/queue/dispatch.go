@@ -84,7 +84,7 @@ func (d *Dispatcher) run() {
 		budget.Slept(spin.Now() - sleptAt)
 		d.drainAll()
 		// With the provider's goroutine, this keeps a second thread from sleeping and waking for each
-		// batch. A server with 8 to 32 connections makes twice the calls.
+		// batch. A server with 8 to 32 connections is twice as fast.
 		for d.isBusy() && !c.hasEnded.Load() && budget.Linger(d.pollAndDrain) { //nolint:revive // Linger does the work
 		}
 		sleptAt = spin.Now()

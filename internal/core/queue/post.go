@@ -7,10 +7,10 @@ import (
 	"github.com/netdirect-go/netdirect/wv"
 )
 
-// Send, Access, Atomic and Receive have one shape: a few tests that pass only what admit would, the filling
-// of the next slot, and a call of the provider. A request that fails the tests, or finds the lock
-// taken, goes to post instead. They are written out, because each shared step would add a call to
-// every request, and would move its arguments from registers to the stack.
+// Send, Access, Atomic and Receive have one shape: a few tests, the filling of the next slot, and a
+// call of the provider. The tests pass only what admit would, and nothing unless the provider takes
+// requests at once; see updateRules. A request that fails them, or finds the lock taken, goes to post
+// instead. The four are written out, because each shared step would add a call to every request.
 
 // Send posts a Send.
 func (p *Pair) Send(context any, sges []nd.SGE, flags nd.OpFlags) error {

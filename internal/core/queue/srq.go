@@ -126,7 +126,7 @@ func (s *SharedReceiveQueue) Take(request *wv.Request, into *wv.WorkQueue) *wv.R
 	r := into.At(into.Posted)
 	into.Posted++
 	into.Started++
-	r.SGList, request.SGList = request.SGList, r.SGList // both have room for maxSge
+	r.CopySGEs(request)
 	r.Length, r.RequestContext, request.RequestContext = request.Length, request.RequestContext, nil
 	s.free = append(s.free, request)
 	if s.taken.noteReceive(into); s.waiters.Len() > 0 {

@@ -2,9 +2,12 @@ package queue
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
+	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
 
@@ -38,6 +41,31 @@ func TestTakenResultsAreCountedOnceWhicheverPairHasThem(t *testing.T) {
 		}
 		if got := count.load(); got != want {
 			t.Fatalf("seed %d, step %d: the count is %d, and %d results are taken", seed, step, got, want)
+		}
+	}
+}
+
+func TestASharedQueueKeepsNoClosedPairAlive(t *testing.T) {
+	c := connect(t, 4, 4, true)
+	first := c.pair
+	var contexts []weak.Pointer[[64]byte]
+	for range 3 {
+		context := new([64]byte)
+		contexts = append(contexts, weak.Make(context))
+		other, err := NewPair(c.adapter, PairConfig{ReceiveCQ: c.cq, InitiatorCQ: c.cq, SRQ: c.srq, Context: context})
+		must(t, err)
+		must(t, c.srq.Receive(nil, nil))
+		c.srq.mu.Lock()
+		c.srq.Take(c.shared[len(c.shared)-1], c.pair.Receives)
+		c.srq.mu.Unlock()
+		must(t, other.Close())
+		c.pair = first
+		c.cq.GetResults(make([]nd.Result, 1))
+	}
+	runtime.GC()
+	for i, context := range contexts {
+		if context.Value() != nil {
+			t.Errorf("the context of closed pair %d is still alive", i)
 		}
 	}
 }

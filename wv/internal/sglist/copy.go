@@ -5,7 +5,7 @@
 //
 // A program may watch or change memory with sync/atomic while a peer Writes or Reads it.
 // So every copy stores each aligned word of its destination whole, of 8 bytes or of 4,
-// and whoever sees its last byte sees all before it.
+// and whoever sees its last byte sees all before it, unless the mode is CachedElsewhere.
 package sglist
 
 import (

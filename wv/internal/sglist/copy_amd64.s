@@ -191,6 +191,7 @@ string:                                     \
 	MOVSQ                                   \
 	SUBQ    $8, SI                          \
 	SUBQ    $8, DI                          \
+	VZEROUPPER                              \
 	JMP     moved                           \
 ordered:                                    \
 	MOVQ    CX, DX                          \

@@ -140,12 +140,12 @@ func (l *link) refuseAck(w *writer, position uint64) bool {
 	return false
 }
 
-// takeAck acts on the acknowledgement in a record, unless that is false.
+// takeAck acts on the acknowledgement in a record. It fails if the peer claims too much.
 func (l *link) takeAck(position uint64) bool {
 	return position <= uint64(l.writers[requests].acked.Load()) || l.acknowledgeRequests(position)
 }
 
-// acknowledgeRequests frees their ring up to a later position than before, unless that is false.
+// acknowledgeRequests frees their ring up to a later position than before. It fails likewise.
 func (l *link) acknowledgeRequests(position uint64) bool {
 	if position > l.writers[requests].produced {
 		return l.refuseAck(&l.writers[requests], position)

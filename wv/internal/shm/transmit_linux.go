@@ -43,8 +43,8 @@ func (l *link) Transmit(bool) {
 	}
 }
 
-// transmitNext moves the next part of any request, and reports whether it could. It is what putSend
-// and copyOrPut do, which leave out the steps that the usual request does not need.
+// transmitNext moves the next part of any request, and reports whether it could. It is for one that
+// is not known to be free to go.
 func (l *link) transmitNext() bool {
 	r := l.Requester.Next()
 	if r == nil { // a Bind, say, which waits for the requests before it
@@ -68,7 +68,7 @@ func (l *link) spend(bytes int) bool {
 	return true
 }
 
-// putSend is transmitNext for a Send.
+// putSend is putRequest for a Send, without the steps that only a fragment or a new plan needs.
 func (l *link) putSend(r *wv.Request) bool {
 	if l.takesTurns {
 		cpu.WillWrite(l.beginReply(), prefetchSize(r.Length))

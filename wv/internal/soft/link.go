@@ -5,9 +5,8 @@ package soft
 type Link interface {
 	parts() *Parts // from embedding them
 
-	// Transmit sends a bounded amount of what is waiting, which is at least one request.
-	// If it may hold the latest request
-	// back until the next call, and does, it must be Ready soon.
+	// Transmit sends a bounded amount of what is waiting. Call it only while a request HasWaiting.
+	// If it may hold the latest request back until the next call, and does, it must be Ready soon.
 	Transmit(mayHold bool)
 	// Poll receives a bounded amount, and then transmits. It reports whether anything moved.
 	//
