@@ -8,22 +8,28 @@ import (
 	"time"
 
 	"github.com/netdirect-go/netdirect/adapter"
+	"github.com/netdirect-go/netdirect/internal/base/netif"
 )
 
 // headStart is how long a dial to one address of a host goes on alone, as in
 // package net.
 const headStart = 300 * time.Millisecond
 
-// SourceFor returns the local address from which remote is reached. Asking the routing
-// table takes a dozen system calls, and for loopback its answer is known.
+// SourceFor returns the local address from which remote is reached. Unlike adapter.ResolveAddress, it
+// leaves it to Open to check that a provider serves it, which takes several system calls. For
+// loopback the routing table's answer is known.
 func SourceFor(remote netip.Addr) (netip.Addr, error) {
 	switch {
-	case !remote.IsLoopback():
-		return adapter.ResolveAddress(remote)
-	case remote.Is4():
+	case remote.IsLoopback() && remote.Is4():
 		return loopbackV4, nil
+	case remote.IsLoopback():
+		return netip.IPv6Loopback(), nil
+	case remote.IsGlobalUnicast():
+		if source, err := netif.Source(netif.Canonical(remote)); err == nil {
+			return source, nil
+		}
 	}
-	return netip.IPv6Loopback(), nil
+	return adapter.ResolveAddress(remote) // which explains a failure
 }
 
 // DialFirst returns the first connection that it can make to one of remotes, or

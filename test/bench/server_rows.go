@@ -41,7 +41,7 @@ func (b *bench) serverRows() (rows []row) {
 		rows = append(rows, row{name, m, ours.contender(m), []contender{tcp.contender(m)}, references})
 	}
 	const usual = 200
-	for _, count := range []int{1, 8, 32, usual, 2000} {
+	for _, count := range []int{1, 8, 32, usual, 1000, 2000} {
 		name := func(what string) string { return fmt.Sprintf("%d connections: %s", count, what) }
 		calls := func(transport string, args ...string) *recording { return b.server(transport, "calls", count, args...) }
 		shm, tcp, endpoints := calls("shm"), calls("tcp"), b.server("shm", "endpoints", count)
