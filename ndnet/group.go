@@ -2,6 +2,7 @@ package ndnet
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -98,24 +99,40 @@ func (g *connGroup) close() {
 	g.pool.close()
 }
 
-// add finds c a completion queue that has room for all of its results. Not every device
-// can resize one, so a full queue gets a sibling.
-func (g *connGroup) add(c *conn) error {
+// add finds c a completion queue that has room for all of its results.
+func (g *connGroup) add(c *conn) (err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	at := slices.IndexFunc(g.queues, func(q *sharedQueue) bool { return len(q.members) < q.capacity })
-	if at < 0 {
-		q, err := g.newQueue()
-		if err != nil {
-			return err
-		}
-		at, g.queues = len(g.queues), append(g.queues, q)
+	if c.queue, err = g.queueWithRoom(); err != nil {
+		return err
 	}
-	c.queue = g.queues[at]
 	c.queue.members[c] = struct{}{}
 	g.conns++
 	g.pool.reserveFor(g.conns)
 	return nil
+}
+
+// queueWithRoom makes another queue when all are full, since not every device can resize one.
+//
+// On a software provider, a poll of any queue serves the connections of all. With more dispatchers
+// than can run, messages then leave the cache before their turn. So beyond one for every two
+// processors, a queue grows instead. A server with 2,000 connections gains a sixth.
+func (g *connGroup) queueWithRoom() (*sharedQueue, error) {
+	if at := slices.IndexFunc(g.queues, func(q *sharedQueue) bool { return len(q.members) < q.capacity }); at >= 0 {
+		return g.queues[at], nil
+	}
+	if g.adapter.IsSoftware() && len(g.queues) >= max(runtime.GOMAXPROCS(0)/2, 1) {
+		q := slices.MinFunc(g.queues, func(a, b *sharedQueue) int { return a.capacity - b.capacity })
+		if q.Grow((q.capacity+connsPerQueue)*resultsPerConn) == nil { // unless it has failed, or is at the adapter's limit
+			q.capacity += connsPerQueue
+			return q, nil
+		}
+	}
+	q, err := g.newQueue()
+	if err == nil {
+		g.queues = append(g.queues, q)
+	}
+	return q, err
 }
 
 func (g *connGroup) newQueue() (_ *sharedQueue, err error) {

@@ -93,6 +93,10 @@ func (c *CompletionQueue) Affinity() (affinity nd.Affinity, err error) {
 // Resize changes the depth, unless the results that are waiting would not fit.
 func (c *CompletionQueue) Resize(depth int) error {
 	c.device.Poll(nil) // to count the completions that the device holds
+	return c.resize(depth)
+}
+
+func (c *CompletionQueue) resize(depth int) error {
 	return c.attached.ifOpen(func() error {
 		old, err := c.setDepth(depth)
 		if err != nil {

@@ -69,6 +69,9 @@ func (d *Dispatcher) Close() {
 	d.running.Wait()
 }
 
+// Grow makes the queue deeper. It does not poll, and so takes no pair's lock.
+func (d *Dispatcher) Grow(depth int) error { return d.queue.resize(depth) }
+
 func (d *Dispatcher) wake() {
 	select {
 	case d.signal <- struct{}{}:

@@ -196,6 +196,9 @@ func (c *CompletionQueue) takeLocked(poll *wv.Poll) {
 			c.first++
 		}
 	}
+	if c.first == c.end { // The start of the ring is still in the cache.
+		c.first, c.end = 0, 0
+	}
 	c.publishState()
 }
 
