@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/netdirect-go/netdirect/internal/base/sharedmem"
+	"github.com/netdirect-go/netdirect/wv/internal/epoll"
 )
 
 // A packet for each message would make a busy process with many connections no faster than with
@@ -19,8 +20,12 @@ import (
 //
 // This file is the side that is woken, and ringer_linux.go the side that rings.
 
-// wakesPerOffer keeps a short connection from paying for a doorbell.
-const wakesPerOffer = 4
+const (
+	// wakesPerOffer keeps a short connection from paying for a doorbell.
+	wakesPerOffer = 4
+	// bitsPerTurn must divide the 64 of a word.
+	bitsPerTurn = epoll.BatchSize
+)
 
 // A processID has the random number that a process sends in its wake-up packets, and its ID as the
 // kernel tells it. The number could be copied from another process, and the ID is 0 for all that
@@ -52,7 +57,7 @@ type bells struct {
 	mu      sync.Mutex // guards the rest, and the use of each bell's words; taken after a pair's lock
 	callers map[processID]*caller
 	active  []*bell
-	turn    int // among their words
+	turn    int // the first bit of the last turn, among all of theirs
 
 	activeCount atomic.Int32
 }
@@ -171,12 +176,10 @@ func (b *bells) activate(woken *bell) {
 // IsActive implements epoll.Doorbells.
 func (b *bells) IsActive() bool { return b.activeCount.Load() > 0 }
 
-// Serve implements epoll.Doorbells. Unless it arms them, it serves one word of bits that has any,
-// and the words take turns. The goroutines that it wakes can then run while their connections
-// and buffers are still in the cache.
+// Serve implements epoll.Doorbells. Unless it arms them, it serves only the links whose turn it is.
 func (b *bells) Serve(arms bool) (moved bool) {
 	if !arms {
-		taken, word, set := b.takeWord()
+		taken, word, set := b.takeTurn()
 		return taken.serve(word, set)
 	}
 	// It goes backwards, since a bell that leaves the list meanwhile moves the later ones.
@@ -199,18 +202,18 @@ func (b *bell) serve(word int, set uint64) (moved bool) {
 	return moved
 }
 
-// takeWord clears the next word that has any bits, and returns them.
-func (b *bells) takeWord() (taken *bell, word int, set uint64) {
+// takeTurn clears the next bitsPerTurn bits of which any is set, and returns them in their word.
+func (b *bells) takeTurn() (taken *bell, word int, set uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	count := len(b.active) * doorbellWords
-	for range count {
-		if b.turn++; b.turn >= count {
+	allBits := len(b.active) * doorbellBits
+	for range allBits / bitsPerTurn {
+		if b.turn += bitsPerTurn; b.turn >= allBits {
 			b.turn = 0
 		}
-		taken, word = b.active[b.turn/doorbellWords], b.turn%doorbellWords
-		if rung := &taken.words.rung[word]; rung.Load() != 0 {
-			return taken, word, rung.Swap(0)
+		taken, word = b.active[b.turn/doorbellBits], b.turn%doorbellBits/64
+		if rung, mask := &taken.words.rung[word], uint64(1<<bitsPerTurn-1)<<(b.turn%64); rung.Load()&mask != 0 {
+			return taken, word, rung.And(^mask) & mask
 		}
 	}
 	return nil, 0, 0

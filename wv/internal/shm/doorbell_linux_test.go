@@ -1,27 +1,33 @@
 package shm
 
-import "testing"
+import (
+	"math"
+	"math/bits"
+	"testing"
+)
 
-func TestTheWordsOfBusyDoorbellsTakeTurns(t *testing.T) {
+func TestTheLinksOfBusyDoorbellsTakeTurns(t *testing.T) {
 	var b bells
 	for range 3 {
 		b.activate(&bell{words: new(doorbell)})
 	}
-	type place struct {
-		bell *bell
-		word int
+	served := map[*bell]*[doorbellWords]uint64{}
+	for _, busy := range b.active {
+		served[busy] = new([doorbellWords]uint64)
 	}
-	served := map[place]bool{}
-	for range len(b.active) * doorbellWords {
+	for range len(b.active) * doorbellBits / bitsPerTurn {
 		for _, busy := range b.active {
 			for word := range busy.words.rung {
-				busy.words.rung[word].Store(1)
+				busy.words.rung[word].Store(math.MaxUint64)
 			}
 		}
-		taken, word, set := b.takeWord()
-		if served[place{taken, word}] || set != 1 {
-			t.Fatalf("word %d, with the bits %#x, came again before all others had their turn", word, set)
+		taken, word, set := b.takeTurn()
+		if left := taken.words.rung[word].Load(); bits.OnesCount64(set) != bitsPerTurn || left != ^set {
+			t.Fatalf("a turn took the bits %#x, and left %#x", set, left)
 		}
-		served[place{taken, word}] = true
+		if served[taken][word]&set != 0 {
+			t.Fatalf("the bits %#x of word %d came again before all others had their turn", set, word)
+		}
+		served[taken][word] |= set
 	}
 }
