@@ -13,6 +13,8 @@ const (
 	pollsPerDeadlineCheck = 2 * pollsPerClockRead
 	// A sleep up to this long, waking included, is one that a spin might have spared.
 	shortSleep = 3 * spinTime
+	// A spin that fails uses as much CPU as so many that pay save. So short bursts do not keep a wait spinning.
+	failureCost = 4
 	// After spins have failed, up to 2^maxFailures short sleeps come before the next.
 	maxFailures = 7
 	// A goroutine whose waits all end at their first poll would otherwise never make way.
@@ -31,9 +33,9 @@ const (
 
 // A Budget decides how long a wait polls before it sleeps.
 type Budget struct {
-	waits    cpu.Hint
-	failures cpu.Hint // spins that did not pay, less those that did since
-	skip     cpu.Hint // short sleeps that must come before the next spin
+	waits cpu.Hint
+	loss  cpu.Hint // the cost of the spins that did not pay, less 1 for each that did since
+	skip  cpu.Hint // short sleeps that must come before the next spin
 }
 
 // Allows reports whether a wait that begins now may spin.
@@ -134,16 +136,15 @@ func (b *Budget) Linger(poll func() (moved bool)) bool {
 }
 
 // judge learns from a spin. One failure alone changes nothing, since every burst
-// of traffic ends with one. A success makes up for only one, so that messages which come at
-// random do not keep a wait spinning that mostly fails.
+// of traffic ends with one.
 func (b *Budget) judge(paid bool) {
-	failures := b.failures.Load()
+	loss := b.loss.Load()
 	if paid {
-		b.failures.Store(max(failures-1, 0))
+		b.loss.Store(max(loss-1, 0))
 		return
 	}
-	b.skip.Store(1<<failures - 1)
-	b.failures.Store(min(failures+1, maxFailures))
+	b.skip.Store(1<<(loss/failureCost) - 1)
+	b.loss.Store(min(loss+failureCost, maxFailures*failureCost))
 }
 
 // Slept tells how long the sleep after a Spin lasted.

@@ -135,19 +135,21 @@ func TestSpinningStopsWhenItFailsAndResumesWhenSleepsAreShort(t *testing.T) {
 	}
 }
 
-func TestSpinsThatMostlyFailBecomeRare(t *testing.T) {
+func TestSpinsAreRareUnlessBurstsAreLong(t *testing.T) {
 	const waits = 10_000
-	var b Budget
-	spins := 0
-	for range waits {
-		if b.Allows() {
-			spins++
-			b.judge(spins%3 == 0)
+	for burst, isRare := range map[int]bool{2: true, 4: true, 6: false, 100: false} {
+		var b Budget
+		spins := 0
+		for range waits {
+			if b.Allows() {
+				spins++
+				b.judge(spins%burst != 0)
+			}
+			b.Slept(shortSleep)
 		}
-		b.Slept(shortSleep)
-	}
-	if spins > waits/20 {
-		t.Fatalf("%d of %d waits spun, though two of three spins failed", spins, waits)
+		if isRare && spins > waits/10 || !isRare && spins < waits {
+			t.Errorf("%d of %d waits spun, when one spin in %d failed", spins, waits, burst)
+		}
 	}
 }
 
