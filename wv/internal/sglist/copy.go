@@ -10,7 +10,10 @@ package sglist
 
 import (
 	"encoding/binary"
+	"math"
 	"unsafe"
+
+	features "golang.org/x/sys/cpu"
 
 	"github.com/netdirect-go/netdirect/internal/base/cpu"
 	"github.com/netdirect-go/netdirect/wv"
@@ -31,9 +34,19 @@ const (
 	CachedElsewhere
 )
 
-// MinUnfetched is the size from which a copy to lines that are CachedElsewhere overwrites them
-// without fetching them first, on amd64. Sends of 8 to 16 KiB gain a third or more.
-const MinUnfetched = 2560
+// MinUnfetched is the size from which a copy to lines that are CachedElsewhere overwrites them without
+// fetching them first. That takes the string instructions of an amd64 processor about as recent as AVX-512.
+// On a Zen 5, Sends of 8 to 16 KiB gain a third or more. On a Zen 3 they would lose a tenth.
+var MinUnfetched = minUnfetched()
+
+const stringsPayFrom = 2560
+
+func minUnfetched() int {
+	if features.X86.HasAVX512F {
+		return stringsPayFrom
+	}
+	return math.MaxInt
+}
 
 // WordSize is the size of the words that move whole.
 const WordSize = 8

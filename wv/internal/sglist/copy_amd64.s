@@ -5,7 +5,7 @@
 
 #define SGE_SIZE 16
 // From this size on, where the two sides outgrow the first cache, a string instruction is
-// faster: by a quarter for Writes of 64 KiB.
+// faster: by a quarter for Writes of 64 KiB. It too is used only from MinUnfetched on.
 #define STRING_SIZE (24<<10)
 
 // BLOCK moves the 128 bytes at index AX.
@@ -156,7 +156,7 @@ above256:                                   \
 	LEAQ    -128(CX), DX                    \
 	TESTB   $const_Uncached, MODE           \
 	JNZ     uncached                        \
-	CMPQ    CX, $const_MinUnfetched         \
+	CMPQ    CX, ·MinUnfetched(SB)           \
 	JB      local                           \
 	TESTB   $const_CachedElsewhere, MODE    \
 	JNZ     string                          \

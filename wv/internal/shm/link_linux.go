@@ -36,9 +36,11 @@ type link struct {
 	duePauses   cpu.Hint // before the next look, if the last pass ran out of records after a few
 	idlePolls   cpu.Hint // since the last pass
 
+	isLone         bool // nothing was under way when the present request began
 	hasNewRequests bool // the present Transmit has put some in the ring
 	budget         int  // what the present Transmit may still move
 	fence          atomic.Uint32
+	stores         storeChoice
 	partial        struct { // the last request that took more than one record
 		request uint64
 		sent    int

@@ -59,7 +59,9 @@ func (l *link) beginReply() *byte {
 }
 
 func (l *link) noteCaughtUp() {
-	l.duePauses.Store(int64(min(minCaughtUpPauses+l.lastHeader.length()/bytesPerPause, maxCaughtUpPauses)))
+	if l.lastHeader.isLast() { // The rest of a message is wanted at once.
+		l.duePauses.Store(int64(min(minCaughtUpPauses+l.lastHeader.length()/bytesPerPause, maxCaughtUpPauses)))
+	}
 }
 
 // letWriterAhead keeps a reader from taking each line of a stream before it is written. Streams

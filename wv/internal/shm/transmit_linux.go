@@ -113,7 +113,7 @@ func (l *link) putRequest(r *wv.Request) bool {
 	start, size := layOut(start, length)
 	next := w.produced + size
 	if next > w.planned {
-		if h, length, next = l.plan(w, h, targetAddress(r), length, size); next == 0 {
+		if h, length, next = l.plan(w, h, targetAddress(r), l.sentOfRequest(), length, size); next == 0 {
 			return false
 		}
 	}
@@ -122,8 +122,11 @@ func (l *link) putRequest(r *wv.Request) bool {
 	if r.Op != wv.OpSend {
 		rec.putParameters(r, l.sentOfRequest())
 	}
-	sglist.Gather(rec.bytes(start, length), r.SGList, sglist.CachedElsewhere)
-	if !w.hasUnacked() && h.isLast() {
+	l.stores.fill(rec.bytes(start, length), r.SGList, r.Length, 0)
+	if l.sentOfRequest() == 0 {
+		l.isLone = !w.hasUnacked()
+	}
+	if l.isLone && h.isLast() {
 		h |= loneFlag
 	}
 	rec.publish(h, w.produced, &l.readers[requests])
@@ -162,6 +165,7 @@ func formatOf(r *wv.Request) (_ header, length int, dataOffset uint64) {
 func (l *link) noteFragment(r *wv.Request, length int) {
 	l.partial.request, l.partial.sent = l.Requester.Number(), l.sentOfRequest()+length
 	l.Requester.Sent(r, length)
+	l.writers[requests].planned = 0   // so that the rest does not pass for a whole message
 	l.announce(newRequests | newAcks) // the peer can start on this fragment
 }
 
@@ -188,12 +192,12 @@ func (l *link) transmitResponses() {
 			return
 		}
 		start, size := layOut(kindResponse.dataOffset(), len(rest))
-		h, length, next := l.plan(w, lastFlag|header(kindResponse)<<kindShift, cpu.Address(rest), len(rest), size)
+		h, length, next := l.plan(w, lastFlag|header(kindResponse)<<kindShift, cpu.Address(rest), p.Offset, len(rest), size)
 		if next == 0 {
 			return
 		}
 		rec := w.claim(next)
-		sglist.Copy(rec.bytes(start, length), rest[:length], sglist.SharedSource|sglist.CachedElsewhere)
+		l.stores.fill(rec.bytes(start, length), []wv.SGE{{Address: cpu.Address(rest), Length: uint32(length)}}, len(rest), sglist.SharedSource)
 		rec.publish(h|header(length), w.produced, &l.readers[requests])
 		if w.produced = next; h&restartFlag != 0 {
 			w.publishRestart(&l.readers[requests])

@@ -14,13 +14,16 @@ import (
 const (
 	// A longer message is cut up, so that one core copies a fragment out while the other copies the next in.
 	// The extra line is for a header in front of a round size.
-	maxFragment = 32<<10 + lineSize
+	maxFragment                      = 32<<10 + lineSize
+	minFragment, fragmentsPerMessage = 4 << 10, 4
 	// All but this much of a message lands past the cache, as it does from a card. It would push
 	// its own start out. Sends of 64 MB gain a fifth.
 	maxCached = 8 << 20
 	// A ring that is empty starts a new lap from lightLap on, and so touches few pages. That costs
-	// the reader a cache miss, so a link that is polled waits for polledLap and a few messages.
+	// the reader a cache miss, and the writer lines that the reader has only just had. So a link that
+	// is polled waits for polledLap and messagesPerLap. A ping-pong of 8 to 64 KiB gains a fifth.
 	lightLap, polledLap = 2 << 10, 16 << 10
+	messagesPerLap      = 64
 	// A ring that has been idle this long gives its pages back, if a plan has found it
 	// beyond minTrimmed.
 	trimTime   = time.Second
@@ -69,20 +72,20 @@ func (w *writer) claim(next uint64) *record {
 // plan revises the flags, the length and the size of a record for the rest of a message, which
 // starts at an address of the target's. For the size it returns the position of the next record,
 // or 0 if this one must wait for room.
-func (l *link) plan(w *writer, h header, address uint64, length int, size uint64) (_ header, _ int, next uint64) {
+func (l *link) plan(w *writer, h header, address uint64, sent, length int, size uint64) (_ header, _ int, next uint64) {
 	if length > maxCached {
 		h |= uncachedFlag
 	}
 	lap := uint64(lightLap)
 	if l.isPolled {
-		lap = max(polledLap, 3*size)
+		lap = max(polledLap, messagesPerLap*uint64(sent+length))
 	}
 	if offset := w.produced % ringSize; offset >= lap && offset < ringSize-polledLap && l.budget > 0 && l.isEmpty(w) {
 		w.restart()
 		h |= restartFlag
 	}
 	end := w.freeUpTo(w.produced)
-	if limit := min(maxFragment, end-lineSize-w.produced); size > lineSize+limit {
+	if limit := min(l.fragmentSize(w, sent, length), end-lineSize-w.produced); size > lineSize+limit {
 		h, length, size = h&^lastFlag, sglist.WholeWords(address, int(limit)), lineSize+limit
 	}
 	switch next = w.produced + size; {
@@ -108,6 +111,21 @@ func (l *link) plan(w *writer, h header, address uint64, length int, size uint64
 		l.trim.Start(l.pair, trimTime, l.onTrim)
 	}
 	return h, length, next
+}
+
+// fragmentSize returns the limit for the next part of a message. A reader that waits for it gets
+// a few even parts, and starts early. A ping-pong of 16 to 32 KiB gains a fifth.
+func (l *link) fragmentSize(w *writer, sent, left int) uint64 {
+	least := minFragment
+	if l.stores.mayBypassCache() {
+		least = 2 * minUncached
+	}
+	count := min((sent+left)/least, fragmentsPerMessage)
+	isBehind := w.produced-uint64(w.acked.Load()) >= uint64(sent+2*minFragment)
+	if count < 2 || isBehind || !l.isPolled {
+		return maxFragment
+	}
+	return uint64(min(((sent+left-1)/count+lineSize)&^(lineSize-1), maxFragment))
 }
 
 // isEmpty reports whether the peer has consumed all of a ring.
