@@ -33,6 +33,7 @@ type link struct {
 	takesTurns  bool     // the last pass took one message, which followed one of ours
 	lastHeader  header   // of that message
 	awaitsReply cpu.Hint // lastHeader, once this side has answered it
+	replyDelay  cpu.Hint // before the first look for a reply
 	duePauses   cpu.Hint // before the next look, if the last pass ran out of records after a few
 	idlePolls   cpu.Hint // since the last pass
 

@@ -13,6 +13,9 @@ const (
 	maxPrefetched = 768
 	// replyLooks take about a microsecond.
 	replyLooks = 48
+	// The delay before the first of them counts in steps, and is at most a quarter as long.
+	stepsPerPause, stepsIfEarly = 16, 4
+	maxReplyDelay               = replyLooks / 4 * stepsPerPause
 	// A reader has caught up with a stream if it finds no record after at most maxCaughtUp bytes.
 	// It then pauses for half a microsecond to one, by the length of the records.
 	maxCaughtUp                          = 16 << 10
@@ -32,17 +35,36 @@ func prefetchSize(length int) uint64 {
 	return lineSize + uint64(length)
 }
 
+// replyLines returns those for a reply like the last message. The reader starts to take them from the peer
+// while the program deals with that message. With spinForReply, a ping-pong of up to 512 B gains a fifth or more.
+func (l *link) replyLines() (first *byte, size uint64) {
+	w := &l.writers[requests]
+	return &w.ring[w.produced%ringSize], prefetchSize(l.lastHeader.length())
+}
+
+// beginReply notes that the next request answers the peer's last.
+func (l *link) beginReply() {
+	l.takesTurns = false
+	l.awaitsReply.Store(int64(l.lastHeader))
+}
+
 // spinForReply waits briefly for a message like the last, and reports whether it came. It
-// holds no lock. With beginReply, a ping-pong of up to 512 B gains 10 to 20%.
+// holds no lock. An early look would take back the lines that the peer has taken, so it
+// puts off the first until about four of five replies have been there by then.
 func (l *link) spinForReply() bool {
 	in, size := &l.readers[requests], prefetchSize(header(l.awaitsReply.Load()).length())
 	l.awaitsReply.Store(0)
 	if l.pair.HasPolledNeighbour() { // which would have to wait
 		return false
 	}
-	for range replyLooks {
+	delay := l.replyDelay.Load()
+	for range delay / stepsPerPause {
+		cpu.Pause()
+	}
+	for look := range replyLooks {
 		cpu.WillRead(&in.ring[uint64(in.position.Load())%ringSize], size)
 		if in.hasRecord() {
+			l.replyDelay.Store(nextReplyDelay(delay, look > 0))
 			return true
 		}
 		cpu.Pause()
@@ -50,12 +72,11 @@ func (l *link) spinForReply() bool {
 	return false
 }
 
-// beginReply notes that the next request answers the peer's last. It returns the next record,
-// whose lines the caller starts to take from the reader that spins on them.
-func (l *link) beginReply() *byte {
-	l.takesTurns = false
-	l.awaitsReply.Store(int64(l.lastHeader))
-	return &l.writers[requests].ring.at(l.writers[requests].produced).body[0]
+func nextReplyDelay(delay int64, wasEarly bool) int64 {
+	if wasEarly {
+		return min(delay+stepsIfEarly, maxReplyDelay)
+	}
+	return max(delay-1, 0)
 }
 
 func (l *link) noteCaughtUp() {

@@ -136,7 +136,9 @@ func (l *link) consumeRequests() {
 		}
 		// After a lone record, a look for the next would be a cache miss before its result.
 		if l.lastHeader&loneFlag != 0 && l.isPolled {
-			l.takesTurns = l.hasSent
+			if l.takesTurns = l.hasSent; l.takesTurns {
+				cpu.WillWrite(l.replyLines())
+			}
 			return
 		}
 		if l.readers[requests].at() >= l.passPause && !l.passGoesOn() {

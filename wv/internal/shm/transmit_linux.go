@@ -71,7 +71,7 @@ func (l *link) spend(bytes int) bool {
 // putSend is putRequest for a Send, without the steps that only a fragment or a new plan needs.
 func (l *link) putSend(r *wv.Request) bool {
 	if l.takesTurns {
-		cpu.WillWrite(l.beginReply(), prefetchSize(r.Length))
+		l.beginReply()
 	}
 	if !l.IsCleared(r, wv.OpSend) {
 		return l.transmitNext()
@@ -106,7 +106,7 @@ func solicitation(r *wv.Request) header {
 // putRequest sends the next fragment of r, and reports whether it could.
 func (l *link) putRequest(r *wv.Request) bool {
 	if l.takesTurns {
-		cpu.WillWrite(l.beginReply(), prefetchSize(r.Length))
+		l.beginReply()
 	}
 	w := &l.writers[requests]
 	h, length, start := formatOf(r)
