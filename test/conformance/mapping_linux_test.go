@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/netdirect-go/netdirect/internal/testenv"
 	"github.com/netdirect-go/netdirect/mr"
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/qp"
@@ -17,9 +16,6 @@ func TestMemoryMappedReadOnlyCanOnlyBeASource(t *testing.T) {
 		pages, err := unix.Mmap(-1, 0, 64*kib, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 		must(t, err)
 		t.Cleanup(func() { must(t, unix.Munmap(pages)) })
-		if unix.Madvise(pages, unix.MADV_POPULATE_WRITE) != nil {
-			testenv.Skip(t, "linux-5.14")
-		}
 		copy(pages, fixture.Pattern(1, len(pages)))
 		must(t, unix.Mprotect(pages, unix.PROT_READ))
 

@@ -29,7 +29,14 @@ const (
 	readOnly   flaw = "is mapped read-only"
 )
 
-func (f flaw) at(offset int) error { return fmt.Errorf("the byte at offset %d %s", offset, f) }
+func (f flaw) at(offset int) error { return badByte{offset, f} }
+
+type badByte struct {
+	offset int
+	flaw   flaw
+}
+
+func (b badByte) Error() string { return fmt.Sprintf("the byte at offset %d %s", b.offset, b.flaw) }
 
 // checkEnds is the least that can be checked on any system.
 func checkEnds(buffer []byte) error {

@@ -44,9 +44,19 @@ func (c *Checker) Check(buffer []byte, need Access) error {
 		return nil
 	}
 	if list, err := readList(cpu.Address(buffer), cpu.Address(buffer)+uint64(len(buffer))); err == nil {
-		return checkMappings(buffer, need, list.next)
+		return checkList(buffer, need, list)
 	}
 	return checkWithoutProc(buffer, need)
+}
+
+// checkList refuses only a byte that fails when tried. QEMU's user mode omits
+// or garbles the line of a mapping whose neighbour changes meanwhile.
+func checkList(buffer []byte, need Access, l list) error {
+	err := checkMappings(buffer, need, l.next)
+	if bad, found := errors.AsType[badByte](err); found && canRead(&buffer[bad.offset]) && (need != Write || canWrite(&buffer[bad.offset])) {
+		return checkWithoutProc(buffer, need)
+	}
+	return err
 }
 
 // A mapping is a range of addresses whose pages are alike.
@@ -84,15 +94,23 @@ func checkWithoutProc(buffer []byte, need Access) error {
 	if onPages(unix.SYS_MSYNC, buffer, unix.MS_ASYNC) == unix.ENOMEM { // it does nothing else
 		return errors.New("some of them are not mapped")
 	}
-	if err := checkEnds(buffer); err != nil || need != Write || !canPopulate() {
+	if err := checkEnds(buffer); err != nil || need != Write {
 		return err
 	}
 	for _, offset := range [...]int{0, len(buffer) - 1} {
-		if populate(buffer[offset:][:1], Write) == unix.EINVAL {
+		if !canWrite(&buffer[offset]) {
 			return readOnly.at(offset)
 		}
 	}
 	return nil
+}
+
+// canWrite has the kernel add zero, atomically, to the aligned word around a byte.
+func canWrite(at *byte) bool {
+	const wakeOpPrivate, addZero = 0x85, 1 << 28 // FUTEX_WAKE_OP_PRIVATE, FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)
+	word := uintptr(cpu.Address(unsafe.Slice(at, 1))) &^ 3
+	_, _, errno := unix.Syscall6(unix.SYS_FUTEX, word, wakeOpPrivate, 0, 0, word, addZero)
+	return errno != unix.EFAULT
 }
 
 // Before Linux 5.14, populate fails for any memory. Under QEMU's user mode it succeeds for any.

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/netdirect-go/netdirect/internal/base/cpu"
 )
 
 var page = os.Getpagesize()
@@ -64,6 +66,25 @@ func TestEveryPageIsChecked(t *testing.T) {
 				expect(t, checkWithoutProc(buffer, Read), "not mapped")
 			})
 		}
+	}
+}
+
+func TestAWrongListRefusesOnlyBadMemory(t *testing.T) {
+	memory := mapPages(t, -1, 3, unix.MAP_ANON|unix.MAP_PRIVATE)
+	copy(memory, "kept")
+	start := cpu.Address(memory)
+	end := start + uint64(len(memory))
+	wrongLists := []list{nil, {{start: start, end: end}}, {{start: start, end: end, allows: Read}}}
+	for _, wrong := range wrongLists {
+		expect(t, checkList(memory[1:], Write, wrong), "")
+	}
+	must(t, unix.Mprotect(memory[2*page:], unix.PROT_READ))
+	for _, wrong := range wrongLists {
+		expect(t, checkList(memory, Read, wrong), "")
+		expect(t, checkList(memory, Write, wrong), "read-only")
+	}
+	if got := string(memory[:4]); got != "kept" {
+		t.Errorf("the checks changed the memory to %q", got)
 	}
 }
 
