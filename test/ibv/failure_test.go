@@ -23,6 +23,22 @@ func TestBothEndsHearOfAFailureThatNobodyPollsFor(t *testing.T) {
 	})
 }
 
+// With two processors, the Disconnect at times arrives while the device is still in the Send.
+func TestADisconnectThatAnswersASendIsNoFault(t *testing.T) {
+	eachDevice(t, func(t *testing.T, target fixture.Target) {
+		for range 10 {
+			client, server := fixture.Pair(t, target, qp.Config{})
+			fixture.Must(t, server.Receive("last", nil))
+			posted := make(chan error)
+			go func() { posted <- client.Send(nil, nil, 0) }()
+			server.Expect(fixture.Received("last", 0))
+			fixture.Must(t, server.Connector.Disconnect(t.Context()))
+			fixture.Must(t, <-posted)
+			fixture.Want(t, client.AwaitEnd(), nd.ConnectionDisconnected)
+		}
+	})
+}
+
 func TestABadBufferIsNamed(t *testing.T) {
 	eachDevice(t, func(t *testing.T, target fixture.Target) {
 		client, server := fixture.Pair(t, target, qp.Config{MaxInitiatorRequestSge: 2})

@@ -1,5 +1,7 @@
 package hardware
 
+import "cmp"
+
 // A marker is a Write of no bytes that the program never sees. Its completion shows that the
 // unsignalled requests before it have succeeded.
 const (
@@ -52,7 +54,7 @@ func (q *QueuePair) completeMarker(c *Completion) {
 		q.confirm(number)
 	}
 	if c.Status != 0 {
-		q.faulted = true
+		q.faulted, q.FirstFailure = true, cmp.Or(q.FirstFailure, c.Status)
 		q.Flushed()
 	}
 }

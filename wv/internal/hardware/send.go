@@ -1,6 +1,8 @@
 package hardware
 
 import (
+	"cmp"
+
 	"github.com/netdirect-go/netdirect/nd"
 	"github.com/netdirect-go/netdirect/wv"
 )
@@ -16,6 +18,8 @@ type sendState struct {
 	// Urgent counts the completions that the driver needs without a poll. The driver calls
 	// Hold when it raises the count.
 	Urgent int
+	// FirstFailure is the status of the first initiator request or marker that failed, or 0.
+	FirstFailure uint32
 
 	// Each request before covered is signalled, or is followed by a signalled request or a marker.
 	covered        uint64
@@ -115,6 +119,7 @@ func (q *QueuePair) completeSend(c *Completion) {
 	q.confirm(number)
 	if c.Status != 0 {
 		q.faulted, q.covered = true, max(q.covered, number+1)
+		q.FirstFailure = cmp.Or(q.FirstFailure, c.Status)
 		q.completeFailure(r, c)
 		return
 	}

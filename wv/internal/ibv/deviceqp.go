@@ -166,7 +166,12 @@ func (qp *deviceQP) notice(event verbs.EventType) {
 	case verbs.EventLastReceive:
 		q.Flushed()
 	case verbs.EventQPFatal, verbs.EventQPRequestError, verbs.EventQPAccessError:
-		if !q.IsConnecting() {
+		switch {
+		case q.IsConnecting():
+		case event == verbs.EventQPFatal && q.device.traits.siw:
+			q.fatalEvent = true
+			q.Flushed()
+		default:
 			q.End(hardware.Certain, q.device.explainEvent(event))
 		}
 	}

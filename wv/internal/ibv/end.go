@@ -76,6 +76,10 @@ func (q *queuePair) drain(qp *deviceQP, connection *endpoint) {
 	if failure != nil {
 		q.End(hardware.Inferred, failure)
 	}
+	// siw raises the event also when the connection closes during a send, which then fails so.
+	if q.fatalEvent && verbs.Status(q.FirstFailure) != verbs.LocalOperationError {
+		q.End(hardware.Certain, d.explainEvent(verbs.EventQPFatal))
+	}
 	if flushed && d.traits.siw {
 		q.ConfirmSilent()
 	}

@@ -23,6 +23,7 @@ type queuePair struct {
 
 	reads, readLimit int  // only where Reads are counted
 	muted            bool // requests wait for the peer's first message
+	fatalEvent       bool // siw has raised one, which drain judges
 
 	accepting *endpoint // while an Accept is under way
 	endpoint  *endpoint // once connected
