@@ -29,14 +29,16 @@ const (
 	readOnly   flaw = "is mapped read-only"
 )
 
-func (f flaw) at(offset int) error { return badByte{offset, f} }
+func (f flaw) at(offset int) error { return badByteError{offset, f} }
 
-type badByte struct {
+type badByteError struct {
 	offset int
 	flaw   flaw
 }
 
-func (b badByte) Error() string { return fmt.Sprintf("the byte at offset %d %s", b.offset, b.flaw) }
+func (b badByteError) Error() string {
+	return fmt.Sprintf("the byte at offset %d %s", b.offset, b.flaw)
+}
 
 // checkEnds is the least that can be checked on any system.
 func checkEnds(buffer []byte) error {

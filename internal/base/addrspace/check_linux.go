@@ -53,7 +53,7 @@ func (c *Checker) Check(buffer []byte, need Access) error {
 // or garbles the line of a mapping whose neighbour changes meanwhile.
 func checkList(buffer []byte, need Access, l list) error {
 	err := checkMappings(buffer, need, l.next)
-	if bad, found := errors.AsType[badByte](err); found && canRead(&buffer[bad.offset]) && (need != Write || canWrite(&buffer[bad.offset])) {
+	if bad, found := errors.AsType[badByteError](err); found && canRead(&buffer[bad.offset]) && (need != Write || canWrite(&buffer[bad.offset])) {
 		return checkWithoutProc(buffer, need)
 	}
 	return err
