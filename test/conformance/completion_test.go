@@ -142,6 +142,28 @@ func TestResizeKeepsWhatTheQueueHolds(t *testing.T) {
 	})
 }
 
+// A provider may answer the peer a moment before it announces its own results.
+func TestResizeCountsEveryResultThatThePeerKnowsOf(t *testing.T) {
+	each(t, func(t *testing.T, target fixture.Target) {
+		if !target.Has(fixture.ResizesCQ) {
+			want(t, fixture.Open(t, target).NewCQ(4).Resize(1), nd.NotSupported)
+			return
+		}
+		client, server := fixture.Pair(t, target, qp.Config{})
+		source, sink := server.Zeros(1), client.Zeros(1)
+		for range rounds(target, 2000, 20) {
+			for i := range 2 {
+				must(t, server.Receive(i, nil))
+				must(t, client.Send(i, nil, nd.OpSilentSuccess|nd.OpDefer))
+			}
+			must(t, client.Read("arrival", sink.All(), source.At(0), source.Token(), 0))
+			client.Expect(done(opRead, "arrival"))
+			want(t, server.ReceiveCQ.Resize(1), nd.BufferOverflow, "2 results")
+			server.Expect(received(0, 0), received(1, 0))
+		}
+	})
+}
+
 func TestResizeUnderTrafficLosesNothing(t *testing.T) {
 	each(t, func(t *testing.T, target fixture.Target) {
 		const burst = 16

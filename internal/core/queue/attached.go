@@ -50,6 +50,12 @@ func (a *attached) freeIfUnused() error {
 	return nil
 }
 
+func (a *attached) list() []*Pair {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Keys(a.pairs))
+}
+
 // bar keeps new pairs from joining, and returns those that have.
 func (a *attached) bar(cause error) []*Pair {
 	a.mu.Lock()

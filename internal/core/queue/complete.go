@@ -40,6 +40,12 @@ func (o *owner) Drained() {
 	}
 }
 
+// awaitProvider returns once the provider has announced the results of the work that it is at.
+func (p *Pair) awaitProvider() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+}
+
 // cancelOutstanding gives each request of a drained pair its result.
 func (p *Pair) cancelOutstanding() {
 	p.sends.cancelOutstanding()
