@@ -71,18 +71,25 @@ func persist(ctx context.Context, t *testing.T, post func() error) {
 	fixture.Must(t, err)
 }
 
-// No completion ever reports these Sends, but the end must not cancel them.
+// No completion ever reports these Sends, but the end must not cancel them. rxe may
+// deliver a Send well before it takes the acknowledgement, and then rightly flushes it.
+// So more Sends follow those that are checked.
 func TestTheEndKeepsUnsignalledSuccessesSilent(t *testing.T) {
+	const checked, following = 3, 4
 	eachDevice(t, func(t *testing.T, target fixture.Target) {
 		client, server := fixture.Pair(t, target, qp.Config{InitiatorQueueDepth: 64})
-		for i := range 3 {
+		for i := range checked + following {
 			fixture.Must(t, server.Receive(i, nil))
 			fixture.Must(t, client.Send(i, nil, nd.OpSilentSuccess))
 			server.Expect(fixture.Received(i, 0))
 		}
-		fixture.Ping(server, client) // which follows the acknowledgements
 		fixture.Must(t, client.Connector.Disconnect(fixture.Context(t)))
-		client.ExpectNothing()
+		results := make([]nd.Result, checked+following)
+		for _, result := range results[:client.InitiatorCQ.GetResults(results)] {
+			if result.Status != nd.Canceled || result.RequestContext.(int) < checked {
+				t.Errorf("unexpected result %+v", result)
+			}
+		}
 	})
 }
 
