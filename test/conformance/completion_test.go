@@ -150,14 +150,12 @@ func TestResizeCountsEveryResultThatThePeerKnowsOf(t *testing.T) {
 			return
 		}
 		client, server := fixture.Pair(t, target, qp.Config{})
-		source, sink := server.Zeros(1), client.Zeros(1)
 		for range rounds(target, 2000, 20) {
 			for i := range 2 {
 				must(t, server.Receive(i, nil))
 				must(t, client.Send(i, nil, nd.OpSilentSuccess|nd.OpDefer))
 			}
-			must(t, client.Read("arrival", sink.All(), source.At(0), source.Token(), 0))
-			client.Expect(done(opRead, "arrival"))
+			arrive(t, client, server)
 			want(t, server.ReceiveCQ.Resize(1), nd.BufferOverflow, "2 results")
 			server.Expect(received(0, 0), received(1, 0))
 		}

@@ -71,9 +71,9 @@ func persist(ctx context.Context, t *testing.T, post func() error) {
 	fixture.Must(t, err)
 }
 
-// No completion ever reports these Sends, but the end must not cancel them. rxe may
-// deliver a Send well before it takes the acknowledgement, and then rightly flushes it.
-// So more Sends follow those that are checked.
+// No completion ever reports these Sends, but the end must not cancel them. Only the last
+// few may be canceled: rxe flushes a Send that has arrived if it has not yet processed
+// the acknowledgement.
 func TestTheEndKeepsUnsignalledSuccessesSilent(t *testing.T) {
 	const checked, following = 3, 4
 	eachDevice(t, func(t *testing.T, target fixture.Target) {
@@ -83,6 +83,7 @@ func TestTheEndKeepsUnsignalledSuccessesSilent(t *testing.T) {
 			fixture.Must(t, client.Send(i, nil, nd.OpSilentSuccess))
 			server.Expect(fixture.Received(i, 0))
 		}
+		fixture.Ping(server, client) // which usually follows the acknowledgements
 		fixture.Must(t, client.Connector.Disconnect(fixture.Context(t)))
 		results := make([]nd.Result, checked+following)
 		for _, result := range results[:client.InitiatorCQ.GetResults(results)] {
@@ -90,6 +91,7 @@ func TestTheEndKeepsUnsignalledSuccessesSilent(t *testing.T) {
 				t.Errorf("unexpected result %+v", result)
 			}
 		}
+		client.ExpectNothing()
 	})
 }
 

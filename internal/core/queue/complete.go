@@ -40,7 +40,8 @@ func (o *owner) Drained() {
 	}
 }
 
-// awaitProvider returns once the provider has announced the results of the work that it is at.
+// awaitProvider returns once the provider has announced the results of its current work
+// on p. It holds the lock for the whole of that work.
 func (p *Pair) awaitProvider() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -93,7 +93,8 @@ func (c *CompletionQueue) Affinity() (affinity nd.Affinity, err error) {
 // Resize changes the depth, unless the results that are waiting would not fit.
 func (c *CompletionQueue) Resize(depth int) error {
 	c.device.Poll(nil) // to count the completions that the device holds
-	// A poll passes over a pair that is being served, whose peer may have its answer already.
+	// Poll skips a pair that another goroutine is serving. That pair's results must count
+	// too, because its peer may already know that the requests have finished.
 	for _, p := range c.attached.list() {
 		p.awaitProvider()
 	}
